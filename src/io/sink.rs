@@ -1,0 +1,36 @@
+//! What the engine needs in order to write an array.
+
+use crate::types::{Dims, Region, Result};
+
+/// An output that is described but not begun. Making one touches no file.
+pub(crate) trait Target: Send + Sync {
+    fn info(&self) -> &TargetInfo;
+
+    /// Checks that the output may be written, and starts a staged copy beside it.
+    fn begin(&self) -> Result<Box<dyn Sink>>;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TargetInfo {
+    /// The path, as messages show it.
+    pub(crate) name: String,
+    /// The shape of the regular chunks, with no zero. `None` takes any box, at the price of a
+    /// system call for each row-major run.
+    pub(crate) chunk: Option<Dims>,
+    /// Pooled memory that one `write` is lent.
+    pub(crate) scratch_bytes: usize,
+    /// The most that one `write` allocates by itself, inside a codec or a library.
+    pub(crate) heap_bytes: usize,
+}
+
+/// An output being written. Dropping it unpublished removes all that it wrote.
+pub(crate) trait Sink: Send + Sync {
+    /// Writes `data`, which holds `region` densely in row-major order and native byte order.
+    ///
+    /// Where the target has chunks, `region` is one of them cut off at the array's edge. Many
+    /// threads write at once, and each element is written once.
+    fn write(&self, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()>;
+
+    /// Flushes the staged copy to disk and puts it in place in one step.
+    fn publish(self: Box<Self>) -> Result<()>;
+}

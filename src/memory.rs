@@ -1,0 +1,1 @@
+//! The memory budget, and the buffers that it pays for.

@@ -1,0 +1,28 @@
+//! The vocabulary of every layer: dtypes, boxes of indices, grids and errors.
+
+mod dtype;
+mod element;
+mod error;
+mod grid;
+mod index_map;
+mod region;
+mod ruler;
+mod shape;
+mod size;
+mod value;
+
+pub use dtype::DType;
+pub use element::Element;
+pub use error::{Error, ErrorKind, Result};
+
+pub(crate) use element::with_element;
+pub(crate) use error::Origin;
+pub(crate) use grid::Grid;
+pub(crate) use index_map::{IndexMap, Term};
+pub(crate) use region::Region;
+pub(crate) use ruler::Ruler;
+pub(crate) use shape::{
+    AxisSet, Dims, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
+};
+pub(crate) use size::{ByteSize, parse_size};
+pub(crate) use value::{Number, Value};

@@ -1,0 +1,124 @@
+//! One small, cloneable error that names the operation, the place and the cause.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+/// A result whose error is ndtile's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A shape, axis or index does not fit the array.
+    Shape,
+    /// The operation is not defined for the dtype.
+    DType,
+    /// An argument or an element has no valid result, as when a sum overflows.
+    Value,
+    /// The operating system refused a read or a write.
+    Io,
+    /// A file is corrupt, or uses something that ndtile cannot read.
+    Format,
+    /// The work does not fit in the memory limit.
+    Memory,
+    /// The computation was cancelled.
+    Cancelled,
+    /// A closure panicked.
+    Panic,
+}
+
+/// Why an array could not be built or computed.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    cause: String,
+    origin: Option<Origin>,
+}
+
+/// The call in the user's program that built an operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    pub(crate) operation: &'static str,
+    pub(crate) place: &'static Location<'static>,
+}
+
+impl Origin {
+    #[track_caller]
+    pub(crate) fn here(operation: &'static str) -> Self {
+        let place = Location::caller();
+        Self { operation, place }
+    }
+
+    pub(crate) fn error(self, kind: ErrorKind, cause: impl fmt::Display) -> Error {
+        Error::new(kind, cause).at(self)
+    }
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
+        Self(Arc::new(Details { kind, cause: cause.to_string(), origin: None }))
+    }
+
+    /// A failed system call on `subject`, usually a path.
+    pub(crate) fn io(subject: impl fmt::Display, error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, format_args!("{subject}: {error}"))
+    }
+
+    /// A panic caught in `subject`.
+    pub(crate) fn panicked(subject: impl fmt::Display, payload: &(dyn Any + Send)) -> Self {
+        let message = (payload.downcast_ref::<&str>().copied())
+            .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+            .unwrap_or("no message");
+        Self::new(ErrorKind::Panic, format!("{subject} panicked: {message}"))
+    }
+
+    /// Blames `origin`, unless an inner operation is blamed already.
+    pub(crate) fn at(mut self, origin: Origin) -> Self {
+        Arc::make_mut(&mut self.0).origin.get_or_insert(origin);
+        self
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The message, without the operation and the place.
+    pub fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
+    /// The name of the operation at fault, if one is.
+    pub fn operation(&self) -> Option<&str> {
+        self.0.origin.map(|origin| origin.operation)
+    }
+
+    /// Where the program called the operation at fault.
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.0.origin.map(|origin| origin.place)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Origin { operation, place }) = self.0.origin {
+            write!(f, "{operation} at {}:{}: ", place.file(), place.line())?;
+        }
+        f.write_str(&self.0.cause)
+    }
+}
+
+// `main` and `unwrap` print errors with `Debug`, so it too is for people.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,90 @@
+//! The chunks that an array declares to its user and to writers, as run-length lists.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Dims, IndexMap};
+
+/// The chunk lengths along each axis. An axis of `None` leaves the choice open, as a broadcast one
+/// or one of an array in memory does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Grid(SmallVec<[Option<Runs>; 2]>);
+
+/// `(length, count)` pairs, none of them zero.
+type Runs = SmallVec<[(usize, usize); 2]>;
+
+/// Bytes in a chunk whose shape ndtile chooses: large enough to amortise a file, small enough for
+/// dozens of them to fit a tight limit.
+const AUTO_CHUNK_BYTES: usize = 4 << 20;
+
+impl Grid {
+    pub(crate) fn open(rank: usize) -> Self {
+        Self(smallvec![None; rank])
+    }
+
+    /// Chunks of one shape, ragged at the far edges. Lengths in `chunk` must not be zero.
+    pub(crate) fn regular(shape: &[usize], chunk: &[usize]) -> Self {
+        let axes = shape.iter().zip(chunk);
+        Self(axes.map(|(&len, &n)| Some(regular_runs(len, n))).collect())
+    }
+
+    /// The grid of a view of `shape` on an array with this grid.
+    pub(crate) fn view(&self, map: &IndexMap, shape: &[usize]) -> Self {
+        let viewed = |axis: usize| {
+            let (under, term) = map.follower(axis)?;
+            let (runs, len) = (self.0[under].as_ref()?, shape[axis]);
+            Some(match term.step {
+                1 => crop(runs, term.offset, len),
+                -1 => crop(runs, term.offset + 1 - len, len).into_iter().rev().collect(),
+                // Exact lengths under a stride alternate, and would need a run a chunk.
+                step => regular_runs(len, longest(runs).div_ceil(step.unsigned_abs())),
+            })
+        };
+        Self((0..shape.len()).map(viewed).collect())
+    }
+
+    /// The grid of an elementwise result: along each axis, that of the first operand to have one.
+    pub(crate) fn or(mut self, other: &Self) -> Self {
+        for (axis, fallback) in self.0.iter_mut().zip(&other.0) {
+            if axis.is_none() {
+                axis.clone_from(fallback);
+            }
+        }
+        self
+    }
+
+    /// The shape of the largest chunk, with open axes filled from the last to about 4 MiB.
+    pub(crate) fn chunk_shape(&self, shape: &[usize], element_size: usize) -> Dims {
+        let mut chunk: Dims =
+            (self.0.iter().map(|runs| runs.as_ref().map_or(1, longest))).collect();
+        for axis in (0..shape.len()).rev().filter(|&a| self.0[a].is_none()) {
+            let room = (AUTO_CHUNK_BYTES / element_size / super::volume(&chunk)).max(1);
+            let len = shape[axis].max(1);
+            chunk[axis] = len.div_ceil(len.div_ceil(room));
+        }
+        chunk
+    }
+}
+
+fn regular_runs(len: usize, chunk: usize) -> Runs {
+    let runs = [(chunk, len / chunk), (len % chunk, 1)].into_iter();
+    runs.filter(|&(len, count)| len * count > 0).collect()
+}
+
+fn longest(runs: &Runs) -> usize {
+    runs.iter().map(|run| run.0).max().unwrap_or(1)
+}
+
+fn crop(runs: &Runs, mut skip: usize, mut left: usize) -> Runs {
+    let mut cropped = Runs::new();
+    for &(chunk, count) in runs {
+        let taken = (chunk * count).saturating_sub(skip).min(left);
+        let head = ((chunk - skip % chunk) % chunk).min(taken);
+        if head > 0 {
+            cropped.push((head, 1));
+        }
+        cropped.extend(regular_runs(taken - head, chunk));
+        skip = skip.saturating_sub(chunk * count);
+        left -= taken;
+    }
+    cropped
+}

@@ -1,0 +1,70 @@
+//! A box of indices.
+
+use std::ops::Range;
+
+use smallvec::smallvec;
+
+use super::{Dims, volume};
+
+/// The indices `start[a]..start[a] + len[a]` along each axis `a`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Region {
+    pub(crate) start: Dims,
+    pub(crate) len: Dims,
+}
+
+impl Region {
+    pub(crate) fn whole(shape: &[usize]) -> Self {
+        Self { start: smallvec![0; shape.len()], len: Dims::from_slice(shape) }
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.len.len()
+    }
+
+    pub(crate) fn volume(&self) -> usize {
+        volume(&self.len)
+    }
+
+    pub(crate) fn range(&self, axis: usize) -> Range<usize> {
+        self.start[axis]..self.start[axis] + self.len[axis]
+    }
+
+    pub(crate) fn set_range(&mut self, axis: usize, range: Range<usize>) {
+        self.start[axis] = range.start;
+        self.len[axis] = range.len();
+    }
+
+    /// Visits the parts of this box in row-major order. `end_of(axis, i)` is where the part that
+    /// starts at `i` ends; it may lie past the box.
+    pub(crate) fn split<E>(
+        &self,
+        end_of: impl Fn(usize, usize) -> usize,
+        mut visit: impl FnMut(&Region) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.volume() == 0 {
+            return Ok(());
+        }
+        let from = |axis: usize, start: usize| start..end_of(axis, start).min(self.range(axis).end);
+        let first: Region = (0..self.rank()).map(|a| from(a, self.start[a])).collect();
+        let mut part = first.clone();
+        loop {
+            visit(&part)?;
+            let unfinished = |&axis: &usize| part.range(axis).end < self.range(axis).end;
+            let Some(axis) = (0..self.rank()).rev().find(unfinished) else {
+                return Ok(());
+            };
+            part.set_range(axis, from(axis, part.range(axis).end));
+            for inner in axis + 1..self.rank() {
+                part.set_range(inner, first.range(inner));
+            }
+        }
+    }
+}
+
+impl FromIterator<Range<usize>> for Region {
+    fn from_iter<I: IntoIterator<Item = Range<usize>>>(ranges: I) -> Self {
+        let (start, len) = ranges.into_iter().map(|r| (r.start, r.len())).unzip();
+        Self { start, len }
+    }
+}

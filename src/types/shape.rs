@@ -1,0 +1,83 @@
+//! Shapes, strides and sets of axes, and the limits on them.
+
+use std::fmt;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Error, ErrorKind, Result};
+
+/// One number an axis.
+pub(crate) type Dims = SmallVec<[usize; 4]>;
+/// The distance between neighbours along each axis, in elements.
+pub(crate) type Strides = SmallVec<[isize; 4]>;
+
+/// The most axes an array may have: NumPy's limit, and the width of an [`AxisSet`].
+pub(crate) const MAX_RANK: usize = 64;
+/// The most elements an array may have, so that its bytes can be counted in an `isize`.
+const MAX_ELEMENTS: usize = 1 << 59;
+
+/// Refuses a shape past the limits. Empty axes count as 1, so no product of lengths overflows later.
+pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
+    let elements = (shape.iter()).fold(1usize, |n, &len| n.saturating_mul(len.max(1)));
+    let cause = if shape.len() > MAX_RANK {
+        format!("{} axes are more than the limit of {MAX_RANK}", shape.len())
+    } else if elements > MAX_ELEMENTS {
+        format!("shape {} is past the limit of 2^59 elements", Tuple(shape))
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Shape, cause))
+}
+
+/// The number of elements in a shape.
+pub(crate) fn volume(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |n, &len| n.saturating_mul(len))
+}
+
+pub(crate) fn row_major_strides(shape: &[usize]) -> Strides {
+    let mut strides: Strides = smallvec![1; shape.len()];
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis] * shape[axis] as isize;
+    }
+    strides
+}
+
+/// Some of an array's axes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct AxisSet(u64);
+
+impl AxisSet {
+    pub(crate) fn contains(self, axis: usize) -> bool {
+        self.0 >> axis & 1 == 1
+    }
+
+    pub(crate) fn insert(&mut self, axis: usize) {
+        self.0 |= 1 << axis;
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = usize> {
+        let end = (u64::BITS - self.0.leading_zeros()) as usize;
+        (0..end).filter(move |&axis| self.contains(axis))
+    }
+}
+
+impl FromIterator<usize> for AxisSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(axes: I) -> Self {
+        Self(axes.into_iter().fold(0, |bits, axis| bits | 1 << axis))
+    }
+}
+
+/// Prints a list as Python prints a tuple: `()`, `(5,)`, `(3, 4)`.
+pub(crate) struct Tuple<'a, T>(pub(crate) &'a [T]);
+
+impl<T: fmt::Display> fmt::Display for Tuple<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items: Vec<String> = self.0.iter().map(T::to_string).collect();
+        let comma = if items.len() == 1 { "," } else { "" };
+        f.pad(&format!("({}{comma})", items.join(", ")))
+    }
+}

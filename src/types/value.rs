@@ -1,0 +1,91 @@
+//! Single numbers: without a dtype, as Python has them, and with one.
+
+use std::fmt;
+
+use super::{DType, Element, with_element};
+
+/// A number that has no width yet, like a Python literal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub(crate) fn of<T: Element>(element: T) -> Self {
+        element.to_number()
+    }
+
+    /// Converts, wrapping or rounding what does not fit.
+    pub(crate) fn to<T: Element>(self) -> T {
+        T::from_number(self)
+    }
+
+    pub(crate) fn to_f64(self) -> f64 {
+        match self {
+            Self::Bool(value) => u8::from(value).into(),
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    pub(crate) fn to_i128(self) -> i128 {
+        match self {
+            Self::Bool(value) => value.into(),
+            Self::Int(value) => value,
+            Self::Float(value) => value as i128,
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:?}"),
+        }
+    }
+}
+
+/// One element of a run-time dtype. Equality is by bits, so `0.0` and `-0.0` differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    dtype: DType,
+    bytes: [u8; 8],
+}
+
+impl Value {
+    pub(crate) fn of<T: Element>(element: T) -> Self {
+        Self::from_bytes(T::DTYPE, bytemuck::bytes_of(&element))
+    }
+
+    /// Converts `number` to `dtype`, wrapping or rounding what does not fit.
+    pub(crate) fn new(number: Number, dtype: DType) -> Self {
+        with_element!(dtype, T => Self::of(number.to::<T>()))
+    }
+
+    /// Reads one element in native byte order from the front of `source`.
+    pub(crate) fn from_bytes(dtype: DType, source: &[u8]) -> Self {
+        let mut bytes = [0; 8];
+        bytes[..dtype.size()].copy_from_slice(&source[..dtype.size()]);
+        if dtype == DType::Bool {
+            bytes[0] = bytes[0].min(1);
+        }
+        Self { dtype, bytes }
+    }
+
+    pub(crate) fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    /// The element in native byte order.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.dtype.size()]
+    }
+
+    pub(crate) fn number(self) -> Number {
+        with_element!(self.dtype, T => Number::of(bytemuck::checked::pod_read_unaligned::<T>(self.bytes())))
+    }
+}
