@@ -1,7 +1,20 @@
 //! Arrays in files: what the engine asks of a format, and one folder a format.
 
+mod encoding;
+mod input;
+mod npy;
+mod os;
+mod output;
+mod packing;
+mod runs;
 mod sink;
 mod source;
+mod staging;
 
+pub use output::Codec;
+
+pub(crate) use input::{Entry, Stored, list, open, split_dataset};
+pub(crate) use output::{WriteOptions, target};
+pub(crate) use packing::Packing;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};

@@ -1,0 +1,125 @@
+//! Tells a file's format from its content, and opens or lists its arrays.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Packing, Source, npy, os};
+use crate::types::{Dims, Error, ErrorKind, Result};
+
+/// An opened array, and how to unpack what it stores.
+pub(crate) struct Stored {
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) packing: Packing,
+}
+
+/// What a file says of one array, which need not be one that ndtile can read.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    /// The path inside the file; empty for a bare array.
+    pub(crate) name: String,
+    pub(crate) shape: Dims,
+    /// The stored dtype, by NumPy's name where it has one.
+    pub(crate) dtype: String,
+    /// `None` for a contiguous array; the inner chunk for a sharded one.
+    pub(crate) chunk: Option<Dims>,
+    /// Empty, or one name an axis, itself empty for an axis that has none.
+    pub(crate) dimensions: Vec<String>,
+    /// In the order in which they were applied.
+    pub(crate) codecs: Vec<String>,
+}
+
+/// A file or directory that holds arrays.
+pub(super) trait Format {
+    /// Opens the array of this name, or else the only one that holds data.
+    fn open(&self, dataset: Option<&str>) -> Result<Stored>;
+
+    /// Every array, sorted by name.
+    fn list(&self) -> Result<Vec<Entry>>;
+}
+
+/// Opens an array. Without `dataset`, the file must have exactly one besides its coordinates.
+pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Stored> {
+    let dataset = dataset.map(|name| name.trim_matches('/')).filter(|name| !name.is_empty());
+    detect(path)?.open(dataset)
+}
+
+/// Describes every array in a file.
+pub(crate) fn list(path: &Path) -> Result<Vec<Entry>> {
+    detect(path)?.list()
+}
+
+/// Splits `PATH::DATASET` at the first `::` that follows an existing path, or else at the first.
+/// A path that exists as written is left whole.
+pub(crate) fn split_dataset(path: &Path) -> (PathBuf, Option<String>) {
+    let text = path.to_str().filter(|text| text.contains("::") && !path.exists()).unwrap_or("");
+    let cuts = || text.match_indices("::").map(|(at, _)| (&text[..at], &text[at + 2..]));
+    match cuts().find(|(file, _)| Path::new(file).exists()).or_else(|| cuts().next()) {
+        Some((file, dataset)) => (file.into(), Some(dataset.into())),
+        None => (path.into(), None),
+    }
+}
+
+/// An error in the content of `subject`, which is a file or a part of one.
+pub(super) fn malformed(subject: impl Display, cause: impl Display) -> Error {
+    Error::new(ErrorKind::Format, format_args!("{subject}: {cause}"))
+}
+
+/// A failed read of `subject`, in which `InvalidData` and `UnexpectedEof` blame the content.
+pub(super) fn read_error(subject: impl Display, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::InvalidData => malformed(subject, error),
+        io::ErrorKind::UnexpectedEof => malformed(subject, "truncated"),
+        _ => Error::io(subject, error),
+    }
+}
+
+/// Bad content, for a caller that knows the place to pass to [`read_error`].
+pub(super) fn invalid(cause: impl Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+/// The error for a format whose Cargo feature is off.
+pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
+    malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
+}
+
+fn detect(path: &Path) -> Result<Box<dyn Format>> {
+    let failed = |error| Error::io(path.display(), error);
+    let refuse = |cause| Err(malformed(path.display(), cause));
+    let metadata = fs::metadata(path).map_err(failed)?;
+    if metadata.is_dir() {
+        return Err(compiled_out(path, "zarr"));
+    }
+    if !metadata.is_file() {
+        // Opening a pipe would wait for a writer.
+        return refuse("not a regular file or a directory");
+    }
+    let file = File::open(path).map_err(failed)?;
+    let starts = |offset: u64, magic: &[u8]| {
+        let mut found = vec![0; magic.len()];
+        match os::read_at(&file, &mut found, offset) {
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(failed(error)),
+            read => Ok(read.is_ok() && found == magic),
+        }
+    };
+    if starts(0, npy::MAGIC)? {
+        return Ok(Box::new(npy::NpyFile::new(path, file)?));
+    }
+    if starts(0, b"CDF\x01")? || starts(0, b"CDF\x02")? || starts(0, b"CDF\x05")? {
+        return refuse("NetCDF classic is not supported; convert it with `nccopy -k nc4`");
+    }
+    if starts(0, b"PK\x03\x04")? {
+        return refuse(".npz and other zip archives are not supported; unzip it first");
+    }
+    // A user block of 512 bytes, or a larger power of two, may come before HDF5's signature.
+    let offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
+    for offset in offsets.take_while(|&offset| offset < metadata.len()) {
+        if starts(offset, b"\x89HDF\r\n\x1a\n")? {
+            return Err(compiled_out(path, "hdf5"));
+        }
+    }
+    refuse("not a Zarr, HDF5, NetCDF-4 or .npy file")
+}

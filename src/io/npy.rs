@@ -1,0 +1,9 @@
+//! NumPy's `.npy` files: a short header, then one dense array.
+
+mod header;
+mod read;
+mod write;
+
+pub(super) use header::MAGIC;
+pub(super) use read::NpyFile;
+pub(super) use write::NpyTarget;

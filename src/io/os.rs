@@ -1,0 +1,167 @@
+//! The system calls that the standard library lacks, or spells differently on each system.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+/// Fills `buffer` from `offset`. Many threads may do so on one file at once.
+#[cfg(unix)]
+pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+#[cfg(windows)]
+pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::os::windows::fs::FileExt;
+    let mut done = 0;
+    while done < buffer.len() {
+        match file.seek_read(&mut buffer[done..], offset + done as u64)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            count => done += count,
+        }
+    }
+    Ok(())
+}
+
+/// Writes all of `data` at `offset`. Many threads may do so on one file at once.
+#[cfg(unix)]
+pub(super) fn write_at(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::write_all_at(file, data, offset)?;
+    // Sending long runs to the disk now leaves the final flush little to wait for.
+    #[cfg(target_os = "linux")]
+    if data.len() >= 256 << 10 {
+        let (fd, flags) = (std::os::fd::AsRawFd::as_raw_fd(file), libc::SYNC_FILE_RANGE_WRITE);
+        // SAFETY: the descriptor is open. This is a hint: the flush reports any error.
+        unsafe { libc::sync_file_range(fd, offset as _, data.len() as _, flags) };
+    }
+    Ok(())
+}
+
+#[cfg(windows)]
+pub(super) fn write_at(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
+    use std::os::windows::fs::FileExt;
+    let mut done = 0;
+    while done < data.len() {
+        match file.seek_write(&data[done..], offset + done as u64)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            count => done += count,
+        }
+    }
+    Ok(())
+}
+
+/// Closes a written file. Network filesystems report a full disk only here, where `Drop` is deaf.
+pub(super) fn close(file: File) -> io::Result<()> {
+    #[cfg(unix)]
+    // SAFETY: `into_raw_fd` gives up the descriptor, so it is closed once.
+    return status(unsafe { libc::close(std::os::fd::IntoRawFd::into_raw_fd(file)) });
+    #[cfg(windows)]
+    Ok(drop(file))
+}
+
+/// Flushes one file, or the names in one directory.
+pub(super) fn flush(path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        return File::options().read(true).write(cfg!(windows)).open(path)?.sync_all();
+    }
+    // Windows and some network filesystems have no way to flush a directory.
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(path).and_then(|directory| directory.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => {
+            Ok(())
+        }
+        flushed => flushed,
+    }
+}
+
+/// Flushes the whole filesystem of `file`, and reports any write to it that failed since `file`
+/// was opened. Gives `false`, having done nothing, where the system cannot promise that.
+pub(super) fn flush_filesystem(file: &File) -> io::Result<bool> {
+    #[cfg(target_os = "linux")]
+    {
+        let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+        let version = release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
+        let fd = std::os::fd::AsRawFd::as_raw_fd(file);
+        // SAFETY: `statfs` is plain integers, for which zero is valid.
+        let mut filesystem: libc::statfs = unsafe { std::mem::zeroed() };
+        // SAFETY: the descriptor is open, and the pointer is to a whole `statfs`.
+        status(unsafe { libc::fstatfs(fd, &mut filesystem) })?;
+        // Before Linux 5.8 `syncfs` hides errors, and FUSE does not pass it on.
+        if version.ge([5, 8]) && filesystem.f_type as u64 != libc::FUSE_SUPER_MAGIC as u64 {
+            // SAFETY: the descriptor is open.
+            return status(unsafe { libc::syncfs(fd) }).map(|()| true);
+        }
+    }
+    file.sync_all().map(|()| false)
+}
+
+/// What a rename does about an existing destination.
+#[derive(Clone, Copy)]
+pub(super) enum Rename {
+    /// Fails with `AlreadyExists`.
+    NoReplace,
+    /// Swaps the two.
+    Exchange,
+}
+
+/// Renames in one step. Gives `false`, having done nothing, where the filesystem cannot.
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+pub(super) fn rename(from: &Path, to: &Path, mode: Rename) -> io::Result<bool> {
+    use std::os::unix::ffi::OsStrExt;
+    let c_path = |path: &Path| std::ffi::CString::new(path.as_os_str().as_bytes());
+    let (from, to) = (c_path(from)?, c_path(to)?);
+    #[cfg(target_os = "linux")]
+    let code = {
+        let flags = match mode {
+            Rename::NoReplace => libc::RENAME_NOREPLACE,
+            Rename::Exchange => libc::RENAME_EXCHANGE,
+        };
+        let (call, here) = (libc::SYS_renameat2, libc::AT_FDCWD);
+        // SAFETY: both paths end in NUL and outlive the call. Older C libraries lack a wrapper.
+        unsafe { libc::syscall(call, here, from.as_ptr(), here, to.as_ptr(), flags) as i32 }
+    };
+    #[cfg(target_os = "macos")]
+    let code = {
+        let flags = match mode {
+            Rename::NoReplace => libc::RENAME_EXCL,
+            Rename::Exchange => libc::RENAME_SWAP,
+        };
+        // SAFETY: both paths end in NUL and outlive the call.
+        unsafe { libc::renamex_np(from.as_ptr(), to.as_ptr(), flags) }
+    };
+    let unsupported = [libc::EINVAL, libc::ENOSYS, libc::ENOTSUP].map(Some);
+    match status(code) {
+        Err(error) if unsupported.contains(&error.raw_os_error()) => Ok(false),
+        renamed => renamed.map(|()| true),
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub(super) fn rename(_: &Path, _: &Path, _: Rename) -> io::Result<bool> {
+    Ok(false)
+}
+
+/// Tells a directory from another that later takes its name.
+#[cfg(feature = "zarr")]
+#[derive(PartialEq)]
+pub(super) struct Identity {
+    inode: u64,
+    created: Option<std::time::SystemTime>,
+}
+
+#[cfg(feature = "zarr")]
+impl Identity {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        let metadata = fs::metadata(path)?;
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        #[cfg(windows)]
+        let inode = 0;
+        Ok(Self { inode, created: metadata.created().ok() })
+    }
+}
+
+#[cfg(unix)]
+fn status(code: i32) -> io::Result<()> {
+    if code == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

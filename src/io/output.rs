@@ -1,0 +1,51 @@
+//! Picks the format of an output from its extension.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::input::compiled_out;
+use super::{Target, npy};
+use crate::types::{DType, Error, ErrorKind, Result, check_shape};
+
+/// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Codec {
+    /// Plain bytes with no checksum, so that any part of a chunk can be read alone.
+    None,
+    /// Blosc with a byte shuffle and LZ4, then a CRC32C checksum: the fastest that compresses.
+    #[default]
+    BloscLz4,
+    /// Zstandard at level 3, then a CRC32C checksum.
+    Zstd,
+    /// Gzip at level 5, which has a checksum of its own.
+    Gzip,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WriteOptions {
+    /// Whether an existing output is replaced, rather than an error.
+    pub(crate) overwrite: bool,
+    pub(crate) codec: Codec,
+}
+
+/// Describes an output without touching any file. Formats that have no chunks ignore `chunk`.
+pub(crate) fn target(
+    path: &Path,
+    shape: &[usize],
+    dtype: DType,
+    chunk: &[usize],
+    options: &WriteOptions,
+) -> Result<Arc<dyn Target>> {
+    check_shape(shape)?;
+    match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "npy" => {
+            Ok(Arc::new(npy::NpyTarget::new(path, shape, dtype, options)))
+        }
+        Some(extension) if extension == "zarr" => Err(compiled_out(path, "zarr")),
+        _ => Err(Error::new(
+            ErrorKind::Value,
+            format_args!("{}: the name of an output must end in .zarr or .npy", path.display()),
+        )),
+    }
+}

@@ -1,0 +1,213 @@
+//! Builds an output beside its destination, and puts it in place in one step.
+//!
+//! A stage is a hidden directory that holds `new`, the output, and `lock`, which its owner has
+//! locked from before it had that name. So a `lock` that can be taken proves the owner dead.
+//! Where directories cannot be exchanged, the previous output waits in `old` between two renames;
+//! a stage with both `new` and `old` was interrupted there.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::os::{self, Rename};
+use crate::types::{Error, Result};
+
+/// Up to this many files are flushed one by one, which does not wait for other programs' writes.
+const FEW_FILES: usize = 32;
+/// The most symbolic links to follow: Linux's limit.
+const MAX_LINKS: usize = 40;
+
+/// Where an output goes, and what it may replace.
+#[derive(Clone)]
+pub(super) struct Destination {
+    pub(super) path: PathBuf,
+    pub(super) overwrite: bool,
+    /// Fails, saying why, if this existing directory must not be replaced.
+    pub(super) check_directory: fn(&Path) -> io::Result<()>,
+}
+
+/// An output under construction. Dropping it removes the stage.
+pub(super) struct Stage {
+    destination: Destination,
+    /// The destination as an absolute path that is no symbolic link.
+    resolved: PathBuf,
+    directory: PathBuf,
+    lock: File,
+}
+
+impl Destination {
+    /// Clears away what killed writers left, checks the destination, and makes an empty stage.
+    pub(super) fn stage(&self) -> Result<Stage> {
+        self.try_stage().map_err(|error| Error::io(self.path.display(), error))
+    }
+
+    fn try_stage(&self) -> io::Result<Stage> {
+        let resolved = resolve(&self.path)?;
+        let (parent, prefix) = (parent_of(&resolved), stage_prefix(&resolved));
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && let Ok(lock) = File::options().write(true).open(entry.path().join("lock"))
+                && lock.try_lock().is_ok()
+            {
+                // What cannot be removed, such as another user's stage, is no obstacle.
+                let _ = discard(&entry.path(), &resolved);
+            }
+        }
+        self.check(&resolved)?;
+        // Asked first, since `tempfile` would put the stage's own name into the message.
+        fs::metadata(parent)?;
+        let directory = tempfile::Builder::new().prefix(&prefix).tempdir_in(parent)?;
+        let unlocked = directory.path().join("unlocked");
+        let lock = File::create_new(&unlocked)?;
+        // On a filesystem without locks the name stays, and no other process removes the stage.
+        if lock.try_lock().is_ok() {
+            fs::rename(&unlocked, directory.path().join("lock"))?;
+        }
+        Ok(Stage { destination: self.clone(), resolved, directory: directory.keep(), lock })
+    }
+
+    /// Gives what the output would replace, or fails if that is not allowed.
+    fn check(&self, resolved: &Path) -> io::Result<Option<fs::FileType>> {
+        let Some(kind) = file_type(resolved)? else { return Ok(None) };
+        if kind.is_dir() {
+            (self.check_directory)(resolved)?;
+        } else if !kind.is_file() {
+            return Err(io::Error::other("refusing to replace what is not a regular file"));
+        }
+        if self.overwrite { Ok(Some(kind)) } else { Err(already_exists()) }
+    }
+}
+
+impl Stage {
+    /// Where to create the output, as a file or a directory.
+    pub(super) fn path(&self) -> PathBuf {
+        self.directory.join("new")
+    }
+
+    /// A failed system call, reported under the name of the destination.
+    pub(super) fn error(&self, error: io::Error) -> Error {
+        Error::io(self.destination.path.display(), error)
+    }
+
+    /// Flushes the output, whose files must be closed, and moves it to the destination.
+    pub(super) fn publish(self) -> Result<()> {
+        (self.flush().and_then(|()| self.move_into_place()))
+            .and_then(|()| os::flush(parent_of(&self.resolved)))
+            .map_err(|error| self.error(error))
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        let mut count = 0;
+        let few = walk(&self.path(), &mut |_| {
+            count += 1;
+            Ok(count <= FEW_FILES)
+        })?;
+        if few || !os::flush_filesystem(&self.lock)? {
+            walk(&self.path(), &mut |path| os::flush(path).map(|()| true))?;
+        }
+        Ok(())
+    }
+
+    fn move_into_place(&self) -> io::Result<()> {
+        let (new, target) = (self.path(), &self.resolved);
+        // The destination may have changed while the output was computed.
+        let Some(existing) = self.destination.check(target)? else {
+            return match rename_unless_taken(&new, target) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(already_exists()),
+                renamed => renamed,
+            };
+        };
+        if existing.is_file() && new.is_file() {
+            return fs::rename(&new, target);
+        }
+        if !os::rename(&new, target, Rename::Exchange)? {
+            fs::rename(target, self.directory.join("old"))?;
+            fs::rename(&new, target)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        // If this fails, the next write to the destination tries again.
+        let _ = discard(&self.directory, &self.resolved);
+    }
+}
+
+fn already_exists() -> io::Error {
+    io::Error::other("already exists; use the overwrite option to replace it")
+}
+
+fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
+    if os::rename(from, to, Rename::NoReplace)? {
+        return Ok(());
+    }
+    // A link never replaces anything, and a renamed directory replaces only an empty one.
+    match fs::hard_link(from, to) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::rename(from, to),
+        linked => linked,
+    }
+}
+
+/// Removes a stage, first undoing a replacement that stopped half way. It may be interrupted and
+/// run again: `old` is whole for as long as `new` exists, and `lock` goes last.
+fn discard(stage: &Path, target: &Path) -> io::Result<()> {
+    let (new, old) = (stage.join("new"), stage.join("old"));
+    if file_type(&new)?.is_some() && file_type(&old)?.is_some() && file_type(target)?.is_none() {
+        fs::rename(&old, target)?;
+    }
+    for path in [new, old] {
+        match file_type(&path)? {
+            Some(kind) if kind.is_dir() => fs::remove_dir_all(path)?,
+            Some(_) => fs::remove_file(path)?,
+            None => {}
+        }
+    }
+    fs::remove_dir_all(stage)
+}
+
+/// Visits `path` and everything under it, for as long as `visit` gives `true`.
+fn walk(path: &Path, visit: &mut dyn FnMut(&Path) -> io::Result<bool>) -> io::Result<bool> {
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            if !walk(&entry?.path(), visit)? {
+                return Ok(false);
+            }
+        }
+    }
+    visit(path)
+}
+
+fn file_type(path: &Path) -> io::Result<Option<fs::FileType>> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        found => found.map(|metadata| Some(metadata.file_type())),
+    }
+}
+
+/// Follows links in the last component, even to a file that does not exist yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        // A trailing slash would hide that the path is a link.
+        path = path.components().collect();
+        if !file_type(&path)?.is_some_and(|kind| kind.is_symlink()) {
+            return Ok(path);
+        }
+        path = parent_of(&path).join(fs::read_link(&path)?);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+fn parent_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Stands for the target's name by its FNV-1a hash, since the name may be as long as names can be.
+fn stage_prefix(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default().as_encoded_bytes();
+    let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!(".ndtile-{:016x}-", name.iter().fold(0xcbf2_9ce4_8422_2325, mix))
+}
