@@ -1,1 +1,9 @@
 //! The memory budget, and the buffers that it pays for.
+
+mod budget;
+mod buffer;
+mod dense;
+
+pub(crate) use budget::{Budget, Reservation, default_limit};
+pub(crate) use buffer::{Buffer, Layout, Span};
+pub(crate) use dense::Dense;

@@ -1,0 +1,11 @@
+//! Turning lazy values into results: the [`Compute`] trait and the [`Runtime`] that it runs on.
+
+mod evaluate;
+mod lazy;
+mod runtime;
+
+pub use lazy::Compute;
+pub use runtime::{Runtime, RuntimeBuilder};
+
+pub(crate) use evaluate::{compute_into, persist};
+pub(crate) use lazy::{Requests, Results};

@@ -1,0 +1,129 @@
+//! The trait that all lazy values share, and its forms for tuples and vectors.
+
+use super::{Runtime, evaluate};
+use crate::graph::NodeRef;
+use crate::memory::Dense;
+use crate::types::{Error, ErrorKind, Result};
+
+/// A lazy value, or a tuple or vector of them. Values that are computed together share their reads.
+pub trait Compute {
+    /// What computing gives.
+    type Output;
+
+    /// Evaluates on the default runtime or, inside a closure, on the one that runs the closure.
+    fn compute(&self) -> Result<Self::Output> {
+        self.compute_on(&Runtime::current()?)
+    }
+
+    /// Evaluates on `runtime`.
+    fn compute_on(&self, runtime: &Runtime) -> Result<Self::Output> {
+        let results = evaluate::compute(&Requests::of(self)?.0, runtime)?;
+        self.take_output(&mut Results(results.into_iter()))
+    }
+
+    /// Describes the stages that [`compute`](Self::compute) would run, and runs none.
+    fn explain(&self) -> Result<String> {
+        self.explain_on(&Runtime::current()?)
+    }
+
+    /// Describes the stages that [`compute_on`](Self::compute_on) would run, and runs none.
+    fn explain_on(&self, runtime: &Runtime) -> Result<String> {
+        evaluate::explain(&Requests::of(self)?.0, runtime)
+    }
+
+    /// Adds the roots of this value, or gives the error that building it met.
+    #[doc(hidden)]
+    fn request(&self, requests: &mut Requests) -> Result<()>;
+
+    /// Takes one result for each root that `request` added and that is not a write.
+    #[doc(hidden)]
+    fn take_output(&self, results: &mut Results) -> Result<Self::Output>;
+}
+
+/// The roots of one computation.
+pub struct Requests(Vec<NodeRef>);
+
+/// The values of those roots, in order.
+pub struct Results(std::vec::IntoIter<Dense>);
+
+impl Requests {
+    fn of(value: &(impl Compute + ?Sized)) -> Result<Self> {
+        let mut requests = Self(Vec::new());
+        value.request(&mut requests)?;
+        Ok(requests)
+    }
+
+    pub(crate) fn push(&mut self, root: NodeRef) {
+        self.0.push(root);
+    }
+}
+
+impl Results {
+    pub(crate) fn take(&mut self) -> Result<Dense> {
+        self.0.next().ok_or_else(|| Error::new(ErrorKind::Value, "a result was not requested"))
+    }
+}
+
+impl<C: Compute + ?Sized> Compute for &C {
+    type Output = C::Output;
+
+    fn request(&self, requests: &mut Requests) -> Result<()> {
+        C::request(self, requests)
+    }
+
+    fn take_output(&self, results: &mut Results) -> Result<Self::Output> {
+        C::take_output(self, results)
+    }
+}
+
+impl<C: Compute> Compute for [C] {
+    type Output = Vec<C::Output>;
+
+    fn request(&self, requests: &mut Requests) -> Result<()> {
+        self.iter().try_for_each(|value| value.request(requests))
+    }
+
+    fn take_output(&self, results: &mut Results) -> Result<Self::Output> {
+        self.iter().map(|value| value.take_output(results)).collect()
+    }
+}
+
+impl<C: Compute> Compute for Vec<C> {
+    type Output = Vec<C::Output>;
+
+    fn request(&self, requests: &mut Requests) -> Result<()> {
+        self[..].request(requests)
+    }
+
+    fn take_output(&self, results: &mut Results) -> Result<Self::Output> {
+        self[..].take_output(results)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $field:tt),+))*) => {$(
+        impl<$($type: Compute),+> Compute for ($($type,)+) {
+            type Output = ($($type::Output,)+);
+
+            fn request(&self, requests: &mut Requests) -> Result<()> {
+                $(self.$field.request(requests)?;)+
+                Ok(())
+            }
+
+            fn take_output(&self, results: &mut Results) -> Result<Self::Output> {
+                Ok(($(self.$field.take_output(results)?,)+))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

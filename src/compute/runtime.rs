@@ -1,0 +1,208 @@
+//! The threads, memory limit and spill folder that computations share.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use rayon::ThreadPool;
+
+use crate::memory::{Budget, default_limit};
+use crate::schedule::{Cancellation, Context, Counters, Observer, Stats, Workers};
+use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
+
+/// More than any machine has, and few enough that their stacks stay within the memory promise.
+const MAX_THREADS: usize = 1024;
+
+/// Where computations run. Clones share the threads and the memory limit, as do computations that
+/// run at the same time.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let runtime = Runtime::builder().threads(4).memory("256MiB").build()?;
+/// let total = LazyArray::<f64>::ones([1000, 1000]).sum().compute_on(&runtime)?;
+/// assert_eq!(total, 1e6);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Runtime(Arc<Shared>);
+
+struct Shared {
+    threads: usize,
+    /// Absent when the calling thread is the only one.
+    pool: Option<Arc<ThreadPool>>,
+    budget: Arc<Budget>,
+    spill_dir: Option<Arc<PathBuf>>,
+    counters: Arc<Counters>,
+    cancellation: Arc<Cancellation>,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+/// The settings of a [`Runtime`].
+#[derive(Default)]
+#[must_use]
+pub struct RuntimeBuilder {
+    threads: Option<usize>,
+    pool: Option<Arc<ThreadPool>>,
+    memory: Option<Result<usize>>,
+    spill_dir: Option<PathBuf>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+}
+
+thread_local! {
+    /// The runtime whose task this thread is running.
+    static ENCLOSING: RefCell<Option<Runtime>> = const { RefCell::new(None) };
+}
+
+impl RuntimeBuilder {
+    /// How many threads work on a computation, its caller included. The default is one a core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Works on the caller's rayon pool rather than on one of its own.
+    pub fn pool(mut self, pool: Arc<ThreadPool>) -> Self {
+        self.pool = Some(pool);
+        self
+    }
+
+    /// The memory limit, such as `"512MiB"` or `"2GB"`. The default is half of the smaller of
+    /// physical memory and the cgroup's limit.
+    pub fn memory(mut self, limit: &str) -> Self {
+        self.memory = Some(parse_size(limit));
+        self
+    }
+
+    /// The memory limit in bytes.
+    pub fn memory_bytes(mut self, limit: usize) -> Self {
+        self.memory = Some(Ok(limit));
+        self
+    }
+
+    /// The folder for intermediate results that do not fit in memory. The default is the system's
+    /// temporary folder or, if that is itself in memory, `/var/tmp`.
+    pub fn spill_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.spill_dir = Some(folder.into());
+        self
+    }
+
+    /// Checks the settings and starts the threads.
+    pub fn build(self) -> Result<Runtime> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let lent = self.pool.as_ref().map(|pool| pool.current_num_threads());
+        let threads = self.threads.or(lent).unwrap_or_else(cores);
+        if !(1..=MAX_THREADS).contains(&threads) {
+            let cause = format!("threads must be from 1 to {MAX_THREADS}, not {threads}");
+            return Err(Error::new(ErrorKind::Value, cause));
+        }
+        let limit = self.memory.unwrap_or_else(|| Ok(default_limit()))?;
+        if let Some(folder) = self.spill_dir.as_ref().filter(|folder| !folder.is_dir()) {
+            let cause = format!("the spill folder {} is not a directory", folder.display());
+            return Err(Error::new(ErrorKind::Io, cause));
+        }
+        let pool = match self.pool {
+            None if threads > 1 => Some(Arc::new(start_pool(threads - 1)?)),
+            lent => lent,
+        };
+        Ok(Runtime(Arc::new(Shared {
+            threads,
+            pool,
+            budget: Budget::new(limit),
+            spill_dir: self.spill_dir.map(Arc::new),
+            counters: Arc::default(),
+            cancellation: Arc::default(),
+            observer: self.observer,
+        })))
+    }
+}
+
+fn start_pool(threads: usize) -> Result<ThreadPool> {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    (builder.thread_name(|n| format!("ndtile-{n}")).build())
+        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))
+}
+
+impl Runtime {
+    /// Starts from the default settings.
+    pub fn builder() -> RuntimeBuilder {
+        RuntimeBuilder::default()
+    }
+
+    /// The runtime that `compute` uses: inside a closure the one that runs it, otherwise the
+    /// process's default.
+    pub fn current() -> Result<Self> {
+        static DEFAULT: LazyLock<Result<Runtime>> = LazyLock::new(|| Runtime::builder().build());
+        ENCLOSING.with_borrow(Clone::clone).map_or_else(|| DEFAULT.clone(), Ok)
+    }
+
+    /// How many threads work on a computation.
+    pub fn threads(&self) -> usize {
+        self.0.threads
+    }
+
+    /// The memory limit in bytes.
+    pub fn memory_limit(&self) -> usize {
+        self.0.budget.limit()
+    }
+
+    /// Stops the computations that are running now. Each returns [`ErrorKind::Cancelled`] and
+    /// leaves no output; later ones are unaffected.
+    pub fn cancel(&self) {
+        self.0.cancellation.cancel();
+    }
+
+    /// What the runtime has done since it was built or this was last called.
+    pub fn take_stats(&self) -> Stats {
+        self.0.counters.take(self.0.budget.take_peak())
+    }
+
+    pub(super) fn spill_dir(&self) -> Option<Arc<PathBuf>> {
+        self.0.spill_dir.clone()
+    }
+
+    pub(super) fn new_context(&self) -> Context {
+        Context::new(&self.0.counters, &self.0.cancellation)
+    }
+
+    /// Whether this thread is inside a task of any runtime.
+    pub(super) fn is_nested() -> bool {
+        ENCLOSING.with_borrow(Option::is_some)
+    }
+
+    /// Runs `tasks`, which must not unwind, with this as the current runtime.
+    pub(super) fn enclose<R>(&self, tasks: impl FnOnce() -> R) -> R {
+        let outer = ENCLOSING.replace(Some(self.clone()));
+        let outcome = tasks();
+        ENCLOSING.set(outer);
+        outcome
+    }
+}
+
+impl Workers for Runtime {
+    fn threads(&self) -> usize {
+        self.0.threads
+    }
+
+    fn budget(&self) -> &Arc<Budget> {
+        &self.0.budget
+    }
+
+    fn observer(&self) -> Option<&dyn Observer> {
+        self.0.observer.as_deref()
+    }
+
+    fn spawn(&self, lane: Box<dyn FnOnce() + Send>) {
+        if let Some(pool) = &self.0.pool {
+            let runtime = self.clone();
+            pool.spawn(move || runtime.enclose(lane));
+        }
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Runtime({} threads, {})", self.threads(), ByteSize(self.memory_limit()))
+    }
+}

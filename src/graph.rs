@@ -1,0 +1,13 @@
+//! The immutable, type-erased graph that lazy values point into.
+//!
+//! Constructors check their operands, so every node in a graph is valid. Promotion and broadcasting
+//! happen above this layer.
+
+mod map;
+mod node;
+mod reduce;
+mod resident;
+mod view;
+
+pub(crate) use node::{Node, NodeRef, Op, Shared};
+pub(crate) use resident::{Lease, Reader, Resident};

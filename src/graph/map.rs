@@ -1,0 +1,44 @@
+//! The Map primitive: one elementwise operation.
+
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Node, NodeRef, Op};
+use crate::kernel::map_op::MapOp;
+use crate::types::{DType, ErrorKind, Origin, Result, Value, volume};
+
+impl Node {
+    /// Each of `inputs` must have `shape` or be a `Fill`.
+    pub(crate) fn map(
+        op: MapOp,
+        inputs: SmallVec<[NodeRef; 2]>,
+        shape: &[usize],
+        origin: Origin,
+    ) -> Result<NodeRef> {
+        debug_assert!(inputs.iter().all(|n| n.shape[..] == *shape || matches!(n.op, Op::Fill(_))));
+        let dtypes: SmallVec<[DType; 4]> = inputs.iter().map(|input| input.dtype).collect();
+        let Some(dtype) = op.output(&dtypes) else {
+            let mut names: Vec<&str> = dtypes.iter().map(|dtype| dtype.name()).collect();
+            names.dedup();
+            let cause = format!("not defined for {}; cast first", names.join(" and "));
+            return Err(origin.error(ErrorKind::DType, cause));
+        };
+        if volume(shape) == 0 {
+            return Self::empty(dtype, shape, origin);
+        }
+        Ok(Arc::new(Self { op: Op::Map(op), inputs, dtype, shape: shape.into(), origin }))
+    }
+
+    pub(crate) fn cast(input: &NodeRef, dtype: DType, origin: Origin) -> Result<NodeRef> {
+        if input.dtype == dtype {
+            return Ok(Arc::clone(input));
+        }
+        Self::map(MapOp::Cast(dtype), smallvec![Arc::clone(input)], &input.shape, origin)
+    }
+
+    /// An array with no elements needs no inputs, so no pass ever meets an empty axis.
+    pub(super) fn empty(dtype: DType, shape: &[usize], origin: Origin) -> Result<NodeRef> {
+        Self::fill(Value::from_bytes(dtype, &[0; 8]), shape, origin)
+    }
+}

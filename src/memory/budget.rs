@@ -1,0 +1,141 @@
+//! One count of the bytes that a runtime has promised, shared by all its computations.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// How often a waiting computation looks for a cancellation.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+pub(crate) struct Budget {
+    limit: usize,
+    counts: Mutex<Counts>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct Counts {
+    reserved: usize,
+    /// The part of `reserved` that outlives its computation, so waiting for it is pointless.
+    pinned: usize,
+    peak: usize,
+    waiters: usize,
+}
+
+/// Bytes that return to the budget when this is dropped.
+pub(crate) struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+    pinned: bool,
+}
+
+/// Half of the smaller of physical memory and the cgroup's limit.
+pub(crate) fn default_limit() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let physical = system.total_memory();
+    let allowed = own_cgroup_limit().map_or(physical, |limit| limit.min(physical));
+    usize::try_from(allowed / 2).unwrap_or(usize::MAX / 2)
+}
+
+/// The tightest limit on the cgroups of this process and their ancestors. Batch systems such as
+/// Slurm put it on a nested group, where the root's files do not show it.
+fn own_cgroup_limit() -> Option<u64> {
+    let memberships = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let groups = memberships.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        match controllers {
+            "" => Some(("/sys/fs/cgroup", group, "memory.max")),
+            "memory" => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+            _ => None,
+        }
+    });
+    let files = groups.flat_map(|(mount, group, file)| {
+        let ancestors = std::path::Path::new(group).ancestors();
+        ancestors.map(move |group| std::path::Path::new(mount).join(group).join(file))
+    });
+    files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+}
+
+impl Budget {
+    pub(crate) fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, counts: Mutex::default(), released: Condvar::new() })
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// What a computation can count on once the others have ended.
+    pub(crate) fn unpinned(&self) -> usize {
+        self.limit.saturating_sub(self.counts().pinned)
+    }
+
+    /// The most that was reserved at once since the last call.
+    pub(crate) fn take_peak(&self) -> usize {
+        let counts = &mut *self.counts();
+        std::mem::replace(&mut counts.peak, counts.reserved)
+    }
+
+    pub(crate) fn try_reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+        self.reserve_unless(bytes, || true)
+    }
+
+    /// Waits for other computations to release `bytes`, until `give_up` says otherwise.
+    pub(crate) fn reserve_unless(
+        self: &Arc<Self>,
+        bytes: usize,
+        give_up: impl Fn() -> bool,
+    ) -> Option<Reservation> {
+        let mut counts = self.counts();
+        while bytes > self.limit.saturating_sub(counts.reserved) {
+            if give_up() || bytes > self.limit.saturating_sub(counts.pinned) {
+                return None;
+            }
+            counts.waiters += 1;
+            let woken = self.released.wait_timeout(counts, PATIENCE);
+            counts = woken.unwrap_or_else(PoisonError::into_inner).0;
+            counts.waiters -= 1;
+        }
+        Some(self.grant(&mut counts, bytes))
+    }
+
+    /// Counts `bytes` even past the limit.
+    pub(crate) fn overdraw(self: &Arc<Self>, bytes: usize) -> Reservation {
+        self.grant(&mut self.counts(), bytes)
+    }
+
+    fn grant(self: &Arc<Self>, counts: &mut Counts, bytes: usize) -> Reservation {
+        counts.reserved += bytes;
+        counts.peak = counts.peak.max(counts.reserved);
+        Reservation { budget: Arc::clone(self), bytes, pinned: false }
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Reservation {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Keeps `bytes` of this beyond the end of the computation, and returns the rest.
+    pub(crate) fn pin(mut self, bytes: usize) -> Self {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        self.budget.counts().pinned += bytes;
+        Self { budget: Arc::clone(&self.budget), bytes, pinned: true }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut counts = self.budget.counts();
+        counts.reserved -= self.bytes;
+        counts.pinned -= if self.pinned { self.bytes } else { 0 };
+        if counts.waiters > 0 {
+            self.budget.released.notify_all();
+        }
+    }
+}

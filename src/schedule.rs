@@ -1,0 +1,46 @@
+//! Runs a DAG of stages on a pool of threads, within a memory budget.
+//!
+//! It knows neither graph nor kernels: a stage is a count of tasks and the bytes that each needs.
+
+mod context;
+mod event;
+mod lanes;
+
+pub use context::Stats;
+
+pub(crate) use context::{Cancellation, Context, Counters};
+pub(crate) use event::{Event, Observer};
+pub(crate) use lanes::{Workers, run};
+
+use crate::types::Result;
+
+/// A set of independent tasks. A task's result depends only on its number and on earlier stages.
+pub(crate) trait Stage: Send + Sync {
+    fn tasks(&self) -> usize;
+
+    fn needs(&self) -> Needs;
+
+    /// `workspace` is aligned, has [`Needs::workspace`] bytes and holds leftovers of other tasks.
+    fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()>;
+}
+
+/// The memory of one task.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub(crate) workspace: usize,
+    /// What the task, or a library under it, allocates by itself.
+    pub(crate) heap: usize,
+}
+
+impl Needs {
+    pub(crate) fn total(self) -> usize {
+        self.workspace.saturating_add(self.heap)
+    }
+}
+
+/// A stage in a DAG. It is dropped when its last task ends, which frees what only it still reads.
+pub(crate) struct Scheduled {
+    pub(crate) stage: Box<dyn Stage>,
+    /// The positions of the earlier stages that must end first.
+    pub(crate) after: Vec<usize>,
+}

@@ -1,0 +1,79 @@
+//! What the tasks of one computation share: the signal to stop, and the counters.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::types::{Error, ErrorKind, Result};
+
+/// What a runtime has done. See [`Runtime::take_stats`](crate::Runtime::take_stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Chunks of stored inputs that were read. One that is read twice counts twice.
+    pub chunks_read: u64,
+    /// Bytes read from stored inputs.
+    pub bytes_read: u64,
+    /// Bytes of intermediate results that were written to disk.
+    pub bytes_spilled: u64,
+    /// The most of the memory limit that was reserved at once.
+    pub peak_bytes: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub(crate) chunks_read: AtomicU64,
+    pub(crate) bytes_read: AtomicU64,
+    pub(crate) bytes_spilled: AtomicU64,
+}
+
+impl Counters {
+    pub(crate) fn take(&self, peak_bytes: usize) -> Stats {
+        Stats {
+            chunks_read: self.chunks_read.swap(0, Relaxed),
+            bytes_read: self.bytes_read.swap(0, Relaxed),
+            bytes_spilled: self.bytes_spilled.swap(0, Relaxed),
+            peak_bytes: peak_bytes as u64,
+        }
+    }
+}
+
+/// Counts cancellations, so that each stops the computations that began before it and no later one.
+#[derive(Default)]
+pub(crate) struct Cancellation(AtomicU64);
+
+impl Cancellation {
+    pub(crate) fn cancel(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+pub(crate) struct Context {
+    pub(crate) counters: Arc<Counters>,
+    cancellation: Arc<Cancellation>,
+    began_at: u64,
+    failed: AtomicBool,
+}
+
+impl Context {
+    pub(crate) fn new(counters: &Arc<Counters>, cancellation: &Arc<Cancellation>) -> Self {
+        Self {
+            counters: Arc::clone(counters),
+            cancellation: Arc::clone(cancellation),
+            began_at: cancellation.0.load(Relaxed),
+            failed: AtomicBool::new(false),
+        }
+    }
+
+    /// An error once the computation is cancelled or another task has failed. Cheap enough to call
+    /// once a block.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.failed.load(Relaxed) || self.cancellation.0.load(Relaxed) != self.began_at {
+            return Err(Error::new(ErrorKind::Cancelled, "the computation was cancelled"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn fail(&self) {
+        self.failed.store(true, Relaxed);
+    }
+}

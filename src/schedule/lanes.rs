@@ -1,0 +1,229 @@
+//! Lanes: threads that take tasks in order, each with memory reserved for one task at a time.
+//!
+//! The calling thread is a lane whose memory was reserved before the run, so a run always makes
+//! progress, even on a busy pool or inside another task. Further lanes start on the pool only while
+//! the budget has room for them, and leave rather than wait.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::{Context, Event, Observer, Scheduled, Stage};
+use crate::memory::{Budget, Buffer, Reservation};
+use crate::types::{Error, Result};
+
+/// The threads and memory that a run may use besides its caller's.
+pub(crate) trait Workers: Send + Sync {
+    /// The most lanes, the caller's included.
+    fn threads(&self) -> usize;
+    fn budget(&self) -> &Arc<Budget>;
+    fn observer(&self) -> Option<&dyn Observer>;
+    fn spawn(&self, lane: Box<dyn FnOnce() + Send>);
+}
+
+/// Runs every stage on the calling thread, and on `workers` if given. No task is running, and no
+/// stage is alive, when it returns.
+pub(crate) fn run(
+    stages: Vec<Scheduled>,
+    context: &Arc<Context>,
+    workers: Option<Arc<dyn Workers>>,
+) -> Result<()> {
+    let Some(workers) = workers else {
+        let mut workspace = None;
+        return stages.into_iter().try_for_each(|Scheduled { stage, .. }| {
+            (0..stage.tasks()).try_for_each(|task| run_task(&*stage, task, &mut workspace, context))
+        });
+    };
+    let tasks = stages.iter().map(|scheduled| scheduled.stage.tasks()).sum();
+    let board = Mutex::new(Board::new(stages));
+    let run =
+        Arc::new(Run { board, changed: Condvar::new(), context: Arc::clone(context), workers });
+    run.tell(Event::Started { tasks });
+    let outcome = run.lead();
+    run.tell(Event::Ended);
+    outcome
+}
+
+fn run_task(
+    stage: &dyn Stage,
+    task: usize,
+    workspace: &mut Option<Buffer>,
+    context: &Context,
+) -> Result<()> {
+    context.check()?;
+    let bytes = stage.needs().workspace;
+    workspace.take_if(|buffer| buffer.len() != bytes);
+    let buffer = match workspace {
+        Some(buffer) => buffer,
+        None => workspace.insert(Buffer::new(bytes)?),
+    };
+    catch_unwind(AssertUnwindSafe(|| stage.run(task, buffer.bytes_mut(), context)))
+        .unwrap_or_else(|payload| Err(Error::panicked("a task", &*payload)))
+}
+
+struct Run {
+    board: Mutex<Board>,
+    changed: Condvar,
+    context: Arc<Context>,
+    workers: Arc<dyn Workers>,
+}
+
+struct Board {
+    entries: Vec<Entry>,
+    /// Stages that have tasks to hand out. The earliest goes first, which frees memory soonest.
+    ready: BTreeSet<usize>,
+    /// Lanes on the pool, started or not.
+    helpers: usize,
+    /// The memory of those that have not started, which the leader takes back at the end.
+    offers: Vec<Reservation>,
+    /// Helpers that hold memory or a task.
+    busy: usize,
+    error: Option<Error>,
+}
+
+struct Entry {
+    stage: Option<Arc<dyn Stage>>,
+    tasks: usize,
+    bytes: usize,
+    handed_out: usize,
+    finished: usize,
+    blockers: usize,
+    dependants: Vec<usize>,
+}
+
+impl Board {
+    fn new(stages: Vec<Scheduled>) -> Self {
+        let mut entries: Vec<Entry> = Vec::with_capacity(stages.len());
+        for (position, Scheduled { stage, after }) in stages.into_iter().enumerate() {
+            after.iter().for_each(|&earlier| entries[earlier].dependants.push(position));
+            entries.push(Entry {
+                tasks: stage.tasks(),
+                bytes: stage.needs().total(),
+                stage: Some(stage.into()),
+                handed_out: 0,
+                finished: 0,
+                blockers: after.len(),
+                dependants: Vec::new(),
+            });
+        }
+        let ready = (0..entries.len()).filter(|&n| entries[n].blockers == 0).collect();
+        Self { entries, ready, helpers: 0, offers: Vec::new(), busy: 0, error: None }
+    }
+
+    fn next(&self) -> Option<&Entry> {
+        self.ready.first().filter(|_| self.error.is_none()).map(|&position| &self.entries[position])
+    }
+
+    fn hand_out(&mut self) -> Option<(usize, Arc<dyn Stage>, usize)> {
+        let stage = self.next()?.stage.clone()?;
+        let position = *self.ready.first()?;
+        let entry = &mut self.entries[position];
+        entry.handed_out += 1;
+        if entry.handed_out == entry.tasks {
+            self.ready.pop_first();
+        }
+        Some((position, stage, entry.handed_out - 1))
+    }
+
+    /// Whether that ended the stage.
+    fn finish(&mut self, position: usize) -> bool {
+        let entry = &mut self.entries[position];
+        entry.finished += 1;
+        if entry.finished < entry.tasks {
+            return false;
+        }
+        entry.stage = None;
+        for dependant in std::mem::take(&mut entry.dependants) {
+            self.entries[dependant].blockers -= 1;
+            if self.entries[dependant].blockers == 0 {
+                self.ready.insert(dependant);
+            }
+        }
+        true
+    }
+}
+
+type Locked<'a> = MutexGuard<'a, Board>;
+
+impl Run {
+    fn lead(self: &Arc<Self>) -> Result<()> {
+        let mut workspace = None;
+        let mut board = self.board();
+        while board.next().is_some() || board.busy > 0 {
+            board = match board.next() {
+                Some(_) => self.work(board, &mut workspace),
+                None => self.changed.wait(board).unwrap_or_else(PoisonError::into_inner),
+            };
+        }
+        board.ready.clear();
+        board.entries.clear();
+        board.offers.clear();
+        board.error.take().map_or(Ok(()), Err)
+    }
+
+    fn help(self: &Arc<Self>) {
+        let mut workspace = None;
+        let mut board = self.board();
+        let mut reserved = board.offers.pop();
+        board.busy += 1;
+        while let (Some(held), Some(next)) = (&reserved, board.next()) {
+            if held.bytes() == next.bytes {
+                board = self.work(board, &mut workspace);
+            } else {
+                workspace = None;
+                drop(reserved);
+                reserved = self.workers.budget().try_reserve(next.bytes);
+            }
+        }
+        drop((workspace, reserved));
+        board.busy -= 1;
+        board.helpers -= 1;
+        self.changed.notify_one();
+    }
+
+    /// Runs the next task, with the board unlocked meanwhile.
+    fn work<'a>(
+        self: &'a Arc<Self>,
+        mut board: Locked<'a>,
+        workspace: &mut Option<Buffer>,
+    ) -> Locked<'a> {
+        let Some((position, stage, task)) = board.hand_out() else { return board };
+        self.recruit(&mut board);
+        drop(board);
+        let outcome = run_task(&*stage, task, workspace, &self.context);
+        drop(stage);
+        self.tell(Event::TaskFinished);
+        let mut board = self.board();
+        if let Err(error) = outcome {
+            board.error.get_or_insert(error);
+            self.context.fail();
+        } else if board.finish(position) {
+            self.changed.notify_one();
+        }
+        board
+    }
+
+    /// Starts as many lanes as there are threads, memory and waiting tasks for.
+    fn recruit(self: &Arc<Self>, board: &mut Board) {
+        while board.helpers + 1 < self.workers.threads()
+            && let Some(next) = board.next()
+            && next.tasks - next.handed_out > board.offers.len()
+            && let Some(reservation) = self.workers.budget().try_reserve(next.bytes)
+        {
+            board.helpers += 1;
+            board.offers.push(reservation);
+            let run = Arc::clone(self);
+            self.workers.spawn(Box::new(move || run.help()));
+        }
+    }
+
+    fn tell(&self, event: Event) {
+        if let Some(observer) = self.workers.observer() {
+            observer.observe(event);
+        }
+    }
+
+    fn board(&self) -> Locked<'_> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
