@@ -1,0 +1,99 @@
+"""Runs one side of one row in a child process, and measures it.
+
+Linux starts a child's peak memory from its parent's, so nothing here may import NumPy or a peer.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rows import DATASET, MEMORY_LIMIT, Row
+
+REPEATS = 3
+# A peer this many times slower than the best so far cannot win on a repeat.
+HOPELESS = 3
+# These pin OpenBLAS to a kernel that may not be the machine's best.
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int
+
+
+def answer_path(folder: Path, row: Row, side: str) -> Path:
+    return folder / "answers" / f"{row.name}.{side}.npy"
+
+
+def run(*command: str | Path) -> tuple[str, int]:
+    """Gives the output and the peak resident bytes of a command that must succeed."""
+    environment = {name: value for name, value in os.environ.items() if name not in UNSET}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return output, usage.ru_maxrss * MAXRSS_UNIT
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The programs and the data of one run."""
+
+    python: Path
+    ndtile: Path
+    folder: Path
+    scale: float
+
+    def worker(self, row: Row, *step: str) -> tuple[str, int]:
+        script = Path(__file__).with_name("worker.py")
+        return run(self.python, "-B", script, repr(self.scale), self.folder, row.name, *step)
+
+    def prepare(self, row: Row) -> None:
+        answer_path(self.folder, row, "ndtile").parent.mkdir(parents=True, exist_ok=True)
+        if row.origin != "generated" and not (self.folder / row.x.file).exists():
+            self.worker(row, "make")
+            # Write-back would otherwise run during the timings.
+            os.sync()
+
+    def time_ndtile(self, row: Row) -> Measurement:
+        path = self.folder / row.x.file
+        dataset = f", dataset={DATASET!r}" if path.suffix == ".h5" else ""
+        opened = f"open({str(path)!r}{dataset})"
+        x = {
+            "loaded": f"{opened}.persist()",
+            "generated": f"random({row.x.shape})",
+            "stored": opened,
+        }
+        limit = ["--memory", MEMORY_LIMIT] if row.origin == "stored" else []
+        answer, stats = answer_path(self.folder, row, "ndtile"), self.folder / "stats.json"
+        program = f"x = {x[row.origin]}; {row.expression}"
+
+        def once() -> Measurement:
+            answer.unlink(missing_ok=True)
+            _, peak = run(self.ndtile, "eval", program, "-o", answer, "--stats", stats, *limit)
+            return Measurement(json.loads(stats.read_text())["seconds"], peak)
+
+        once()
+        runs = [once() for _ in range(REPEATS)]
+        return Measurement(min(r.seconds for r in runs), max(r.peak_bytes for r in runs))
+
+    def time_peers(self, row: Row) -> dict[str, Measurement]:
+        peers: dict[str, Measurement] = {}
+        for peer in row.peers:
+            best = min((other.seconds for other in peers.values()), default=math.inf)
+            output, peak = self.worker(row, "time", peer, repr(HOPELESS * best))
+            peers[peer] = Measurement(float(output), peak)
+        return peers
+
+    def disagreeing(self, row: Row) -> list[str]:
+        """The peers whose last answer is not ndtile's."""
+        return self.worker(row, "check", *row.peers)[0].split()

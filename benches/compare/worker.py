@@ -1,0 +1,50 @@
+"""The steps that need NumPy, each run in a process of its own by compare.py.
+
+Usage: worker.py SCALE FOLDER ROW (make | time PEER GIVE_UP | check PEER...)
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import inputs
+from measure import REPEATS, answer_path
+from peers import PEERS
+from rows import Row, table
+
+
+def time_peer(row: Row, folder: Path, peer: str, give_up: float) -> float:
+    """Saves the peer's answer. A first timed run of over `give_up` seconds is not repeated."""
+    work = PEERS[peer](row, folder / row.x.file)
+    np.save(answer_path(folder, row, peer), np.asarray(work()))
+    times: list[float] = []
+    while len(times) < REPEATS and not (times and times[0] > give_up):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def agrees(row: Row, folder: Path, peer: str) -> bool:
+    ours, theirs = (np.load(answer_path(folder, row, side)) for side in ("ndtile", peer))
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    return bool(np.abs(ours - theirs).max() <= row.tolerance * np.abs(theirs).max())
+
+
+def main() -> None:
+    scale, folder_name, name, step, *rest = sys.argv[1:]
+    folder = Path(folder_name)
+    row = next(row for row in table(float(scale)) if row.name == name)
+    if step == "make":
+        inputs.make(row.x, folder)
+    elif step == "time":
+        print(time_peer(row, folder, rest[0], float(rest[1])))
+    else:
+        print(*(peer for peer in rest if not agrees(row, folder, peer)))
+
+
+if __name__ == "__main__":
+    main()
