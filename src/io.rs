@@ -1,6 +1,12 @@
 //! Arrays in files: what the engine asks of a format, and one folder a format.
 
+#[cfg(any(feature = "zarr", feature = "hdf5"))]
+mod attributes;
+#[cfg(any(feature = "zarr", feature = "hdf5"))]
+mod container;
 mod encoding;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod input;
 mod npy;
 mod os;
@@ -10,6 +16,10 @@ mod runs;
 mod sink;
 mod source;
 mod staging;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use output::Codec;
 

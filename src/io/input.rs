@@ -82,6 +82,7 @@ pub(super) fn invalid(cause: impl Display) -> io::Error {
 }
 
 /// The error for a format whose Cargo feature is off.
+#[cfg(not(all(feature = "zarr", feature = "hdf5")))]
 pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
     malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
 }
@@ -91,6 +92,9 @@ fn detect(path: &Path) -> Result<Box<dyn Format>> {
     let refuse = |cause| Err(malformed(path.display(), cause));
     let metadata = fs::metadata(path).map_err(failed)?;
     if metadata.is_dir() {
+        #[cfg(feature = "zarr")]
+        return Ok(Box::new(super::zarr::Hierarchy::new(path)));
+        #[cfg(not(feature = "zarr"))]
         return Err(compiled_out(path, "zarr"));
     }
     if !metadata.is_file() {
@@ -118,6 +122,9 @@ fn detect(path: &Path) -> Result<Box<dyn Format>> {
     let offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
     for offset in offsets.take_while(|&offset| offset < metadata.len()) {
         if starts(offset, b"\x89HDF\r\n\x1a\n")? {
+            #[cfg(feature = "hdf5")]
+            return Ok(Box::new(super::hdf5::Hdf5File::new(path)?));
+            #[cfg(not(feature = "hdf5"))]
             return Err(compiled_out(path, "hdf5"));
         }
     }

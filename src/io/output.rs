@@ -3,9 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::input::compiled_out;
 use super::{Target, npy};
-use crate::types::{DType, Error, ErrorKind, Result, check_shape};
+use crate::types::{DType, Error, ErrorKind, Result, Tuple, check_shape};
 
 /// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,11 +37,21 @@ pub(crate) fn target(
     options: &WriteOptions,
 ) -> Result<Arc<dyn Target>> {
     check_shape(shape)?;
+    if chunk.len() != shape.len() {
+        let (name, chunk, shape) = (path.display(), Tuple(chunk), Tuple(shape));
+        let cause = format!("{name}: chunks of shape {chunk} do not fit an array of shape {shape}");
+        return Err(Error::new(ErrorKind::Shape, cause));
+    }
     match path.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "npy" => {
             Ok(Arc::new(npy::NpyTarget::new(path, shape, dtype, options)))
         }
-        Some(extension) if extension == "zarr" => Err(compiled_out(path, "zarr")),
+        #[cfg(feature = "zarr")]
+        Some(extension) if extension == "zarr" => {
+            Ok(Arc::new(super::zarr::ZarrTarget::new(path, shape, dtype, chunk, options)?))
+        }
+        #[cfg(not(feature = "zarr"))]
+        Some(extension) if extension == "zarr" => Err(super::input::compiled_out(path, "zarr")),
         _ => Err(Error::new(
             ErrorKind::Value,
             format_args!("{}: the name of an output must end in .zarr or .npy", path.display()),

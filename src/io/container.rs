@@ -1,0 +1,128 @@
+//! What the formats that hold named arrays share: choosing an array, unpacking it, and limits.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::attributes::Attributes;
+use super::encoding::Encoding;
+use super::input::{Format, malformed};
+use super::{Entry, Source, Stored};
+use crate::types::{Error, ErrorKind, Result, Tuple, Value, volume};
+
+/// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
+const MAX_CHUNK_BYTES: u64 = 1 << 32;
+/// The most names that one message lists.
+const MAX_NAMES_SHOWN: usize = 40;
+/// The CF attributes whose words name arrays that describe the data rather than hold it.
+const ANCILLARY_LINKS: [&str; 4] = ["coordinates", "bounds", "climatology", "grid_mapping"];
+
+/// One array of a container.
+pub(super) struct Member {
+    pub(super) entry: Entry,
+    pub(super) attributes: Attributes,
+}
+
+/// A file or directory of arrays, each named by a path with no slash at either end.
+pub(super) trait Container {
+    /// The container's path, as messages show it.
+    fn name(&self) -> &str;
+
+    /// Every array, in any order.
+    fn members(&self) -> Result<Vec<Member>>;
+
+    /// Opens one array, if there is one of that name.
+    fn array(&self, name: &str) -> Result<Option<(Arc<dyn Source>, Attributes)>>;
+}
+
+impl<C: Container> Format for C {
+    fn open(&self, dataset: Option<&str>) -> Result<Stored> {
+        let name = dataset.map_or_else(|| only_data_array(self), |name| Ok(name.into()))?;
+        let Some((source, attributes)) = contain_panic(self.name(), || self.array(&name))? else {
+            return Err(choice_error(self, format!("no array is named {name:?}"), self.list()?));
+        };
+        let info = source.info();
+        let packing =
+            attributes.packing(info.dtype).map_err(|cause| malformed(&info.name, cause))?;
+        Ok(Stored { source, packing })
+    }
+
+    fn list(&self) -> Result<Vec<Entry>> {
+        Ok(sorted_members(self)?.into_iter().map(|member| member.entry).collect())
+    }
+}
+
+impl Encoding {
+    /// Decodes one stored element, such as a fill value or an attribute.
+    pub(super) fn value(self, stored: &[u8]) -> Value {
+        let mut aligned = 0u64;
+        let bytes = bytemuck::bytes_of_mut(&mut aligned);
+        bytes[..stored.len()].copy_from_slice(stored);
+        self.decode(bytes, 1);
+        Value::from_bytes(self.dtype, bytes)
+    }
+}
+
+/// An array's name in messages.
+pub(super) fn full_name(container: &str, array: &str) -> String {
+    if array.is_empty() { container.into() } else { format!("{container}::{array}") }
+}
+
+/// The bytes in a chunk that is decoded whole, unless it is absurd. The error is a cause.
+pub(super) fn chunk_bytes(chunk: &[usize], element_size: usize) -> Result<usize, String> {
+    match volume(chunk).saturating_mul(element_size) {
+        0 => Err(format!("chunks of shape {} are empty", Tuple(chunk))),
+        bytes if bytes as u64 <= MAX_CHUNK_BYTES => Ok(bytes),
+        _ => Err(format!("chunks of shape {} are past the limit of 4 GiB", Tuple(chunk))),
+    }
+}
+
+/// Runs another crate's parser or codec, which a corrupt `subject` might make panic.
+pub(super) fn contain_panic<T>(
+    subject: impl Display,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|payload| Err(malformed(subject, Error::panicked("its reader", &*payload))))
+}
+
+fn sorted_members(container: &impl Container) -> Result<Vec<Member>> {
+    let mut members = contain_panic(container.name(), || container.members())?;
+    members.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
+    Ok(members)
+}
+
+fn only_data_array(container: &impl Container) -> Result<String> {
+    let members = sorted_members(container)?;
+    let mut ancillary = HashSet::new();
+    for Member { entry, attributes } in &members {
+        let group = entry.name.rsplit_once('/').map_or("", |(group, _)| group);
+        let links = ANCILLARY_LINKS.iter().filter_map(|link| attributes.text(link));
+        let words = links.flat_map(|text| text.split([' ', ':']));
+        let names = words.chain(entry.dimensions.iter().map(String::as_str));
+        ancillary.extend(names.map(|name| (group, name)));
+    }
+    let holds_data = |member: &&Member| {
+        let name = member.entry.name.as_str();
+        members.len() == 1 || !ancillary.contains(&name.rsplit_once('/').unwrap_or(("", name)))
+    };
+    if let [only] = members.iter().filter(holds_data).collect::<Vec<_>>()[..] {
+        return Ok(only.entry.name.clone());
+    }
+    let problem =
+        if members.is_empty() { "nothing to open" } else { "name one array, as in PATH::NAME" };
+    let entries = members.into_iter().map(|member| member.entry).collect();
+    Err(choice_error(container, problem.into(), entries))
+}
+
+fn choice_error(container: &impl Container, problem: String, entries: Vec<Entry>) -> Error {
+    let names: Vec<&str> = entries.iter().take(MAX_NAMES_SHOWN).map(|e| e.name.as_str()).collect();
+    let held = match (&names[..], entries.len() - names.len()) {
+        ([], _) => "no arrays".into(),
+        ([""], _) => "one array, with no name".into(),
+        (_, 0) => names.join(", "),
+        (_, more) => format!("{} and {more} more", names.join(", ")),
+    };
+    Error::new(ErrorKind::Value, format_args!("{}: {problem}; it holds {held}", container.name()))
+}

@@ -1,0 +1,16 @@
+//! Zarr in a local directory: v2 and v3 are read, and v3 is written.
+//!
+//! zarrs validates metadata, names chunks and decodes the rarer codecs. Files are opened here, and
+//! the common codecs run here, so that they use the engine's buffers and allocate none.
+
+mod chain;
+mod compressor;
+mod hierarchy;
+mod metadata;
+mod read;
+mod shard;
+mod store;
+mod write;
+
+pub(super) use hierarchy::Hierarchy;
+pub(super) use write::ZarrTarget;
