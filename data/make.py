@@ -122,7 +122,8 @@ def write_zarr_v3() -> None:
     group = zarr.create_group(HERE / "v3.zarr")
 
     def add(name: str, dtype: str, **options: Any) -> None:
-        group.create_array(name, data=ramp(dtype), **({"chunks": CHUNKS} | options))
+        options.setdefault("chunks", CHUNKS)
+        group.create_array(name, data=ramp(dtype), **options)
 
     def add_sharded(name: str, **options: Any) -> None:
         codec = ShardingCodec(chunk_shape=(2, 2, 4), **options)

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::Packing;
-use crate::types::{DType, Number, Value};
+use crate::types::{DType, Value};
 
 pub(super) enum Attribute {
     Text(String),
@@ -82,6 +82,6 @@ impl Attributes {
 /// `value` as `dtype`, if that holds it with no rounding or wrapping.
 fn exactly(value: Value, dtype: DType) -> Option<Value> {
     let converted = Value::new(value.number(), dtype);
-    let (before, after): (Number, Number) = (value.number(), converted.number());
+    let (before, after) = (value.number(), converted.number());
     (before.to_f64() == after.to_f64() && before.to_i128() == after.to_i128()).then_some(converted)
 }

@@ -6,10 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::attributes::Attributes;
-use super::encoding::Encoding;
 use super::input::{Format, malformed};
 use super::{Entry, Source, Stored};
-use crate::types::{Error, ErrorKind, Result, Tuple, Value, volume};
+use crate::types::{Error, ErrorKind, Result, Tuple, volume};
 
 /// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
 const MAX_CHUNK_BYTES: u64 = 1 << 32;
@@ -50,17 +49,6 @@ impl<C: Container> Format for C {
 
     fn list(&self) -> Result<Vec<Entry>> {
         Ok(sorted_members(self)?.into_iter().map(|member| member.entry).collect())
-    }
-}
-
-impl Encoding {
-    /// Decodes one stored element, such as a fill value or an attribute.
-    pub(super) fn value(self, stored: &[u8]) -> Value {
-        let mut aligned = 0u64;
-        let bytes = bytemuck::bytes_of_mut(&mut aligned);
-        bytes[..stored.len()].copy_from_slice(stored);
-        self.decode(bytes, 1);
-        Value::from_bytes(self.dtype, bytes)
     }
 }
 

@@ -43,6 +43,16 @@ impl Encoding {
         self.half.map_or(self.dtype.size(), |_| 2)
     }
 
+    /// Decodes one stored element, such as a fill value or an attribute.
+    #[cfg(any(feature = "zarr", feature = "hdf5"))]
+    pub(super) fn value(self, stored: &[u8]) -> crate::types::Value {
+        let mut aligned = 0u64;
+        let bytes = bytemuck::bytes_of_mut(&mut aligned);
+        bytes[..stored.len()].copy_from_slice(stored);
+        self.decode(bytes, 1);
+        crate::types::Value::from_bytes(self.dtype, bytes)
+    }
+
     /// Converts in place the `count` stored elements at the front of `buffer`, which is aligned
     /// for the dtype and has room for the result.
     pub(super) fn decode(self, buffer: &mut [u8], count: usize) {

@@ -1,6 +1,6 @@
 //! The system calls that the standard library lacks, or spells differently on each system.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -79,7 +79,7 @@ pub(super) fn flush(path: &Path) -> io::Result<()> {
 pub(super) fn flush_filesystem(file: &File) -> io::Result<bool> {
     #[cfg(target_os = "linux")]
     {
-        let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+        let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
         let version = release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
         let fd = std::os::fd::AsRawFd::as_raw_fd(file);
         // SAFETY: `statfs` is plain integers, for which zero is valid.
@@ -152,7 +152,7 @@ pub(super) struct Identity {
 #[cfg(feature = "zarr")]
 impl Identity {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
-        let metadata = fs::metadata(path)?;
+        let metadata = std::fs::metadata(path)?;
         #[cfg(unix)]
         let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
         #[cfg(windows)]

@@ -21,7 +21,7 @@ pub enum Codec {
     Gzip,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct WriteOptions {
     /// Whether an existing output is replaced, rather than an error.
     pub(crate) overwrite: bool,

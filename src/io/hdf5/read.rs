@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use bytemuck::cast_slice_mut;
 use rust_hdf5::format::messages::filter::{
-    FILTER_FLETCHER32, FilterPipeline, reverse_filters_masked_into,
+    FILTER_FLETCHER32, FILTER_SZIP, FilterPipeline, reverse_filters_masked_into,
 };
 use rust_hdf5::{H5Dataset, H5Type, Hdf5Error, StorageLayout};
 
@@ -62,6 +62,9 @@ impl Hdf5Source {
                 // Only deflate, shuffle and Fletcher-32 are sure to decode into the buffer given.
                 let plugin = filters.iter().any(|filter| filter.id > FILTER_FLETCHER32);
                 let extra = if plugin { bytes + PLUGIN_BYTES } else { 0 };
+                // szip holds each byte as a 32-bit sample.
+                let szip = filters.iter().any(|filter| filter.id == FILTER_SZIP);
+                let extra = extra + if szip { 4 * bytes } else { 0 };
                 (chunk, Access::Chunks, copies * bytes + bytes / 8 + extra + READER_BYTES)
             }
             None => {
