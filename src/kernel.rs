@@ -2,5 +2,7 @@
 
 pub(crate) mod generator;
 pub(crate) mod map_op;
+pub(crate) mod panel;
+pub(crate) mod reducer;
 pub(crate) mod reduction;
 pub(crate) mod simd;

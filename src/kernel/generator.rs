@@ -1,5 +1,14 @@
 //! Arrays whose elements follow from their position alone.
 
+mod philox;
+mod random;
+#[cfg(test)]
+mod tests;
+
+use bytemuck::cast_slice_mut;
+
+use self::random::Draw;
+use super::simd::Isa;
 use crate::types::{DType, Value};
 
 /// Each element is a function of its row-major position in the generated array.
@@ -21,6 +30,45 @@ impl Generator {
             Self::Position => DType::I64,
             Self::Uniform { dtype, .. } | Self::Normal { dtype, .. } => dtype,
             Self::Integers { low, .. } => low.dtype(),
+        }
+    }
+
+    /// Fills `out`, which is aligned to the dtype, with the elements at `first`, `first + stride`
+    /// and so on. Only the last bits of `Normal` depend on `isa`.
+    pub(crate) fn fill(self, isa: Isa, first: usize, stride: isize, out: &mut [u8]) {
+        if out.is_empty() {
+            return;
+        }
+        let draw = |seed| Draw { isa, seed, first, stride };
+        match self {
+            Self::Position => isa.run(
+                #[inline(always)]
+                move || {
+                    let mut position = first as i64;
+                    for item in cast_slice_mut(out) {
+                        *item = position;
+                        position = position.wrapping_add(stride as i64);
+                    }
+                },
+            ),
+            Self::Uniform { seed, dtype: DType::F32 } => {
+                draw(seed).uniform_f32(cast_slice_mut(out))
+            }
+            Self::Uniform { seed, .. } => draw(seed).uniform_f64(cast_slice_mut(out)),
+            Self::Normal { seed, dtype: DType::F32 } => {
+                draw(seed).normal(cast_slice_mut(out), |value| value as f32);
+            }
+            Self::Normal { seed, .. } => draw(seed).normal(cast_slice_mut(out), |value| value),
+            Self::Integers { seed, low, last } => {
+                let (draw, base) = (draw(seed), low.number().to_i128() as u64);
+                let place = move |offset| base.wrapping_add(offset);
+                match low.dtype().size() {
+                    1 => draw.integers(last, out, |offset| place(offset) as u8),
+                    2 => draw.integers(last, cast_slice_mut(out), |offset| place(offset) as u16),
+                    4 => draw.integers(last, cast_slice_mut(out), |offset| place(offset) as u32),
+                    _ => draw.integers(last, cast_slice_mut(out), place),
+                }
+            }
         }
     }
 }
