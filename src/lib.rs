@@ -1,13 +1,56 @@
 //! Fused, parallel computation on arrays larger than memory.
+//!
+//! Operations on a [`LazyArray`] build a graph and touch no data. [`Compute::compute`] runs the
+//! graph in tiles, on every core and within a memory limit, with NumPy's values and dtypes.
+//!
+//! ```
+//! use ndtile::prelude::*;
+//!
+//! let x = LazyArray::<f64>::random([1_000, 1_000], 42).rechunk([100, 100]);
+//! let y = &x + x.t();
+//! let mean: f64 = y.mean().compute()?;
+//! let rows: ndarray::ArrayD<f64> = y.slice(s![..;2, 500..]).mean_axis(1).compute()?;
+//! assert!((mean - 1.0).abs() < 0.01);
+//! assert_eq!(rows.shape(), [500]);
+//!
+//! // Results that are computed together share one pass over their inputs.
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("anomaly.npy");
+//! let runtime = Runtime::builder().threads(2).memory("64MiB").build()?;
+//! let anomaly = &x - x.mean_axis(0);
+//! let (_, spread) = (anomaly.save(&path), anomaly.std_axis(0, 0.0)).compute_on(&runtime)?;
+//! assert_eq!(spread.shape(), [1_000]);
+//! assert_eq!(DynArray::open(&path)?.dtype()?, DType::F64);
+//! # Ok::<(), ndtile::Error>(())
+//! ```
+//!
+//! | type | what it is | computes to |
+//! |---|---|---|
+//! | [`LazyArray<T>`] | an array of a known element type | [`ndarray::ArrayD<T>`] |
+//! | [`Scalar<T>`] | one element, such as a mean | `T` |
+//! | [`DynArray`] | an array whose dtype is known at run time | [`DynData`] |
+//! | [`Save`] | a pending write | `()` |
+//!
+//! Building never fails and never panics. A bad shape, axis or dtype becomes an [`Error`] that
+//! names the call at fault and surfaces at `compute` or `shape`.
 
+mod array;
 mod compute;
 mod graph;
 mod io;
 mod kernel;
 mod memory;
+pub mod prelude;
 mod schedule;
 mod types;
 
+pub use ndarray;
+
+pub use array::{
+    Axes, AxisId, BitElement, DynArray, DynData, FloatElement, Index, IntegerElement, LazyArray,
+    NumericElement, OpenOptions, Operand, ReduceAxes, Save, Scalar, Scope, keepdims, scope,
+};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
+pub use io::Codec;
 pub use schedule::Stats;
-pub use types::{DType, Element, Error, ErrorKind, Result};
+pub use types::{DType, Element, Error, ErrorKind, Number, Result};

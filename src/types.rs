@@ -14,6 +14,7 @@ mod value;
 pub use dtype::DType;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
+pub use value::Number;
 
 pub(crate) use element::with_element;
 pub(crate) use error::Origin;
@@ -25,4 +26,4 @@ pub(crate) use shape::{
     AxisSet, Dims, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };
 pub(crate) use size::{ByteSize, parse_size};
-pub(crate) use value::{Number, Value};
+pub(crate) use value::Value;

@@ -7,8 +7,11 @@ use super::{DType, Element, with_element};
 /// A number that has no width yet, like a Python literal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
+    /// A truth value.
     Bool(bool),
+    /// A whole number.
     Int(i128),
+    /// A floating-point number.
     Float(f64),
 }
 
@@ -38,6 +41,24 @@ impl Number {
         }
     }
 }
+
+impl<T: Element> From<T> for Number {
+    fn from(element: T) -> Self {
+        Self::of(element)
+    }
+}
+
+macro_rules! from_other_integers {
+    ($($type:ty)*) => {$(
+        impl From<$type> for Number {
+            fn from(value: $type) -> Self {
+                Self::Int(value as i128)
+            }
+        }
+    )*};
+}
+
+from_other_integers!(isize usize i128);
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,0 +1,13 @@
+//! What most programs need: `use ndtile::prelude::*;`.
+
+#[doc(no_inline)]
+pub use ndarray::{Axis, NewAxis, s};
+
+#[doc(no_inline)]
+pub use crate::array::{DynArray, DynData, Index, LazyArray, Scalar, keepdims};
+#[doc(no_inline)]
+pub use crate::compute::{Compute, Runtime};
+#[doc(no_inline)]
+pub use crate::io::Codec;
+#[doc(no_inline)]
+pub use crate::types::DType;
