@@ -1,8 +1,10 @@
 //! Loops over slices, each built for several instruction sets and chosen at run time.
 
+mod elementwise;
 pub(crate) mod generator;
 pub(crate) mod map_op;
 pub(crate) mod panel;
+pub(crate) mod program;
 pub(crate) mod reducer;
 pub(crate) mod reduction;
 pub(crate) mod simd;

@@ -1,0 +1,80 @@
+//! Kernels on integers and `bool`. Arithmetic wraps, and division by zero gives 0.
+//!
+//! Signed and unsigned types share a kernel wherever the bits agree, and `bool` uses that of `u8`.
+
+use num_traits::{PrimInt, WrappingMul};
+
+use super::Kernel;
+use super::sweep::{scalar_kernel, vector_kernel, with_bits, with_integer, with_signed};
+use crate::kernel::map_op::{Binary, Unary};
+use crate::types::DType;
+
+pub(super) fn unary(op: Unary, dtype: DType) -> Kernel {
+    match op {
+        Unary::Negative => with_bits!(dtype, T => vector_kernel!(|a: T| a.wrapping_neg())),
+        Unary::Abs => with_signed!(dtype, T => vector_kernel!(|a: T| a.wrapping_abs())),
+        Unary::Sign if dtype.is_signed() => {
+            with_signed!(dtype, T => vector_kernel!(|a: T| a.clamp(-1, 1)))
+        }
+        Unary::Sign => with_bits!(dtype, T => vector_kernel!(|a: T| a.min(1))),
+        Unary::Not if dtype == DType::Bool => vector_kernel!(|a: u8| a ^ 1),
+        Unary::Not => with_bits!(dtype, T => vector_kernel!(|a: T| !a)),
+        _ => unreachable!("{op:?} does not take {dtype}"),
+    }
+}
+
+pub(super) fn binary(op: Binary, dtype: DType) -> Kernel {
+    use Binary::*;
+    match op {
+        Add => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a.wrapping_add(b))),
+        Sub => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a.wrapping_sub(b))),
+        Mul => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a.wrapping_mul(b))),
+        And => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a & b)),
+        Or => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a | b)),
+        Xor => with_bits!(dtype, T => vector_kernel!(|a: T, b: T| a ^ b)),
+        Minimum | Fmin => with_integer!(dtype, T => vector_kernel!(|a: T, b: T| a.min(b))),
+        Maximum | Fmax => with_integer!(dtype, T => vector_kernel!(|a: T, b: T| a.max(b))),
+        // Read as unsigned, a negative count is beyond the width too.
+        Shl => with_bits!(dtype, T => {
+            vector_kernel!(|a: T, count: T| if count < T::BITS as T { a << count } else { 0 })
+        }),
+        Shr if dtype.is_signed() => with_bits!(dtype, T => {
+            vector_kernel!(|a: T, count: T| a.cast_signed() >> count.min(T::BITS as T - 1))
+        }),
+        Shr => with_bits!(dtype, T => {
+            vector_kernel!(|a: T, count: T| if count < T::BITS as T { a >> count } else { 0 })
+        }),
+        FloorDiv if dtype.is_signed() => with_signed!(dtype, T => scalar_kernel!(|a: T, b: T| {
+            if b == 0 { 0 } else { a.wrapping_div(b) - T::from(rounded_up(a.wrapping_rem(b), b)) }
+        })),
+        FloorMod if dtype.is_signed() => with_signed!(dtype, T => scalar_kernel!(|a: T, b: T| {
+            let remainder = a.checked_rem(b).unwrap_or(0);
+            if rounded_up(remainder, b) { remainder + b } else { remainder }
+        })),
+        Div | FloorDiv => with_integer!(dtype, T => {
+            scalar_kernel!(|a: T, b: T| if b == 0 { 0 } else { a.wrapping_div(b) })
+        }),
+        Rem | FloorMod => with_integer!(dtype, T => {
+            scalar_kernel!(|a: T, b: T| a.checked_rem(b).unwrap_or(0))
+        }),
+        Pow => with_bits!(dtype, T => scalar_kernel!(|a: T, b: T| wrapping_power(a, b))),
+        Atan2 | Hypot | CopySign => unreachable!("{op:?} does not take {dtype}"),
+    }
+}
+
+/// Whether the truncating division that left `remainder` came out above the exact quotient.
+fn rounded_up<T: PrimInt>(remainder: T, divisor: T) -> bool {
+    !remainder.is_zero() & ((remainder ^ divisor) < T::zero())
+}
+
+fn wrapping_power<T: PrimInt + WrappingMul>(mut base: T, mut exponent: T) -> T {
+    let mut power = T::one();
+    while !exponent.is_zero() {
+        if exponent & T::one() == T::one() {
+            power = power.wrapping_mul(&base);
+        }
+        base = base.wrapping_mul(&base);
+        exponent = exponent >> 1;
+    }
+    power
+}
