@@ -2,11 +2,11 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u64x8};
 
 use super::SHIFTER;
-use super::lanes::polynomial;
+use super::lanes::{above, polynomial};
 
 /// `ln(2) - LN_2`.
 const LN_2_REST: f64 = 2.3190468138462996e-17;
@@ -28,26 +28,38 @@ const ODD: [f64; 5] = [
     2.510038319586702e-8,
 ];
 
+/// Up to this magnitude, the power of two in the result is a normal float.
+const NORMAL: f64 = 708.0;
+
+/// Beyond this magnitude, every result is zero or infinite.
+const SATURATED: f64 = 750.0;
+
+/// What an exponent field holds for 2^0.
+const BIAS: f64 = 1023.0;
+
+/// Both branches give the same bits for a lane that either could take.
 #[inline(always)]
 pub(super) fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    // With twice the exponent's bias, so that each half of the sum is an exponent field.
-    const BIASED: f64 = SHIFTER + 2046.0;
-    // Beyond this every result is zero or infinite.
-    let limit = f64x8::splat(x.token(), 750.0);
-    let x = x.simd_gt(limit).select(limit, x);
-    let x = x.simd_lt(-limit).select(-limit, x);
+    if !above(x, NORMAL).any_true() {
+        let (mantissa, exponent) = split(x, BIAS);
+        return mantissa * f64x8::from_bits(exponent << 52);
+    }
+    let clamped = above(x, SATURATED).select(f64x8::splat(x.token(), SATURATED).copysign(x), x);
+    // Two factors, since one cannot reach the subnormals or the last binade.
+    let (mantissa, exponents) = split(clamped, 2.0 * BIAS);
+    let half = exponents >> 1;
+    mantissa * f64x8::from_bits(half << 52) * f64x8::from_bits((exponents - half) << 52)
+}
 
-    let shifted = x.mul_add_precise(LOG2_E, BIASED);
-    let doublings = shifted - BIASED;
+/// `e^x` as `m * 2^k`: gives `m`, and `k + bias` in the low bits.
+#[inline(always)]
+fn split<S: Simd>(x: f64x8<S>, bias: f64) -> (f64x8<S>, u64x8<S>) {
+    let shifted = x.mul_add_precise(LOG2_E, SHIFTER + bias);
+    let doublings = shifted - (SHIFTER + bias);
     let (high, low) = (doublings.mul_add_precise(-LN_2, x), doublings * -LN_2_REST);
     let r = high + low;
     let square = r * r;
     let curve = polynomial(square, ODD).mul_add_precise(r, polynomial(square, EVEN));
     let line = high + 1.0;
-    let power = line + curve.mul_add_precise(square, (high - (line - 1.0)) + low);
-
-    // Two factors, since one cannot reach the subnormals or the last binade.
-    let exponents = shifted.to_bits();
-    let half = exponents >> 1;
-    power * f64x8::from_bits(half << 52) * f64x8::from_bits((exponents - half) << 52)
+    (line + curve.mul_add_precise(square, (high - (line - 1.0)) + low), shifted.to_bits())
 }
