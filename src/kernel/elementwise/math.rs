@@ -23,7 +23,10 @@ pub(super) const SHIFTER: f64 = (3u64 << 51) as f64;
 
 /// A kernel of one operand and one result, that is unsure only of magnitudes over `$limit`.
 macro_rules! function {
-    ($T:ty, $V:ty, $scalar:path, $(up to $limit:expr,)? |$simd:pat_param, $x:ident| $vector:expr) => {
+    (
+        $T:ty, $V:ty, $scalar:path, $(up to $limit:expr,)?
+        |$simd:pat_param, $x:ident| $vector:expr
+    ) => {
         math_kernel!($T, $V, |[x]| [$scalar(x)], |$simd, [$x]| {
             ([$vector], nowhere($x) $(| above($x, $limit))?)
         })

@@ -207,7 +207,9 @@ macro_rules! with_integer {
 /// Names the type of a float dtype.
 macro_rules! with_float {
     ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::kernel::elementwise::sweep::with_type!($dtype.size(), $T => $body, 4 => f32, _ => f64)
+        $crate::kernel::elementwise::sweep::with_type!(
+            $dtype.size(), $T => $body, 4 => f32, _ => f64
+        )
     };
 }
 

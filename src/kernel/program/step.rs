@@ -10,6 +10,8 @@ use crate::kernel::map_op::Closure;
 use crate::kernel::simd::Isa;
 use crate::types::{DType, Error, ErrorKind, Origin, Result};
 
+const NEGATIVE_POWER: &str = "an integer has no negative powers; cast it to a float first";
+
 pub(super) enum Step {
     Kernel(Kernel, [Place; MAX_PORTS]),
     Call(Call),
@@ -45,8 +47,7 @@ impl Step {
                 Self::Call(call) => call.run(table, len)?,
                 Self::CheckExponents(place, dtype, origin) => {
                     if any_negative(place.resolve(table), *dtype, len) {
-                        let cause = "an integer cannot be raised to a negative power; cast it to a float first";
-                        return Err(origin.error(ErrorKind::Value, cause));
+                        return Err(origin.error(ErrorKind::Value, NEGATIVE_POWER));
                     }
                 }
             }

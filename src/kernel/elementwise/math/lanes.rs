@@ -172,10 +172,10 @@ unsafe fn whole_vectors<S, T, V, const N: usize, const M: usize>(
                         x[port] = V::from_fn(simd, |lane| unsafe { *first.add(lane) }.as_());
                     }
                     let (y, doubt) = vector(simd, x);
-                    for port in 0..M {
+                    for (result, y) in results.iter().zip(&y) {
                         for lane in 0..V::LEN {
                             // SAFETY: the result has a whole vector here.
-                            unsafe { *results[port].add(next + lane) = y[port][lane].as_() };
+                            unsafe { *result.add(next + lane) = y[lane].as_() };
                         }
                     }
                     next += V::LEN;
