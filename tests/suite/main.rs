@@ -1,0 +1,13 @@
+//! The integration tests, in one binary because each binary costs a link.
+
+mod elementwise;
+mod errors;
+mod faults;
+mod layers;
+mod numpy;
+mod oracle;
+mod ranges;
+mod reductions;
+mod sources;
+mod typed;
+mod views;

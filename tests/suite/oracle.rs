@@ -1,0 +1,88 @@
+//! Random programs agree with eager ndarray at every memory limit, and give the same bits at every
+//! thread count.
+//!
+//! `NDTILE_SEEDS=17` runs one seed, and `NDTILE_SEEDS=0..5000` a range.
+
+mod draw;
+mod program;
+mod term;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use ndarray::ArrayD;
+use ndtile::prelude::*;
+
+use program::Program;
+use term::Term;
+
+const THREADS: [usize; 3] = [1, 2, 5];
+
+#[test]
+fn tiny_programs_agree_with_ndarray() {
+    run(0..1500, false);
+}
+
+#[test]
+fn programs_larger_than_memory_agree_with_ndarray() {
+    run(0..40, true);
+}
+
+fn run(default_seeds: Range<u64>, large: bool) {
+    let seeds = std::env::var("NDTILE_SEEDS").map_or(default_seeds, |text| {
+        let parse = |number: &str| number.parse::<u64>().expect("NDTILE_SEEDS is N or N..M");
+        match text.split_once("..") {
+            Some((start, end)) => parse(start)..parse(end),
+            None => parse(&text)..parse(&text) + 1,
+        }
+    });
+    let mut failed = Vec::new();
+    for seed in seeds {
+        let mut program = Program::new(seed, large);
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(&mut program)));
+        if let Err(fault) = outcome.unwrap_or_else(|_| Err("panicked".into())) {
+            eprintln!("NDTILE_SEEDS={seed}: {fault}\n{}", program.listing);
+            failed.push(seed);
+        }
+    }
+    assert!(failed.is_empty(), "failed seeds: {failed:?}");
+}
+
+type Fault = Box<dyn std::error::Error>;
+
+fn check(program: &mut Program) -> Result<(), Fault> {
+    let (kept, saved) = program.generate()?;
+    for limit in program.limits() {
+        let mut first: Option<Vec<ArrayD<u64>>> = None;
+        for threads in THREADS {
+            let setting = |fault| format!("{threads} threads, {limit} bytes: {fault}");
+            let runtime = Runtime::builder().threads(threads).memory_bytes(limit).build()?;
+            let bits = evaluate(&kept, &saved, &runtime).map_err(setting)?;
+            if *first.get_or_insert_with(|| bits.clone()) != bits {
+                return Err(setting("the bits differ from those at 1 thread".into()).into());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Computes all outputs at once, checks them, and gives their bits.
+fn evaluate(
+    kept: &[Term],
+    saved: &[(Term, PathBuf)],
+    runtime: &Runtime,
+) -> Result<Vec<ArrayD<u64>>, Fault> {
+    let arrays = Vec::from_iter(kept.iter().map(|term| &term.lazy));
+    let saves = saved.iter().map(|(term, path)| term.lazy.save(path).overwrite(true));
+    let (mut results, _) = (arrays, Vec::from_iter(saves)).compute_on(runtime)?;
+    let peak = runtime.take_stats().peak_bytes;
+    if peak > runtime.memory_limit() as u64 {
+        return Err(format!("reserved {peak} bytes").into());
+    }
+    for (_, path) in saved {
+        results.push(DynArray::open(path)?.compute()?);
+    }
+    let terms = kept.iter().chain(saved.iter().map(|(term, _)| term));
+    terms.zip(&results).map(|(term, result)| Ok(term.check(result)?.mapv(f64::to_bits))).collect()
+}
