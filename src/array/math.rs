@@ -54,7 +54,7 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
         let (a, b) = x.floating_with(&other, at);
         let excess = (-a.binary(Binary::Sub, &b, at).abs()).exp().ln_1p();
         // Equal infinities have no difference.
-        a.maximum(&b) + a.equal(&b).if_else(f64::consts::LN_2, excess)
+        a.binary(Binary::Maximum, &b, at) + a.equal(&b).if_else(f64::consts::LN_2, excess)
     }
 
     /// The sine of radians.
