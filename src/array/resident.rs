@@ -59,7 +59,7 @@ pub struct Scope<'env> {
 /// ```
 /// use ndtile::prelude::*;
 ///
-/// let data = ndarray::array![[1, 2], [3, 4]];
+/// let data = ndarray::array![[1i32, 2], [3, 4]];
 /// let total = ndtile::scope(|scope| scope.lend(data.column(1)).sum().compute())?;
 /// assert_eq!(total, 6);
 /// # Ok::<(), ndtile::Error>(())
