@@ -79,7 +79,6 @@ impl Batch {
         }
         let lanes = std::array::from_fn(|lane| first.wrapping_add(step.wrapping_mul(lane as u64)));
         let (mut next, advance) = (V::from_array(lanes), splat(step.wrapping_mul(N as u64)));
-        let multipliers = [splat(MULTIPLIERS[0]), splat(MULTIPLIERS[1])];
 
         let fronts = self.front.as_chunks_mut::<N>().0.as_chunks_mut::<STREAMS>().0;
         let backs = self.back.as_chunks_mut::<N>().0.as_chunks_mut::<STREAMS>().0;
@@ -92,26 +91,44 @@ impl Batch {
                     words[1] = words[0].shift_right(32);
                     next = next.add(advance);
                 }
-                for key in &keys[..ROUNDS - 1] {
-                    for words in &mut streams {
-                        let (even, odd) =
-                            (words[2].mul(multipliers[1]), words[0].mul(multipliers[0]));
-                        *words = [
-                            even.shift_right(32).xor(words[1].xor(key[0])),
-                            even,
-                            odd.shift_right(32).xor(words[3].xor(key[1])),
-                            odd,
-                        ];
-                    }
+                // Written out: as a loop it spills words, and multiplies the counter's zeros.
+                macro_rules! rounds {
+                    ($($index:literal)*) => { $(round(&mut streams, keys[$index]);)* };
                 }
+                rounds!(0 1 2 3 4 5 6 7 8);
                 // The last round leaves each product whole, which pairs the words at no cost.
                 let key = keys[ROUNDS - 1];
                 for (stream, words) in streams.iter().enumerate() {
-                    let (even, odd) = (words[2].mul(multipliers[1]), words[0].mul(multipliers[0]));
-                    front[stream] = even.xor(words[1].xor(key[0]).to_top()).to_array();
-                    back[stream] = odd.xor(words[3].xor(key[1]).to_top()).to_array();
+                    let [front_product, back_product] = products(*words);
+                    front[stream] = front_product.xor(words[1].xor(key[0]).to_top()).to_array();
+                    back[stream] = back_product.xor(words[3].xor(key[1]).to_top()).to_array();
                 }
             }
+        }
+    }
+}
+
+/// The products whose halves become words 0 and 1, and words 2 and 3.
+#[inline(always)]
+unsafe fn products<V: Lanes<N>, const N: usize>(words: [V; 4]) -> [V; 2] {
+    let multiplier = |index: usize| V::from_array([MULTIPLIERS[index]; N]);
+    // SAFETY: the caller vouches for `V`.
+    unsafe { [words[2].mul(multiplier(1)), words[0].mul(multiplier(0))] }
+}
+
+#[inline(always)]
+unsafe fn round<V: Lanes<N>, const N: usize>(streams: &mut [[V; 4]; STREAMS], key: [V; 2]) {
+    for words in streams {
+        // SAFETY: the caller vouches for `V`.
+        unsafe {
+            let [front_product, back_product] = products(*words);
+            let first = front_product.shift_right(32).xor(words[1].xor(key[0]));
+            *words = [
+                first,
+                front_product,
+                back_product.shift_right(32).xor(words[3].xor(key[1])),
+                back_product,
+            ];
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::kernel::simd::Isa;
 const CACHE_LINE_BYTES: usize = 64;
 /// Rows copied together: few enough that the prefetched band is still cached when its turn comes.
 const BAND_ROWS: usize = 512;
+/// Rows in a tile that is read element by element: enough to repay finding the tile.
+const GATHERED_ROWS: usize = 4;
 
 /// Needs at least `THIN_COLS` columns.
 pub(super) fn copy<T: Copy>(isa: Isa, mut transfer: Transfer) {
@@ -35,7 +37,11 @@ pub(super) fn copy<T: Copy>(isa: Isa, mut transfer: Transfer) {
             // SAFETY: NEON is part of AArch64.
             #[cfg(target_arch = "aarch64")]
             _ if fits::<T, uint8x16_t>(band) => unsafe { by_registers::<T, uint8x16_t>(band) },
-            _ => by_elements::<T>(band),
+            _ if band.to.col_stride == 1 && band.rows >= GATHERED_ROWS => {
+                let to = Panel { col_stride: 1, ..band.to };
+                by_elements::<T, GATHERED_ROWS>(Transfer { to, ..band });
+            }
+            _ => by_elements::<T, 1>(band),
         }
     }
 }
@@ -88,16 +94,26 @@ fn prefetch(address: *const u8) {
     }
 }
 
-/// Serves any strides.
-fn by_elements<T: Copy>(transfer: Transfer) {
-    sweep::<T>(transfer, 1, THIN_COLS, |from, to| {
-        for col in 0..THIN_COLS {
-            // SAFETY: the tile lies within both panels.
-            unsafe {
-                to.element::<T>(0, col).write_unaligned(from.element::<T>(0, col).read_unaligned());
+/// Serves any strides, in tiles of `HEIGHT` rows.
+#[inline(always)]
+fn by_elements<T: Copy, const HEIGHT: usize>(transfer: Transfer) {
+    sweep::<T>(
+        transfer,
+        HEIGHT,
+        THIN_COLS,
+        // SAFETY: the tile lies within both panels.
+        #[inline(always)]
+        |from, to| unsafe {
+            for row in 0..HEIGHT {
+                // Reading first lets adjacent writes merge.
+                let items: [T; THIN_COLS] =
+                    std::array::from_fn(|col| from.element::<T>(row, col).read_unaligned());
+                for (col, item) in items.into_iter().enumerate() {
+                    to.element::<T>(row, col).write_unaligned(item);
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 /// Whether [`by_registers`] can do the transfer.

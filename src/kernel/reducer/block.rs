@@ -23,7 +23,8 @@ pub(super) struct Block<'a, T> {
 
 impl<'a, T: Copy> Block<'a, T> {
     /// # Safety
-    /// `values` must hold `rows` rows of `cols` adjacent, aligned elements, unchanged for `'a`.
+    /// `values` must hold `rows` rows of `cols` adjacent, aligned elements, unchanged for `'a`, and
+    /// `cols` must be at least [`LANES`].
     #[inline(always)]
     pub(super) unsafe fn new(values: Panel, rows: usize, cols: usize, positions: Steps) -> Self {
         debug_assert!(rows > 0 && cols >= LANES);
@@ -37,10 +38,11 @@ impl<'a, T: Copy> Block<'a, T> {
 
     #[inline(always)]
     pub(super) fn each_row(self) -> impl Iterator<Item = &'a [T]> {
-        (0..self.rows).map(move |row| {
-            let first = self.values.at(size_of::<T>(), row, 0).ptr.cast();
-            // SAFETY: promised to `new`.
-            unsafe { std::slice::from_raw_parts(first, self.cols) }
+        let (first, stride) = (self.values.ptr.cast::<T>(), self.values.row_stride);
+        // SAFETY: promised to `new`.
+        (0..self.rows).map(move |row| unsafe {
+            std::hint::assert_unchecked(self.cols >= LANES);
+            std::slice::from_raw_parts(first.offset(row as isize * stride), self.cols)
         })
     }
 
@@ -53,30 +55,54 @@ impl<'a, T: Copy> Block<'a, T> {
         for row in self.each_row() {
             let (groups, rest) = row.as_chunks::<LANES>();
             for group in groups {
-                for (lane, &item) in group.iter().enumerate() {
-                    visit(lane, item, true);
-                }
+                visit_group(group, &FRESH[1], &mut visit);
             }
-            if let (1.., Some(group)) = (rest.len(), row.last_chunk::<LANES>()) {
-                let fresh = &FRESH.as_flattened()[rest.len()..][..LANES];
-                for (lane, &item) in group.iter().enumerate() {
-                    visit(lane, item, fresh[lane] < 0);
-                }
+            if let (1.., Some(group)) = (rest.len(), row.last_chunk()) {
+                visit_group(group, &FRESH.as_flattened()[rest.len()..][..LANES], &mut visit);
             }
         }
     }
+}
+
+#[inline(always)]
+fn visit_group<T: Copy>(group: &[T; LANES], fresh: &[i64], visit: &mut impl FnMut(usize, T, bool)) {
+    // A loop over an iterator is not always unrolled, which leaves the lanes in memory.
+    let mut lane = 0;
+    while lane < LANES {
+        visit(lane, group[lane], fresh[lane] < 0);
+        lane += 1;
+    }
+}
+
+/// Ends a sweep. The compiler sizes its vectors by the first use of the lanes: a store of them all
+/// gets whole registers, where going straight to [`tree`] gets halves, or scalars.
+#[inline(always)]
+pub(super) fn stored<T>(lanes: [T; LANES]) -> [T; LANES] {
+    std::hint::black_box(lanes)
 }
 
 /// Combines up to [`LANES`] items pairwise.
 #[inline(always)]
 pub(super) fn tree<T: Copy, const N: usize>(mut items: [T; N], combine: impl Fn(T, T) -> T) -> T {
     const { assert!(N <= LANES) };
-    for half in [8, 4, 2, 1] {
-        for low in 0..half.min(N.saturating_sub(half)) {
-            items[low] = combine(items[low], items[low + half]);
+    // Written out: a loop over the halves is unrolled too late for the callers to be vectorised.
+    fold_half::<T, N, 8>(&mut items, &combine);
+    fold_half::<T, N, 4>(&mut items, &combine);
+    fold_half::<T, N, 2>(&mut items, &combine);
+    fold_half::<T, N, 1>(&mut items, &combine);
+    items[0]
+}
+
+#[inline(always)]
+fn fold_half<T: Copy, const N: usize, const HALF: usize>(
+    items: &mut [T; N],
+    combine: &impl Fn(T, T) -> T,
+) {
+    for low in 0..HALF {
+        if low + HALF < N {
+            items[low] = combine(items[low], items[low + HALF]);
         }
     }
-    items[0]
 }
 
 /// Adds up to [`LANES`] terms pairwise.

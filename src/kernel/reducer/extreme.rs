@@ -4,7 +4,7 @@
 //! that the one wanted is the greatest. States hold it as a *key*, an `i64` of the same order, in
 //! which NaN is the greatest of all, or the least if it is skipped.
 
-use super::block::{Block, LANES, tree};
+use super::block::{Block, LANES, stored, tree};
 use super::fold::Fold;
 use super::{Reducer, Steps};
 use crate::kernel::reduction::ReduceKind;
@@ -140,8 +140,8 @@ macro_rules! ordered_floats {
                         nans[lane] += <$int>::from(fresh & item.is_nan());
                     },
                 );
-                let nans = tree(nans, |left, right| left + right) as usize;
-                let best = tree(best, greater);
+                let nans = tree(stored(nans), |left, right| left + right) as usize;
+                let best = tree(stored(best), greater);
                 if nans >= if skip_nan { block.len() } else { 1 } { Self::NAN } else { best }
             }
         }

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::{Block, LANES, total, tree};
+use super::block::{Block, LANES, stored, total, tree};
 use super::float::{Float, kept};
 use super::fold::Fold;
 use super::{Reducer, Steps};
@@ -27,8 +27,7 @@ impl<T: Float> Product<T> {
         let value: f64 = item.into();
         let value = if fresh & !(self.skip_nan & value.is_nan()) { value } else { 1.0 };
         let subnormal = T::IS_WIDEST & (value.abs() < f64::MIN_POSITIVE);
-        let [significand, exponent] =
-            split(if subnormal { value * power_of_two(64) } else { value });
+        let [significand, exponent] = split(value * if subnormal { power_of_two(64) } else { 1.0 });
         [significand, exponent - kept(64.0, subnormal)]
     }
 }
@@ -67,7 +66,8 @@ impl<T: Float> Fold for Product<T> {
                 exponents[lane] += exponent;
             },
         );
-        Self::merge(state, [tree(significands, |left, right| left * right), total(exponents)])
+        let significand = tree(stored(significands), |left, right| left * right);
+        Self::merge(state, [significand, total(stored(exponents))])
     }
 
     #[inline(always)]

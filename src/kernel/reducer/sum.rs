@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::{Block, LANES, total};
+use super::block::{Block, LANES, stored, total};
 use super::float::{Float, kept};
 use super::fold::Fold;
 use super::{Reducer, Steps};
@@ -72,7 +72,8 @@ impl<T: Float, const SKIP_NAN: bool, const COUNTED: bool> Fold for Sum<T, SKIP_N
                 counts[lane] += count;
             },
         );
-        Self::merge(state, Self::state(total(sums), -0.0, total(counts)))
+        let count = if COUNTED { total(stored(counts)) } else { 0.0 };
+        Self::merge(state, Self::state(total(stored(sums)), -0.0, count))
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::{Block, LANES, total};
+use super::block::{Block, LANES, stored, total};
 use super::float::{Float, kept};
 use super::fold::Fold;
 use super::{Reducer, Steps};
@@ -82,8 +82,8 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
                 counts[lane] += kept(1.0, fresh & Self::counts(item));
             },
         );
-        let count = if SKIP_NAN { total(counts) } else { block.len() as f64 };
-        let mean = pivot + total(sums) * (1.0 / count);
+        let count = if SKIP_NAN { total(stored(counts)) } else { block.len() as f64 };
+        let mean = pivot + total(stored(sums)) * (1.0 / count);
 
         let mut squares = [0.0; LANES];
         block.sweep(
@@ -93,7 +93,7 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
                 squares[lane] += deviation * deviation;
             },
         );
-        Self::merge(state, [count, mean, total(squares)])
+        Self::merge(state, [count, mean, total(stored(squares))])
     }
 
     #[inline(always)]
