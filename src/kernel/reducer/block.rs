@@ -6,6 +6,7 @@
 use std::marker::PhantomData;
 
 use super::Steps;
+use super::float::Float;
 use crate::kernel::panel::Panel;
 
 /// Independent partial results: four AVX2 registers of `f64`, which hides an addition's latency.
@@ -61,6 +62,33 @@ impl<'a, T: Copy> Block<'a, T> {
                 visit_group(group, &FRESH.as_flattened()[rest.len()..][..LANES], &mut visit);
             }
         }
+    }
+
+    /// Adds up `term(item, fresh)`, which must be 0 unless `fresh`.
+    #[inline(always)]
+    pub(super) fn sum(self, term: impl Fn(T, bool) -> f64) -> f64 {
+        let mut sums = [0.0; LANES];
+        self.sweep(
+            #[inline(always)]
+            |lane, item, fresh| sums[lane] += term(item, fresh),
+        );
+        total(stored(sums))
+    }
+}
+
+impl<T: Float> Block<'_, T> {
+    /// How many items are not NaN. Counting within another sweep stops NEON from vectorising it.
+    #[inline(always)]
+    pub(super) fn numbers(self) -> f64 {
+        let mut counts = [T::default(); LANES];
+        let (zero, one) = (T::default(), T::round_from(1.0));
+        self.sweep(
+            #[inline(always)]
+            |lane, item, fresh| {
+                counts[lane] += if fresh & !item.into().is_nan() { one } else { zero }
+            },
+        );
+        total(stored(counts).map(T::into))
     }
 }
 

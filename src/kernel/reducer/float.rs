@@ -1,6 +1,8 @@
 //! `f32` and `f64` as reducers see them: both accumulate in `f64`.
 
-pub(super) trait Float: Copy + Default + Into<f64> {
+use std::ops::AddAssign;
+
+pub(super) trait Float: Copy + Default + Into<f64> + AddAssign {
     /// Whether this is `f64`, which has no wider type to accumulate in.
     const IS_WIDEST: bool = size_of::<Self>() == 8;
 

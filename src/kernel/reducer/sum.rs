@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::{Block, LANES, stored, total};
+use super::block::{Block, LANES, total};
 use super::float::{Float, kept};
 use super::fold::Fold;
 use super::{Reducer, Steps};
@@ -63,17 +63,8 @@ impl<T: Float, const SKIP_NAN: bool, const COUNTED: bool> Fold for Sum<T, SKIP_N
 
     #[inline(always)]
     fn block(self, state: [f64; 3], block: Block<'_, T>) -> [f64; 3] {
-        let (mut sums, mut counts) = ([0.0; LANES], [0.0; LANES]);
-        block.sweep(
-            #[inline(always)]
-            |lane, item, fresh| {
-                let (term, count) = Self::term(item, fresh);
-                sums[lane] += term;
-                counts[lane] += count;
-            },
-        );
-        let count = if COUNTED { total(stored(counts)) } else { 0.0 };
-        Self::merge(state, Self::state(total(stored(sums)), -0.0, count))
+        let sum = block.sum(|item, fresh| Self::term(item, fresh).0);
+        Self::merge(state, Self::state(sum, -0.0, if COUNTED { block.numbers() } else { 0.0 }))
     }
 
     #[inline(always)]

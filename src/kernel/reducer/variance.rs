@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::{Block, LANES, stored, total};
+use super::block::{Block, total};
 use super::float::{Float, kept};
 use super::fold::Fold;
 use super::{Reducer, Steps};
@@ -73,27 +73,14 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
         let first = block.each_row().find_map(|row| row.iter().find(|&&item| Self::counts(item)));
         let Some(&pivot) = first else { return state };
         let pivot = pivot.into();
-
-        let (mut sums, mut counts) = ([0.0; LANES], [0.0; LANES]);
-        block.sweep(
-            #[inline(always)]
-            |lane, item, fresh| {
-                sums[lane] += Self::deviation(item, pivot, fresh);
-                counts[lane] += kept(1.0, fresh & Self::counts(item));
-            },
-        );
-        let count = if SKIP_NAN { total(stored(counts)) } else { block.len() as f64 };
-        let mean = pivot + total(stored(sums)) * (1.0 / count);
-
-        let mut squares = [0.0; LANES];
-        block.sweep(
-            #[inline(always)]
-            |lane, item, fresh| {
-                let deviation = Self::deviation(item, mean, fresh);
-                squares[lane] += deviation * deviation;
-            },
-        );
-        Self::merge(state, [count, mean, total(stored(squares))])
+        let count = if SKIP_NAN { block.numbers() } else { block.len() as f64 };
+        let mean =
+            pivot + block.sum(|item, fresh| Self::deviation(item, pivot, fresh)) * (1.0 / count);
+        let squares = block.sum(|item, fresh| {
+            let deviation = Self::deviation(item, mean, fresh);
+            deviation * deviation
+        });
+        Self::merge(state, [count, mean, squares])
     }
 
     #[inline(always)]
