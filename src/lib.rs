@@ -35,7 +35,11 @@
 //! names the call at fault and surfaces at `compute` or `shape`.
 
 mod array;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod compute;
+mod diagnostics;
 mod graph;
 mod io;
 mod kernel;

@@ -1,5 +1,7 @@
 //! The integration tests, in one binary because each binary costs a link.
 
+#[cfg(feature = "cli")]
+mod cli;
 mod elementwise;
 mod errors;
 mod faults;

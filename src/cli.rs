@@ -1,0 +1,58 @@
+//! The `ndtile` command: one module a subcommand, and the small language that `eval` runs.
+//!
+//! A program is parsed to flat code (`syntax`), which `interpreter` runs on `value`s. Every
+//! function and method is a row of the tables in `names`, which call the library.
+
+mod call;
+mod eval;
+mod failure;
+mod info;
+mod interpreter;
+mod interrupt;
+mod names;
+mod number;
+mod operators;
+mod preview;
+mod session;
+mod syntax;
+mod value;
+
+use std::io::{Write, stderr, stdout};
+use std::process::ExitCode;
+
+use clap::Command;
+
+use failure::{Failure, Result};
+
+/// Runs the command that the process's arguments give.
+pub fn main() -> ExitCode {
+    let command = Command::new("ndtile")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .subcommands([eval::command(), info::command()]);
+    let outcome = match command.get_matches().subcommand() {
+        Some(("eval", matches)) => eval::run(matches),
+        Some(("info", matches)) => info::run(matches),
+        _ => Err(Failure::Usage("the command is not known".into())),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    if let Some(message) = failure.message() {
+        // There is nowhere left to tell of a closed standard error.
+        let _ = writeln!(stderr(), "error: {}", printable(message));
+    }
+    failure.status().into()
+}
+
+fn write_stdout(text: &str) -> Result<()> {
+    let mut stdout = stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::of_stdout)
+}
+
+/// Escapes control characters, so that text from a file cannot drive the terminal.
+fn printable(text: &str) -> String {
+    let escaped =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escaped).collect()
+}

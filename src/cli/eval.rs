@@ -1,0 +1,197 @@
+//! `ndtile eval`: runs a program, then saves, prints or explains its result.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+
+use super::failure::{Failure, Result, fail};
+use super::interpreter::Interpreter;
+use super::preview::Preview;
+use super::session::Session;
+use super::value::Value;
+use super::{interrupt, syntax, write_stdout};
+use crate::array::{DynArray, Save};
+use crate::compute::{Compute, Runtime};
+use crate::io::Codec;
+use crate::schedule::Stats;
+use crate::types::{Error, parse_size};
+
+const CODECS: [(&str, Codec); 4] = [
+    ("none", Codec::None),
+    ("blosc-lz4", Codec::BloscLz4),
+    ("zstd", Codec::Zstd),
+    ("gzip", Codec::Gzip),
+];
+
+const EXAMPLES: &str = "\
+Examples:
+  ndtile eval 'x = random((10_000, 10_000), seed=1); (x + x.T).mean()'
+  ndtile eval 'nanmean(t, axis=0)' t=era5.nc::t2m -o mean.zarr --memory 512MiB";
+
+type Input = (String, PathBuf);
+
+pub(super) fn command() -> Command {
+    let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
+    let flag = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let codec = |name: String| CODECS.iter().find(|it| it.0 == name).map_or(Codec::None, |it| it.1);
+    Command::new("eval").about("Evaluate a NumPy expression").after_help(EXAMPLES).args([
+        (Arg::new("program").value_name("PROGRAM").required(true).allow_hyphen_values(true))
+            .help("Assignments, split by `;` or newlines, and a last expression"),
+        (Arg::new("input").value_name("NAME=PATH[::DATASET]").action(ArgAction::Append))
+            .value_parser(input)
+            .help("Open an array as a variable"),
+        option("output", "PATH", "Save the result as .zarr or .npy; a tuple takes one each")
+            .short('o')
+            .action(ArgAction::Append)
+            .value_parser(value_parser!(PathBuf)),
+        flag("overwrite", "Replace outputs that exist"),
+        option("codec", "CODEC", "The compression of a Zarr output, by default blosc-lz4")
+            .value_parser(PossibleValuesParser::new(CODECS.map(|it| it.0)).map(codec)),
+        option("memory", "SIZE", "The memory limit, such as 512MiB; by default half of all")
+            .value_parser(parse_size),
+        option("threads", "COUNT", "How many threads to use; by default one a core")
+            .value_parser(value_parser!(u16).range(1..)),
+        option("spill-dir", "FOLDER", "Where to put what does not fit in memory")
+            .value_parser(value_parser!(PathBuf)),
+        flag("explain", "Print the plan, and run nothing"),
+        option("stats", "FILE", "Write the time, reads and memory of the last expression as JSON")
+            .value_parser(value_parser!(PathBuf)),
+    ])
+}
+
+fn input(text: &str) -> std::result::Result<Input, &'static str> {
+    match text.split_once('=') {
+        Some((name, path)) if syntax::is_name(name) && !path.is_empty() => {
+            Ok((name.into(), path.into()))
+        }
+        _ => Err("an input is a variable's name, `=` and a path, as in x=data.zarr"),
+    }
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+    let program = matches.get_one::<String>("program").map_or("", String::as_str);
+    check_arguments(matches)?;
+    let session = Session::new(runtime(matches)?, matches.get_flag("explain"));
+    interrupt::watch(session.runtime.clone())?;
+    let text = evaluate(program, &session, matches);
+    let text = text.map_err(|failure| interrupt::check().err().unwrap_or(failure.locate(program)));
+    write_stdout(&text?)
+}
+
+fn inputs(matches: &ArgMatches) -> impl Iterator<Item = &Input> {
+    matches.get_many("input").into_iter().flatten()
+}
+
+fn outputs(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
+    matches.get_many("output").into_iter().flatten()
+}
+
+/// Finds now what would otherwise fail, or lose a result, after the work.
+fn check_arguments(matches: &ArgMatches) -> Result<()> {
+    let mut names = HashSet::new();
+    if let Some((name, _)) = inputs(matches).find(|(name, _)| !names.insert(name)) {
+        return Err(Failure::Usage(format!("two inputs are named `{name}`")));
+    }
+    let absolute = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
+    let stats = matches.get_one::<PathBuf>("stats");
+    let mut paths = HashSet::new();
+    if let Some(path) = outputs(matches).chain(stats).find(|path| !paths.insert(absolute(path))) {
+        return Err(Failure::Usage(format!("{} is named as two outputs", path.display())));
+    }
+    match stats.filter(|path| path.is_dir() || !absolute(path).parent().is_some_and(Path::is_dir)) {
+        Some(path) => fail(format_args!("{}: not a file in a folder that exists", path.display())),
+        None => Ok(()),
+    }
+}
+
+fn runtime(matches: &ArgMatches) -> Result<Runtime> {
+    let mut builder = Runtime::builder().progress_bar();
+    if let Some(&limit) = matches.get_one("memory") {
+        builder = builder.memory_bytes(limit);
+    }
+    if let Some(&threads) = matches.get_one::<u16>("threads") {
+        builder = builder.threads(threads.into());
+    }
+    if let Some(folder) = matches.get_one::<PathBuf>("spill-dir") {
+        builder = builder.spill_dir(folder);
+    }
+    Ok(builder.build()?)
+}
+
+/// Gives the text to print.
+fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<String> {
+    let statements = syntax::parse(program)?;
+    let Some((last, earlier)) = statements.split_last().filter(|(last, _)| last.is_expression())
+    else {
+        return Err(Failure::new("the program must end with an expression").at(program.len()));
+    };
+
+    // Earlier statements open the last one's inputs, so they count unless they computed something.
+    let (began, mut uncounted) = (Instant::now(), Duration::ZERO);
+    let mut interpreter = Interpreter::new(session);
+    for (name, path) in inputs(matches) {
+        interpreter.define(name, DynArray::open(path)?.into());
+    }
+    for statement in earlier {
+        interrupt::check()?;
+        let started = Instant::now();
+        interpreter.run(statement)?;
+        if session.take_computed() {
+            uncounted += started.elapsed();
+        }
+    }
+    session.runtime.take_stats();
+    let result = interpreter.run(last)?;
+    let text = deliver(&result, session, matches).map_err(|failure| failure.at(last.at))?;
+    if let Some(path) = matches.get_one::<PathBuf>("stats") {
+        write_stats(path, began.elapsed().saturating_sub(uncounted), session.runtime.take_stats())?;
+    }
+    Ok(text)
+}
+
+fn deliver(result: &Value, session: &Session, matches: &ArgMatches) -> Result<String> {
+    let explain = |plan: String| plan.trim_end().to_owned() + "\n";
+    let runtime = &session.runtime;
+    if outputs(matches).next().is_none() {
+        let preview = Preview::of(result)?;
+        return Ok(match session.explains {
+            true => explain(preview.pieces().explain_on(runtime)?),
+            false => preview.text(&preview.pieces().compute_on(runtime)?),
+        });
+    }
+    let saves = saves(result, matches)?;
+    if session.explains {
+        return Ok(explain(saves.explain_on(runtime)?));
+    }
+    interrupt::while_writing(|| Ok(saves.compute_on(runtime)?))?;
+    Ok(String::new())
+}
+
+fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
+    let (members, paths) = (result.members(), outputs(matches).count());
+    if members.len() != paths {
+        let results = members.len();
+        return fail(format_args!("each result takes one -o: {results} against {paths}"));
+    }
+    let codec = matches.get_one("codec").copied().unwrap_or_default();
+    let save = |(member, path): (&Value, _)| {
+        let save = member.to_array(None)?.save(path);
+        Ok(save.overwrite(matches.get_flag("overwrite")).codec(codec))
+    };
+    members.iter().zip(outputs(matches)).map(save).collect()
+}
+
+fn write_stats(path: &Path, time: Duration, stats: Stats) -> Result<()> {
+    let json = serde_json::json!({
+        "seconds": time.as_secs_f64(),
+        "chunks_read": stats.chunks_read,
+        "bytes_read": stats.bytes_read,
+        "bytes_spilled": stats.bytes_spilled,
+        "peak_bytes": stats.peak_bytes,
+    });
+    Ok(fs::write(path, format!("{json}\n")).map_err(|error| Error::io(path.display(), error))?)
+}

@@ -1,0 +1,60 @@
+//! `ndtile info`: a table of the arrays in a file.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+
+use super::failure::{Result, fail, suggestion};
+use super::{printable, write_stdout};
+use crate::io::{self, Entry};
+use crate::types::Tuple;
+
+const HEADER: [&str; 6] = ["name", "shape", "dtype", "dimensions", "chunks", "codecs"];
+
+pub(super) fn command() -> Command {
+    Command::new("info").about("List the arrays in a file").arg(
+        (Arg::new("path").value_name("PATH").required(true).value_parser(value_parser!(PathBuf)))
+            .help("A Zarr, HDF5, NetCDF-4 or .npy file; PATH::NAME picks an array or a group"),
+    )
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+    let given = matches.get_one::<PathBuf>("path").map_or(Path::new(""), PathBuf::as_path);
+    let (path, dataset) = io::split_dataset(given);
+    let entries = io::list(&path)?;
+    let wanted = dataset.as_deref().unwrap_or("").trim_matches('/');
+    let chosen = entries.iter().filter(|entry| Path::new(&entry.name).starts_with(wanted));
+    let rows: Vec<_> = [HEADER.map(String::from)].into_iter().chain(chosen.map(cells)).collect();
+    if rows.len() == 1 && !wanted.is_empty() {
+        let hint = suggestion(wanted, entries.iter().map(|entry| entry.name.as_str()));
+        return fail(format_args!("{} has no array `{wanted}`{hint}", path.display()));
+    }
+    write_stdout(&aligned(&rows))
+}
+
+fn cells(entry: &Entry) -> [String; HEADER.len()] {
+    let or_dash = |text: &str| if text.is_empty() { "-".into() } else { printable(text) };
+    let dimensions: Vec<_> = entry.dimensions.iter().map(|name| or_dash(name)).collect();
+    [
+        entry.name.clone(),
+        Tuple(&entry.shape).to_string(),
+        entry.dtype.clone(),
+        dimensions.join(", "),
+        entry.chunk.as_ref().map_or("contiguous".into(), |chunk| Tuple(chunk).to_string()),
+        entry.codecs.join(", "),
+    ]
+    .map(|text| or_dash(&text))
+}
+
+fn aligned(rows: &[[String; HEADER.len()]]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [_; HEADER.len()] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; HEADER.len()]| {
+        let padded = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
+        padded.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

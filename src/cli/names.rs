@@ -1,0 +1,175 @@
+//! The table from names to library calls, in one file a family. A new function is one row.
+
+pub(super) mod builtins;
+mod creation;
+mod dtypes;
+mod elementwise;
+mod reductions;
+mod views;
+
+use std::f64::consts;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+pub(super) use dtypes::dtype_spelled;
+
+use super::call::{self, Call};
+use super::failure::{Failure, Result, fail, suggestion};
+use super::session::Session;
+use super::value::{Array, Value};
+use crate::array::DynArray;
+use crate::types::Number;
+
+pub(super) struct Function {
+    /// Split by spaces: `name` is a function, `.name()` a method and `.name` an attribute. The
+    /// last two get their array as the first argument.
+    spellings: &'static str,
+    /// Parameters, split by spaces, with each one's other names after `|`. Those after `*` are
+    /// given by keyword only, and `*name` gathers extra arguments into a tuple.
+    pub(super) signature: &'static str,
+    pub(super) body: Body,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Body {
+    Unary(fn(&DynArray) -> DynArray),
+    Binary(fn(&DynArray, &DynArray) -> DynArray),
+    Array(fn(&Call) -> Result<DynArray>),
+    /// In NumPy, the result shares memory with the first argument.
+    View(fn(&Call) -> Result<DynArray>),
+    Value(fn(&Call) -> Result<Value>),
+}
+
+/// A function as a program named it.
+#[derive(Clone)]
+pub(super) struct Callee {
+    pub(super) function: &'static Function,
+    pub(super) name: &'static str,
+    pub(super) receiver: Option<Array>,
+    /// Whether no `np.` came before it, so that it may be one of Python's own.
+    is_bare: bool,
+}
+
+const CONSTANTS: [(&str, Option<f64>); 5] = [
+    ("newaxis", None),
+    ("pi", Some(consts::PI)),
+    ("e", Some(consts::E)),
+    ("nan", Some(f64::NAN)),
+    ("inf", Some(f64::INFINITY)),
+];
+
+/// The functions that NumPy keeps under `np.random`.
+const RANDOM: [&str; 4] = ["random", "uniform", "normal", "integers"];
+
+static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
+    let families =
+        [builtins::ROWS, creation::ROWS, elementwise::ROWS, reductions::ROWS, views::ROWS];
+    let rows = families.into_iter().flatten();
+    rows.flat_map(|row| row.spellings.split(' ').map(move |spelling| (spelling, row))).collect()
+});
+
+const fn array(
+    spellings: &'static str,
+    signature: &'static str,
+    build: fn(&Call) -> Result<DynArray>,
+) -> Function {
+    Function { spellings, signature, body: Body::Array(build) }
+}
+
+const fn view(
+    spellings: &'static str,
+    signature: &'static str,
+    build: fn(&Call) -> Result<DynArray>,
+) -> Function {
+    Function { spellings, signature, body: Body::View(build) }
+}
+
+const fn value(
+    spellings: &'static str,
+    signature: &'static str,
+    build: fn(&Call) -> Result<Value>,
+) -> Function {
+    Function { spellings, signature, body: Body::Value(build) }
+}
+
+fn bare_name(spelling: &str) -> &str {
+    spelling.trim_matches(['.', '(', ')'])
+}
+
+fn callee(spelling: &str, receiver: Option<&Array>, is_bare: bool) -> Option<Callee> {
+    let (spelling, function) = TABLE.get_key_value(spelling)?;
+    Some(Callee { function, name: bare_name(spelling), receiver: receiver.cloned(), is_bare })
+}
+
+fn in_numpy(name: &str, is_bare: bool) -> Option<Value> {
+    if let Some((_, constant)) = CONSTANTS.iter().find(|constant| constant.0 == name) {
+        return Some(constant.map_or(Value::None, |float| Value::Number(Number::Float(float))));
+    }
+    let function = callee(name, None, is_bare).map(Value::Function);
+    let dtype = dtypes::named(name).map(Value::DType);
+    // `bool` is Python's, and `np.bool` a dtype.
+    if is_bare { function.or(dtype) } else { dtype.or(function) }
+}
+
+fn numpy_names<'a>() -> impl Iterator<Item = &'a str> {
+    let functions = TABLE.keys().copied().filter(|spelling| !spelling.starts_with('.'));
+    functions.chain(CONSTANTS.map(|it| it.0)).chain(dtypes::names()).map(|name| -> &str { name })
+}
+
+/// The meaning of a name that is none of the program's `variables`.
+pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
+    if name == "np" || name == "numpy" {
+        return Ok(Value::NumPy);
+    }
+    in_numpy(name, true).ok_or_else(|| {
+        let mut hint = suggestion(name, variables.chain(numpy_names()));
+        if hint.is_empty() {
+            hint = format!("; if it is an input, give {name}=PATH");
+        }
+        Failure::new(format_args!("`{name}` is not a known name{hint}"))
+    })
+}
+
+pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<Value> {
+    let hint = match owner {
+        Value::NumPy => match in_numpy(name, false) {
+            Some(value) => return Ok(value),
+            None => suggestion(name, numpy_names()),
+        },
+        Value::Function(Callee { name: "random", .. }) => match callee(name, None, false) {
+            Some(function) if RANDOM.contains(&name) => return Ok(Value::Function(function)),
+            _ => format!("; `random` has {}", RANDOM.join(", ")),
+        },
+        Value::Array(array) => {
+            if let Some(method) = callee(&format!(".{name}()"), Some(array), false) {
+                return Ok(Value::Function(method));
+            }
+            if let Some(attribute) = callee(&format!(".{name}"), Some(array), false) {
+                return call::invoke(&attribute, Vec::new(), session);
+            }
+            let members = TABLE.keys().filter(|spelling| spelling.starts_with('.'));
+            match TABLE.contains_key(name) {
+                true => format!("; it is a function: {name}(x)"),
+                false => suggestion(name, members.map(|spelling| bare_name(spelling))),
+            }
+        }
+        _ => String::new(),
+    };
+    let owner = if matches!(owner, Value::NumPy) { "`np`" } else { owner.kind() };
+    fail(format_args!("{owner} has no attribute `{name}` here{hint}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reference_lists_every_name() {
+        let reference = include_str!("../../docs/cli.md");
+        let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let names = TABLE.keys().map(|spelling| bare_name(spelling));
+        let missing: Vec<_> = names.filter(|name| !words.contains(name)).collect();
+        assert_eq!(missing, [""; 0]);
+    }
+}

@@ -1,0 +1,56 @@
+//! NumPy's functions that rearrange axes.
+
+use super::{Function, view};
+use crate::array::DynArray;
+use crate::cli::call::Call;
+use crate::cli::failure::{Result, fail};
+
+pub(super) const ROWS: &[Function] = &[
+    view("transpose permute_dims .transpose() .T", "a *axes", |c| {
+        let x = c.array()?;
+        Ok(c.optional::<Vec<isize>>("axes")?.map_or_else(|| x.t(), |order| x.permuted_axes(order)))
+    }),
+    view("matrix_transpose .mT", "a", |c| Ok(c.array()?.swap_axes(-1, -2))),
+    view("swapaxes .swapaxes()", "a axis1 axis2", |c| {
+        Ok(c.array()?.swap_axes(c.get::<isize>("axis1")?, c.get::<isize>("axis2")?))
+    }),
+    view("moveaxis", "a source destination", moveaxis),
+    view("flip", "a|m axis", |c| Ok(c.array()?.flip(c.axes()?))),
+    view("flipud", "a|m", |c| Ok(c.array()?.flip(0))),
+    view("fliplr", "a|m", |c| Ok(c.array()?.flip(1))),
+    view("expand_dims", "a axis", |c| Ok(c.array()?.insert_axis(c.get::<Vec<isize>>("axis")?))),
+    view("squeeze .squeeze()", "a axis", |c| {
+        let x = c.array()?;
+        Ok(c.optional::<Vec<isize>>("axis")?
+            .map_or_else(|| x.squeeze(), |axes| x.remove_axis(axes)))
+    }),
+    view("broadcast_to", "a|array shape", |c| {
+        Ok(c.array()?.broadcast(c.get::<Vec<usize>>("shape")?))
+    }),
+];
+
+fn moveaxis(call: &Call) -> Result<DynArray> {
+    let x = call.array()?;
+    let rank = x.ndim()?;
+    let positions = |name| {
+        let mut positions = Vec::new();
+        for axis in call.get::<Vec<isize>>(name)? {
+            match usize::try_from(if axis < 0 { axis + rank as isize } else { axis }) {
+                Ok(position) if position < rank && !positions.contains(&position) => {
+                    positions.push(position);
+                }
+                _ => return fail(format_args!("axis {axis} is repeated, or beyond rank {rank}")),
+            }
+        }
+        Ok(positions)
+    };
+    let (source, destination) = (positions("source")?, positions("destination")?);
+    if source.len() != destination.len() {
+        return fail("`source` and `destination` of `moveaxis` differ in length");
+    }
+    let mut order: Vec<_> = (0..rank).filter(|axis| !source.contains(axis)).collect();
+    let mut moves: Vec<_> = destination.into_iter().zip(source).collect();
+    moves.sort_unstable();
+    moves.into_iter().for_each(|(to, from)| order.insert(to, from));
+    Ok(x.permuted_axes(order))
+}

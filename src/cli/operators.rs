@@ -1,0 +1,219 @@
+//! What operators and subscripts do to each kind of value.
+
+use super::failure::{Result, fail};
+use super::number;
+use super::session::Session;
+use super::syntax::{Binary, Unary};
+use super::value::{Brackets, Sequence, Value};
+use crate::array::{DynArray, Index};
+use crate::types::{DType, Number, Tuple};
+
+/// The longest string that `+` may make, in bytes. Strings are paths and names.
+const MAX_TEXT: usize = 1 << 16;
+
+/// Python's `bool(value)`, for `and`, `or`, `not` and chained comparisons.
+pub(super) fn truth(value: &Value) -> Result<bool> {
+    match value {
+        Value::Array(_) => fail(
+            "`and`, `or`, `not` and chained comparisons do not apply to arrays; \
+             use `&`, `|` and `~`, with each comparison in brackets: (a < x) & (x < b)",
+        ),
+        Value::None => Ok(false),
+        Value::Number(number) => Ok(number.to()),
+        Value::Text(text) => Ok(!text.is_empty()),
+        Value::Sequence(sequence) => Ok(!sequence.items.is_empty()),
+        _ => Ok(true),
+    }
+}
+
+pub(super) fn unary(operator: Unary, value: &Value) -> Result<Value> {
+    Ok(match (operator, value) {
+        (_, Value::Number(number)) => Value::Number(number::unary(operator, *number)?),
+        (Unary::Not, _) => Value::Number(Number::Bool(!truth(value)?)),
+        (Unary::Plus, Value::Array(array)) => array.lazy.clone().into(),
+        (Unary::Minus, Value::Array(array)) => (-&array.lazy).into(),
+        (Unary::Invert, Value::Array(array)) => (!&array.lazy).into(),
+        _ => return value.mismatch("an array or a number"),
+    })
+}
+
+pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value> {
+    use Value::{Array, Sequence, Text};
+    match (operator, a, b) {
+        (_, Value::Number(a), Value::Number(b)) => {
+            number::binary(operator, *a, *b).map(Value::Number)
+        }
+        (_, Array(_), _) | (_, _, Array(_)) => {
+            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?).into())
+        }
+        (Binary::Equal | Binary::NotEqual, ..) => {
+            Ok(Value::Number(Number::Bool(equal(a, b)? == (operator == Binary::Equal))))
+        }
+        (Binary::Add, Text(a), Text(b)) if a.len() + b.len() > MAX_TEXT => {
+            fail(format_args!("a string holds at most {MAX_TEXT} bytes"))
+        }
+        (Binary::Add, Text(a), Text(b)) => Ok(Text(format!("{a}{b}").into())),
+        (Binary::Add, Sequence(a), Sequence(b)) if a.kind == b.kind => {
+            Value::sequence(a.kind, a.items.iter().chain(b.items.iter()).cloned())
+        }
+        (Binary::Multiply, Sequence(repeated), &Value::Number(Number::Int(times)))
+        | (Binary::Multiply, &Value::Number(Number::Int(times)), Sequence(repeated)) => {
+            let times = usize::try_from(times.max(0)).unwrap_or(usize::MAX);
+            let count = repeated.items.len().saturating_mul(times);
+            Value::sequence(repeated.kind, repeated.items.iter().cycle().take(count).cloned())
+        }
+        _ => {
+            let (symbol, a, b) = (operator.symbol(), a.kind(), b.kind());
+            fail(format_args!("`{symbol}` is not defined for {a} and {b}"))
+        }
+    }
+}
+
+fn of_arrays(operator: Binary, a: &DynArray, b: &DynArray) -> DynArray {
+    match operator {
+        Binary::Less => a.less(b),
+        Binary::LessEqual => a.less_equal(b),
+        Binary::Greater => a.greater(b),
+        Binary::GreaterEqual => a.greater_equal(b),
+        Binary::Equal => a.equal(b),
+        Binary::NotEqual => a.not_equal(b),
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::And => a & b,
+        Binary::ShiftLeft => a << b,
+        Binary::ShiftRight => a >> b,
+        Binary::Add => a + b,
+        Binary::Subtract => a - b,
+        Binary::Multiply => a * b,
+        Binary::Divide => a / b,
+        Binary::FloorDivide => a.floor_divide(b),
+        Binary::Remainder => a % b,
+        Binary::Power => a.pow(b),
+    }
+}
+
+fn equal(a: &Value, b: &Value) -> Result<bool> {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => Ok(number::binary(Binary::Equal, *a, *b)?.to()),
+        (Value::Text(a), Value::Text(b)) => Ok(a == b),
+        (Value::DType(dtype), other) | (other, Value::DType(dtype)) => {
+            Ok(other.to_dtype()? == *dtype)
+        }
+        (Value::Sequence(a), Value::Sequence(b)) => {
+            let alike = a.kind == b.kind && a.items.len() == b.items.len();
+            let mut pairs = a.items.iter().zip(b.items.iter());
+            pairs.try_fold(alike, |so_far, (a, b)| Ok(so_far && equal(a, b)?))
+        }
+        _ => fail(format_args!("cannot compare {} with {}", a.kind(), b.kind())),
+    }
+}
+
+/// An augmented assignment, which keeps the shape and dtype of an array. NumPy's scalars, like
+/// Python's numbers, are replaced instead.
+pub(super) fn in_place(operator: Binary, target: &Value, operand: &Value) -> Result<Value> {
+    let array = match target {
+        Value::Array(array) if array.lazy.ndim()? > 0 => array,
+        Value::Sequence(Sequence { kind: Brackets::List, .. }) => {
+            return fail("a list cannot be changed in place");
+        }
+        _ => return binary(operator, target, operand),
+    };
+    let result = of_arrays(operator, &array.lazy, &operand.to_operand()?);
+    let kind = |dtype: DType| [dtype.is_float(), dtype.is_signed(), dtype.is_unsigned()];
+    let (shape, dtype, symbol) = (array.lazy.shape()?, array.lazy.dtype()?, operator.symbol());
+    if result.shape()? != shape || kind(result.dtype()?) > kind(dtype) {
+        let (old, new) = (Tuple(shape), Tuple(result.shape()?));
+        return fail(format_args!(
+            "`{symbol}=` cannot store {} {new} in {dtype} {old}; write x = x {symbol} y",
+            result.dtype()?
+        ));
+    }
+    Ok(Value::Array(array.changed_to(result.astype(dtype))))
+}
+
+pub(super) fn slice(bounds: &[Value], session: &Session) -> Result<Value> {
+    let bound = |position: usize| match &bounds[position] {
+        Value::None => Ok(None),
+        bound => (session.integer::<i128>(bound))
+            .map(|bound| Some(bound.clamp(isize::MIN as i128, isize::MAX as i128) as isize)),
+    };
+    Ok(Value::Slice(Index::Slice {
+        start: bound(0)?,
+        stop: bound(1)?,
+        step: bound(2)?.unwrap_or(1),
+    }))
+}
+
+pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result<Value> {
+    match (value, key) {
+        (Value::Array(array), _) => {
+            let items = key.members().iter().map(|item| index(item, session));
+            let items = items.collect::<Result<Vec<_>>>()?;
+            let picked = array.lazy.index(&items);
+            // NumPy copies a single element.
+            let copies = picked.ndim()? == 0 && !items.contains(&Index::Ellipsis);
+            Ok(if copies { picked.into() } else { Value::Array(array.view(picked)) })
+        }
+        (Value::Sequence(sequence), &Value::Slice(Index::Slice { start, stop, step })) => {
+            let length = sequence.items.len() as isize;
+            let (low, high, shift) = if step < 0 { (stop, start, 1) } else { (start, stop, 0) };
+            let clamp = |bound: isize| {
+                (if bound < 0 { bound + length } else { bound })
+                    .saturating_add(shift)
+                    .clamp(0, length)
+            };
+            let range = low.map_or(0, clamp) as usize..high.map_or(length, clamp) as usize;
+            let items = sequence.items.get(range).unwrap_or(&[]).iter().cloned();
+            match step {
+                0 => fail("the step of a slice is zero"),
+                1.. => Value::sequence(sequence.kind, items.step_by(step.unsigned_abs())),
+                _ => Value::sequence(sequence.kind, items.rev().step_by(step.unsigned_abs())),
+            }
+        }
+        (Value::Sequence(Sequence { items, .. }), _) => {
+            let (index, length) = (session.integer::<isize>(key)?, items.len());
+            let position = if index < 0 { index + length as isize } else { index };
+            match usize::try_from(position).ok().and_then(|position| items.get(position)) {
+                Some(item) => Ok(item.clone()),
+                None => fail(format_args!("index {index} is out of range for {length} items")),
+            }
+        }
+        _ => value.mismatch("an array, a tuple or a list to index"),
+    }
+}
+
+fn index(item: &Value, session: &Session) -> Result<Index> {
+    let is_advanced = match item {
+        Value::Array(array) => array.lazy.ndim()? > 0 || array.lazy.dtype()? == DType::Bool,
+        other => matches!(other, Value::Sequence(_) | Value::Number(Number::Bool(_))),
+    };
+    match item {
+        _ if is_advanced => fail("indexing by an array, a list or a mask is not supported"),
+        Value::None => Ok(Index::NewAxis),
+        Value::Ellipsis => Ok(Index::Ellipsis),
+        Value::Slice(slice) => Ok(*slice),
+        position => session.integer(position).map(Index::At),
+    }
+}
+
+/// The items of a sequence, or the rows of an array, which must number `count`.
+pub(super) fn unpack(value: &Value, count: usize, session: &Session) -> Result<Vec<Value>> {
+    match length(value)? {
+        found if found == count => {
+            (0..count).map(|i| subscript(value, &i.into(), session)).collect()
+        }
+        found => fail(format_args!("cannot unpack {found} values into {count} names")),
+    }
+}
+
+/// Python's `len`.
+pub(super) fn length(value: &Value) -> Result<usize> {
+    match value {
+        Value::Sequence(sequence) => Ok(sequence.items.len()),
+        Value::Array(array) => match array.lazy.shape()? {
+            [] => fail("a scalar has no length"),
+            [rows, ..] => Ok(*rows),
+        },
+        other => other.mismatch("an array, a tuple or a list"),
+    }
+}

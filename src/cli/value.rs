@@ -1,0 +1,213 @@
+//! What a program's expressions evaluate to.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use ndarray::ArrayD;
+
+use super::failure::{Failure, Result, fail};
+use super::names::{self, Callee};
+use super::number;
+use crate::array::{DynArray, Index};
+use crate::types::{DType, MAX_RANK, Number, with_element};
+
+/// The most items in a tuple or list, nested ones included. `a = a, a` doubles them each time.
+const MAX_ITEMS: usize = 1 << 18;
+
+#[derive(Clone)]
+pub(super) enum Value {
+    None,
+    Ellipsis,
+    Number(Number),
+    Text(Rc<str>),
+    DType(DType),
+    Array(Array),
+    Sequence(Sequence),
+    Slice(Index),
+    NumPy,
+    Function(Callee),
+}
+
+/// An array, and which others would share its memory in NumPy.
+///
+/// NumPy's `x += 1` also changes every alias and view of `x`. Arrays here are immutable, so it
+/// marks those as stale instead, and to use one is an error rather than a different answer.
+#[derive(Clone)]
+pub(super) struct Array {
+    pub(super) lazy: DynArray,
+    /// How often the shared memory has been changed in place.
+    changes: Rc<Cell<u64>>,
+    changes_seen: u64,
+}
+
+/// A tuple or a list. It nests at most `MAX_RANK` deep, which bounds every recursion on values.
+#[derive(Clone)]
+pub(super) struct Sequence {
+    pub(super) kind: Brackets,
+    pub(super) items: Rc<[Value]>,
+    depth: usize,
+    total_items: usize,
+    has_arrays: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Brackets {
+    Tuple,
+    List,
+}
+
+impl Array {
+    pub(super) fn view(&self, lazy: DynArray) -> Self {
+        Self { lazy, changes: self.changes.clone(), changes_seen: self.changes_seen }
+    }
+
+    pub(super) fn changed_to(&self, lazy: DynArray) -> Self {
+        self.changes.set(self.changes.get() + 1);
+        Self { changes_seen: self.changes.get(), ..self.view(lazy) }
+    }
+}
+
+impl From<DynArray> for Value {
+    fn from(lazy: DynArray) -> Self {
+        Self::Array(Array { lazy, changes: Rc::default(), changes_seen: 0 })
+    }
+}
+
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        Self::Number(Number::Int(count as i128))
+    }
+}
+
+impl Value {
+    pub(super) fn sequence(kind: Brackets, items: impl IntoIterator<Item = Self>) -> Result<Self> {
+        let items: Rc<[_]> = items.into_iter().take(MAX_ITEMS + 1).collect();
+        let (mut depth, mut total_items, mut has_arrays) = (1, items.len(), false);
+        for item in items.iter() {
+            has_arrays |= item.has_arrays();
+            if let Self::Sequence(inner) = item {
+                depth = depth.max(1 + inner.depth);
+                total_items = total_items.saturating_add(inner.total_items);
+            }
+        }
+        if depth > MAX_RANK || total_items > MAX_ITEMS {
+            return fail(format_args!(
+                "a tuple or list nests at most {MAX_RANK} deep and holds at most {MAX_ITEMS} items"
+            ));
+        }
+        Ok(Self::Sequence(Sequence { kind, items, depth, total_items, has_arrays }))
+    }
+
+    pub(super) fn has_arrays(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Sequence(Sequence { has_arrays: true, .. }))
+    }
+
+    /// The items of a tuple, or else the value alone.
+    pub(super) fn members(&self) -> &[Self] {
+        match self {
+            Self::Sequence(Sequence { kind: Brackets::Tuple, items, .. }) => items,
+            other => std::slice::from_ref(other),
+        }
+    }
+
+    /// Whether NumPy would have changed this value since it was made. See [`Array`].
+    pub(super) fn is_stale(&self) -> bool {
+        match self {
+            Self::Array(array) => array.changes.get() != array.changes_seen,
+            Self::Sequence(inner) => inner.has_arrays && inner.items.iter().any(Self::is_stale),
+            _ => false,
+        }
+    }
+
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::None => "None",
+            Self::Ellipsis => "`...`",
+            Self::Number(Number::Bool(_)) => "a bool",
+            Self::Number(Number::Int(_)) => "an integer",
+            Self::Number(Number::Float(_)) => "a float",
+            Self::Text(_) => "a string",
+            Self::DType(_) => "a dtype",
+            Self::Array(_) => "an array",
+            Self::Sequence(Sequence { kind: Brackets::Tuple, .. }) => "a tuple",
+            Self::Sequence(_) => "a list",
+            Self::Slice(_) => "a slice",
+            Self::NumPy => "a module",
+            Self::Function(_) => "a function",
+        }
+    }
+
+    pub(super) fn mismatch<T>(&self, wanted: &str) -> Result<T> {
+        fail(format_args!("expected {wanted}, found {}", self.kind()))
+    }
+
+    pub(super) fn to_text(&self) -> Result<&str> {
+        match self {
+            Self::Text(text) => Ok(text),
+            other => other.mismatch("a string"),
+        }
+    }
+
+    pub(super) fn to_dtype(&self) -> Result<DType> {
+        match self {
+            Self::DType(dtype) => Ok(*dtype),
+            Self::Text(text) => names::dtype_spelled(text),
+            // Python's `int`, `float` and `bool` are functions too.
+            Self::Function(callee) => names::dtype_spelled(callee.name),
+            other => other.mismatch("a dtype"),
+        }
+    }
+
+    /// An operand of an elementwise operation, where a plain number takes the other's dtype.
+    pub(super) fn to_operand(&self) -> Result<DynArray> {
+        match self {
+            Self::Number(number) => Ok((*number).into()),
+            other => other.to_array(None),
+        }
+    }
+
+    /// NumPy's `asarray`.
+    pub(super) fn to_array(&self, dtype: Option<DType>) -> Result<DynArray> {
+        if let Self::Array(Array { lazy, .. }) = self {
+            return Ok(dtype.map_or_else(|| lazy.clone(), |dtype| lazy.astype(dtype)));
+        }
+        let (mut shape, mut first) = (Vec::new(), Some(self));
+        while let Some(Self::Sequence(inner)) = first {
+            shape.push(inner.items.len());
+            first = inner.items.first();
+        }
+        let mut numbers = Vec::new();
+        self.flatten(&shape, &mut numbers)?;
+        let own_dtypes = numbers.iter().filter_map(|&number| DynArray::from(number).dtype().ok());
+        let dtype = dtype.or_else(|| own_dtypes.reduce(DType::promote)).unwrap_or(DType::F64);
+        if dtype.is_integer() {
+            for number in &mut numbers {
+                *number = number::truncate(*number)?;
+                let fits = DynArray::from(*number).astype(dtype);
+                fits.dtype().map_err(|error| Failure::new(error.cause()))?;
+            }
+        }
+        if let ([], &[number]) = (&shape[..], &numbers[..]) {
+            return Ok(DynArray::full((), number, dtype));
+        }
+        with_element!(dtype, T => {
+            let elements: Vec<T> = numbers.into_iter().map(Number::to).collect();
+            ArrayD::from_shape_vec(shape, elements).map(DynArray::from_ndarray).or_else(fail)
+        })
+    }
+
+    fn flatten(&self, shape: &[usize], numbers: &mut Vec<Number>) -> Result<()> {
+        match (self, shape) {
+            (Self::Number(number), []) => numbers.push(*number),
+            (Self::Sequence(inner), [length, rest @ ..]) if inner.items.len() == *length => {
+                inner.items.iter().try_for_each(|item| item.flatten(rest, numbers))?;
+            }
+            (Self::Number(_) | Self::Sequence(_), _) => {
+                return fail("the nested lists differ in length");
+            }
+            (Self::Array(_), _) => return fail("joining arrays into one is not supported"),
+            (other, _) => return other.mismatch("an array or a number"),
+        }
+        Ok(())
+    }
+}

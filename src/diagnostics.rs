@@ -1,0 +1,4 @@
+//! Ways to watch a computation.
+
+#[cfg(feature = "progress")]
+mod progress;

@@ -1,0 +1,130 @@
+//! A progress bar on standard error.
+//!
+//! Computations that overlap, nested or concurrent, share one bar: each adds its tasks to the
+//! total, and the bar goes when the last one ends.
+
+use std::io::{IsTerminal, stderr};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::compute::RuntimeBuilder;
+use crate::schedule::{Event, Observer};
+
+/// A bar on shorter work would only flicker.
+const DELAY: Duration = Duration::from_millis(500);
+const TEMPLATE: &str = "{wide_bar} {percent:>3}% in {elapsed}, {eta} left";
+
+impl RuntimeBuilder {
+    /// Shows a bar on standard error, if that is a terminal, once a computation has run for half a
+    /// second.
+    pub fn progress_bar(mut self) -> Self {
+        if stderr().is_terminal() {
+            self.observer = Some(Arc::new(Progress::after(DELAY)));
+        }
+        self
+    }
+}
+
+struct Progress {
+    delay: Duration,
+    /// Absent while nothing runs.
+    work: Mutex<Option<Work>>,
+}
+
+struct Work {
+    began: Instant,
+    computations: usize,
+    tasks: u64,
+    finished: u64,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    fn after(delay: Duration) -> Self {
+        Self { delay, work: Mutex::new(None) }
+    }
+}
+
+impl Work {
+    fn begin() -> Self {
+        Self { began: Instant::now(), computations: 0, tasks: 0, finished: 0, bar: None }
+    }
+
+    fn draw(&mut self) {
+        let bar = self.bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template(TEMPLATE);
+            let bar = ProgressBar::new(self.tasks)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                .with_position(self.finished)
+                .with_elapsed(self.began.elapsed());
+            // The tasks done so far would otherwise seem to have taken no time.
+            bar.reset_eta();
+            bar
+        });
+        if bar.length() != Some(self.tasks) {
+            bar.set_length(self.tasks);
+        }
+        bar.set_position(self.finished);
+    }
+}
+
+impl Observer for Progress {
+    fn observe(&self, event: Event) {
+        let mut slot = self.work.lock().unwrap_or_else(PoisonError::into_inner);
+        match (event, slot.as_mut()) {
+            (Event::Started { tasks }, _) => {
+                let work = slot.get_or_insert_with(Work::begin);
+                work.computations += 1;
+                work.tasks = work.tasks.saturating_add(tasks as u64);
+            }
+            (Event::TaskFinished, Some(work)) => {
+                work.finished += 1;
+                if work.began.elapsed() >= self.delay {
+                    work.draw();
+                }
+            }
+            (Event::Ended, Some(work)) if work.computations > 1 => work.computations -= 1,
+            (Event::Ended, Some(_)) => {
+                if let Some(bar) = slot.take().and_then(|work| work.bar) {
+                    bar.finish_and_clear();
+                }
+            }
+            (_, None) => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(progress: &Progress) -> Option<(u64, u64)> {
+        let work = progress.work.lock().unwrap();
+        let bar = work.as_ref()?.bar.as_ref()?;
+        Some((bar.position(), bar.length()?))
+    }
+
+    #[test]
+    fn overlapping_computations_share_a_bar() {
+        let progress = Progress::after(Duration::ZERO);
+        progress.observe(Event::Started { tasks: 3 });
+        progress.observe(Event::TaskFinished);
+        assert_eq!(shown(&progress), Some((1, 3)));
+        progress.observe(Event::Started { tasks: 1 });
+        progress.observe(Event::TaskFinished);
+        progress.observe(Event::Ended);
+        assert_eq!(shown(&progress), Some((2, 4)));
+        progress.observe(Event::Ended);
+        assert_eq!(shown(&progress), None);
+    }
+
+    #[test]
+    fn short_work_shows_nothing() {
+        let progress = Progress::after(Duration::MAX);
+        progress.observe(Event::Started { tasks: 3 });
+        progress.observe(Event::TaskFinished);
+        assert_eq!(shown(&progress), None);
+    }
+}

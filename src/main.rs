@@ -1,0 +1,5 @@
+//! The `ndtile` command.
+
+fn main() -> std::process::ExitCode {
+    ndtile::cli::main()
+}
