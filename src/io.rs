@@ -16,6 +16,7 @@ mod runs;
 mod sink;
 mod source;
 mod staging;
+mod temporary;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "zarr")]
@@ -28,3 +29,4 @@ pub(crate) use output::{WriteOptions, target};
 pub(crate) use packing::Packing;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};
+pub(crate) use temporary::{TemporaryArray, TemporaryFile};

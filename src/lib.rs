@@ -44,8 +44,12 @@ mod graph;
 mod io;
 mod kernel;
 mod memory;
+mod optimize;
+mod plan;
 pub mod prelude;
 mod schedule;
+mod stage;
+mod store;
 mod types;
 
 pub use ndarray;

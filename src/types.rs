@@ -21,7 +21,7 @@ pub(crate) use error::Origin;
 pub(crate) use grid::Grid;
 pub(crate) use index_map::{IndexMap, Term};
 pub(crate) use region::Region;
-pub(crate) use ruler::Ruler;
+pub(crate) use ruler::{Cuts, Ruler};
 pub(crate) use shape::{
     AxisSet, Dims, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };

@@ -1,34 +1,176 @@
-//! From roots to results.
+//! From roots to results: plan, reserve, run, publish.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use super::Runtime;
-use crate::graph::NodeRef;
-use crate::memory::Dense;
-use crate::types::{Error, ErrorKind, Result};
+use crate::graph::{Node, NodeRef, Op, Reader, Resident};
+use crate::io::TemporaryArray;
+use crate::memory::{Buffer, Dense, Reservation};
+use crate::optimize::{Dag, optimize};
+use crate::plan::{Goal, Plan};
+use crate::schedule::{self, Workers};
+use crate::stage::Outlet;
+use crate::store::{Spill, Whole};
+use crate::types::{ByteSize, Error, ErrorKind, Result, row_major_strides, volume};
 
-fn no_planner<T>() -> Result<T> {
-    Err(Error::new(ErrorKind::Value, "this build has no planner"))
+/// A nested computation this small runs even on a full budget. It is less than a thread's stack.
+const NEGLIGIBLE_BYTES: usize = 256 << 10;
+
+pub(super) fn compute(roots: &[NodeRef], runtime: &Runtime) -> Result<Vec<Dense>> {
+    let mut results = Vec::with_capacity(roots.len());
+    Job::of(roots, runtime)?.run(|root| {
+        results.push(Dense::zeroed(root.dtype, &root.shape)?);
+        Ok(results[results.len() - 1].ptr())
+    })?;
+    Ok(results)
 }
 
-pub(super) fn compute(_roots: &[NodeRef], _runtime: &Runtime) -> Result<Vec<Dense>> {
-    no_planner()
-}
-
-pub(super) fn explain(_roots: &[NodeRef], _runtime: &Runtime) -> Result<String> {
-    no_planner()
-}
-
-/// Evaluates `root` now, and gives a leaf that holds its values.
-pub(crate) fn persist(_root: &NodeRef, _runtime: &Runtime) -> Result<NodeRef> {
-    no_planner()
+pub(super) fn explain(roots: &[NodeRef], runtime: &Runtime) -> Result<String> {
+    let job = Job::of(roots, runtime)?;
+    Ok(job.plan.explain(job.room, job.result_bytes))
 }
 
 /// # Safety
 /// `first` and `strides` must describe writable, exclusive elements of the root's shape and dtype.
 pub(crate) unsafe fn compute_into(
-    _root: &NodeRef,
-    _first: *mut u8,
-    _strides: &[isize],
-    _runtime: &Runtime,
+    root: &NodeRef,
+    first: *mut u8,
+    strides: &[isize],
+    runtime: &Runtime,
 ) -> Result<()> {
-    no_planner()
+    let goals = [Goal::Memory(Arc::new(Whole::lent(strides.into())))].into_iter().collect();
+    Job::new(std::slice::from_ref(root), goals, 0, runtime)?.run(|_| Ok(first)).map(drop)
+}
+
+/// Evaluates `root` now, and gives a leaf that holds its values: in memory if that leaves a quarter
+/// of the limit to work in, and otherwise in a temporary file.
+pub(crate) fn persist(root: &NodeRef, runtime: &Runtime) -> Result<NodeRef> {
+    let roots = std::slice::from_ref(root);
+    let fits = bytes(root) <= runtime.budget().unpinned() / 4 * 3;
+    let Some(job) = fits.then(|| Job::of(roots, runtime).ok()).flatten() else {
+        let folder = runtime.spill_dir();
+        let array = Arc::new(TemporaryArray::create(
+            folder.as_deref().map(|folder| &**folder),
+            root.dtype,
+            &root.shape,
+        )?);
+        compute(&[Node::write(root, array.clone(), root.origin)], runtime)?;
+        return Node::source(array, root.origin);
+    };
+    let buffer = Buffer::new(bytes(root))?;
+    let (first, reservation) = (buffer.ptr(), job.run(|_| Ok(buffer.ptr()))?.pin(bytes(root)));
+    let strides = row_major_strides(&root.shape);
+    // SAFETY: the buffer now holds the root's elements, and nothing writes to it again.
+    let array = unsafe {
+        Resident::new(first, root.dtype, &root.shape, &strides, Arc::new((buffer, reservation)))
+    };
+    Node::resident(array, root.origin)
+}
+
+fn bytes(node: &Node) -> usize {
+    volume(&node.shape) * node.dtype.size()
+}
+
+/// A computation that is planned and known to fit.
+struct Job<'a> {
+    roots: &'a [NodeRef],
+    runtime: &'a Runtime,
+    dag: Dag<'a>,
+    goals: SmallVec<[Goal; 2]>,
+    plan: Plan,
+    result_bytes: usize,
+    /// The limit less the results.
+    room: usize,
+}
+
+impl<'a> Job<'a> {
+    /// Plans roots whose values, unless they are written, go to new arrays in memory.
+    fn of(roots: &'a [NodeRef], runtime: &'a Runtime) -> Result<Self> {
+        let (available, mut result_bytes) = (runtime.budget().unpinned(), 0usize);
+        let goals = roots.iter().map(|root| {
+            if let Op::Write(target) = &root.op {
+                return Ok(Goal::File(Arc::new(Outlet::new(Arc::clone(&target.0)))));
+            }
+            result_bytes = result_bytes.saturating_add(bytes(root));
+            if result_bytes > available {
+                let (needed, available) = (ByteSize(result_bytes), ByteSize(available));
+                let cause = format!("the result needs {needed} in memory, and the limit leaves {available}; save it to a file, or raise the limit");
+                return Err(root.origin.error(ErrorKind::Memory, cause));
+            }
+            Ok(Goal::Memory(Arc::new(Whole::lent(row_major_strides(&root.shape)))))
+        });
+        let goals = goals.collect::<Result<_>>()?;
+        Self::new(roots, goals, result_bytes, runtime)
+    }
+
+    fn new(
+        roots: &'a [NodeRef],
+        goals: SmallVec<[Goal; 2]>,
+        result_bytes: usize,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let room = runtime.budget().unpinned().saturating_sub(result_bytes);
+        let (dag, spill) =
+            (optimize(roots), Spill::new(Arc::clone(runtime.budget()), runtime.spill_dir()));
+        let plan = Plan::new(&dag, &goals, room, &spill)?;
+        spill.allow(plan.shelf_bytes(room));
+        Ok(Self { roots, runtime, dag, goals, plan, result_bytes, room })
+    }
+
+    /// Runs, with each result at the address that `memory` gives for its root. The reservation that
+    /// it returns still covers them.
+    fn run(self, mut memory: impl FnMut(&Node) -> Result<*mut u8>) -> Result<Reservation> {
+        let Self { roots, runtime, dag, goals, plan, result_bytes, .. } = self;
+        let context = Arc::new(runtime.new_context());
+        let _readers = borrow_lent(&dag)?;
+        let reservation = reserve(runtime, plan.least_bytes() + result_bytes, &context)?;
+        for (root, goal) in roots.iter().zip(&goals) {
+            match goal {
+                Goal::Memory(result) => result.lend(memory(root)?),
+                Goal::File(outlet) => outlet.begin().map_err(|error| error.at(root.origin))?,
+            }
+        }
+        let workers = plan.is_parallel().then(|| Arc::new(runtime.clone()) as Arc<dyn Workers>);
+        runtime.enclose(|| schedule::run(plan.into_stages(), &context, workers))?;
+        // Only now, since an output may replace an input.
+        for (root, goal) in roots.iter().zip(goals) {
+            if let Goal::File(outlet) = goal {
+                context.check()?;
+                outlet.publish().map_err(|error| error.at(root.origin))?;
+            }
+        }
+        Ok(reservation)
+    }
+}
+
+/// Keeps every lent array alive until the readers are dropped.
+fn borrow_lent<'a>(dag: &'a Dag) -> Result<Vec<Reader<'a>>> {
+    let leases = dag.nodes.iter().filter_map(|node| match &*node.op {
+        Op::Resident(array) => Some((array.lease()?, node.origin)),
+        _ => None,
+    });
+    let ended = "the view was lent inside a scope that has ended";
+    leases
+        .map(|(lease, origin)| lease.read().ok_or_else(|| origin.error(ErrorKind::Value, ended)))
+        .collect()
+}
+
+/// Waits for other computations to leave `bytes`. A nested one would wait for its own ancestors.
+fn reserve(runtime: &Runtime, bytes: usize, context: &schedule::Context) -> Result<Reservation> {
+    let (budget, is_nested) = (runtime.budget(), Runtime::is_nested());
+    if is_nested && bytes <= NEGLIGIBLE_BYTES {
+        return Ok(budget.overdraw(bytes));
+    }
+    let reservation = budget.reserve_unless(bytes, || is_nested || context.check().is_err());
+    context.check()?;
+    reservation.ok_or_else(|| {
+        let holder = if is_nested { "the computation around it" } else { "persisted arrays" };
+        let cause = format!(
+            "a computation needs {}, but the memory limit is taken by {holder}",
+            ByteSize(bytes)
+        );
+        Error::new(ErrorKind::Memory, cause)
+    })
 }

@@ -35,6 +35,26 @@ impl Region {
         self.len[axis] = range.len();
     }
 
+    pub(crate) fn intersection(&self, other: &Region) -> Region {
+        let overlap = |(a, b): (Range<usize>, Range<usize>)| a.start.max(b.start)..a.end.min(b.end);
+        (0..self.rank()).map(|axis| overlap((self.range(axis), other.range(axis)))).collect()
+    }
+
+    /// Where `part` starts if the parts of a [`split`](Self::split) lie one after another.
+    pub(crate) fn offset_of(&self, part: &Region) -> usize {
+        let before = |axis: usize| {
+            let along = part.start[axis] - self.start[axis];
+            volume(&part.len[..axis]) * along * volume(&self.len[axis + 1..])
+        };
+        (0..self.rank()).map(before).sum()
+    }
+
+    /// This box as seen from the first index of `outer`.
+    pub(crate) fn within(&self, outer: &Region) -> Region {
+        let start = self.start.iter().zip(&outer.start).map(|(own, outer)| own - outer).collect();
+        Region { start, len: self.len.clone() }
+    }
+
     /// Visits the parts of this box in row-major order. `end_of(axis, i)` is where the part that
     /// starts at `i` ends; it may lie past the box.
     pub(crate) fn split<E>(

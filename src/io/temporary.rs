@@ -1,0 +1,131 @@
+//! Files with no name, for what does not fit in memory. They vanish with the process, even a killed one.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::runs::Dense;
+use super::{Access, Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
+use crate::types::{DType, Error, Region, Result, row_major_strides};
+
+pub(crate) struct TemporaryFile {
+    file: File,
+    folder: PathBuf,
+}
+
+impl TemporaryFile {
+    pub(crate) fn create(folder: Option<&Path>) -> Result<Self> {
+        let folder = folder.map_or_else(default_folder, Path::to_owned);
+        let file = tempfile::tempfile_in(&folder).map_err(|error| failure(&folder, error))?;
+        Ok(Self { file, folder })
+    }
+
+    pub(crate) fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        os::write_at(&self.file, data, offset as u64).map_err(|error| failure(&self.folder, error))
+    }
+
+    /// Reads `region` of the row-major array of `shape` that starts at byte `offset`.
+    pub(crate) fn read(
+        &self,
+        offset: usize,
+        shape: &[usize],
+        region: &Region,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let array = Dense { offset: offset as u64, shape, column_major: false };
+        let element_size = out.len() / region.volume();
+        (array.for_each_run(region, element_size, |at, run| {
+            os::read_at(&self.file, &mut out[run], at)
+        }))
+        .map_err(|error| failure(&self.folder, error))
+    }
+}
+
+fn failure(folder: &Path, error: std::io::Error) -> Error {
+    Error::io(format_args!("spilling to {}", folder.display()), error)
+}
+
+/// Spilling to a folder that is itself in memory would only hide the bytes from the limit.
+fn default_folder() -> PathBuf {
+    let candidates = [std::env::temp_dir(), "/var/tmp".into()];
+    candidates.into_iter().find(|folder| is_on_disk(folder)).unwrap_or_else(|| ".".into())
+}
+
+#[cfg(target_os = "linux")]
+fn is_on_disk(folder: &Path) -> bool {
+    use std::os::fd::AsRawFd;
+
+    let Ok(opened) = File::open(folder) else { return false };
+    let mut facts = std::mem::MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: the descriptor is open, and a call that succeeds fills `facts`.
+    unsafe {
+        libc::fstatfs(opened.as_raw_fd(), facts.as_mut_ptr()) == 0
+            && facts.assume_init().f_type as u32 != libc::TMPFS_MAGIC as u32
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_on_disk(folder: &Path) -> bool {
+    folder.is_dir()
+}
+
+/// One array in a temporary file: written once as a target, then read as a source.
+#[derive(Clone)]
+pub(crate) struct TemporaryArray {
+    file: Arc<TemporaryFile>,
+    source: SourceInfo,
+    target: TargetInfo,
+}
+
+impl TemporaryArray {
+    pub(crate) fn create(folder: Option<&Path>, dtype: DType, shape: &[usize]) -> Result<Self> {
+        let name = String::from("a persisted array");
+        Ok(Self {
+            file: Arc::new(TemporaryFile::create(folder)?),
+            target: TargetInfo { name: name.clone(), chunk: None, scratch_bytes: 0, heap_bytes: 0 },
+            source: SourceInfo {
+                name,
+                dtype,
+                shape: shape.into(),
+                chunk: shape.iter().map(|&len| len.max(1)).collect(),
+                access: Access::Ranges { column_major: false },
+                scratch_bytes: 0,
+                heap_bytes: 0,
+            },
+        })
+    }
+}
+
+impl Target for TemporaryArray {
+    fn info(&self) -> &TargetInfo {
+        &self.target
+    }
+
+    fn begin(&self) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Sink for TemporaryArray {
+    fn write(&self, region: &Region, data: &[u8], _scratch: &mut [u8]) -> Result<()> {
+        let array = Dense { offset: 0, shape: &self.source.shape, column_major: false };
+        let size = self.source.dtype.size();
+        array.for_each_run(region, size, |at, run| self.file.write(at as usize, &data[run]))
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Source for TemporaryArray {
+    fn info(&self) -> &SourceInfo {
+        &self.source
+    }
+
+    fn read(&self, region: &Region, out: &mut [u8], _scratch: &mut [u8]) -> Result<Loaded> {
+        let bytes_read = region.volume() * self.source.dtype.size();
+        self.file.read(0, &self.source.shape, region, &mut out[..bytes_read])?;
+        Ok(Loaded { strides: row_major_strides(&region.len), bytes_read })
+    }
+}

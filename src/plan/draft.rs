@@ -1,0 +1,191 @@
+//! Passes as placement leaves them: what each computes, but not yet how it is cut.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::graph::{Resident, Shared};
+use crate::io::Source;
+use crate::kernel::generator::Generator;
+use crate::kernel::reducer::Reducer;
+use crate::kernel::reduction::Reduction;
+use crate::kernel::simd::Isa;
+use crate::optimize::NodeId;
+use crate::stage::{Fold, Footprint, Outlet};
+use crate::store::Whole;
+use crate::types::{AxisSet, Cuts, DType, Dims, IndexMap, Origin, Region, Value, volume};
+
+pub(super) struct Drafts {
+    /// In an order in which they can run.
+    pub(super) passes: Vec<PassDraft>,
+    pub(super) arrays: Vec<ArrayDraft>,
+}
+
+/// An array that a pass stores.
+pub(super) struct ArrayDraft {
+    /// Absent if it is stored in pieces.
+    pub(super) whole: Option<Arc<Whole>>,
+    /// What it takes of the limit from start to end.
+    pub(super) fixed_bytes: usize,
+    /// The tiles of its reader, if it is an exchange in pieces.
+    pub(super) readers: Option<Cuts>,
+}
+
+impl ArrayDraft {
+    pub(super) fn result(whole: &Arc<Whole>) -> Self {
+        Self { whole: Some(Arc::clone(whole)), fixed_bytes: 0, readers: None }
+    }
+
+    pub(super) fn whole(shape: &[usize], size: usize) -> Self {
+        Self {
+            fixed_bytes: volume(shape) * size,
+            ..Self::result(&Arc::new(Whole::own(shape, size)))
+        }
+    }
+
+    pub(super) fn pieces(readers: Option<Cuts>) -> Self {
+        Self { whole: None, fixed_bytes: 0, readers }
+    }
+}
+
+pub(super) struct PassDraft {
+    pub(super) shape: Dims,
+    pub(super) origin: Origin,
+    /// The main sweep, then the local ones. Each loads only from later ones, so they run backwards.
+    pub(super) sweeps: Vec<SweepDraft>,
+}
+
+pub(super) struct SweepDraft {
+    pub(super) footprint: Footprint,
+    pub(super) shape: Dims,
+    /// All that it covers in the course of the pass.
+    pub(super) region: Region,
+    /// The number of values, which are numbered from 0.
+    pub(super) values: usize,
+    /// In reverse: a value is defined after those that use it.
+    pub(super) definitions: Vec<(usize, Definition)>,
+    pub(super) drains: SmallVec<[DrainDraft; 1]>,
+}
+
+pub(super) enum Definition {
+    Load(Input, IndexMap, DType),
+    Constant(Value),
+    Apply(NodeId, SmallVec<[usize; 3]>),
+    Same(usize),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Input {
+    Source(Shared<dyn Source>),
+    Resident(Shared<Resident>),
+    /// With the node that gives its shape.
+    Generated(Generator, NodeId),
+    Array(usize),
+    /// The result of this sweep of the same pass.
+    Local(usize),
+}
+
+pub(super) struct DrainDraft {
+    pub(super) value: usize,
+    pub(super) dtype: DType,
+    pub(super) reduce: Option<(Reduction, AxisSet, Origin)>,
+    pub(super) to: Output,
+}
+
+#[derive(Clone)]
+pub(super) enum Output {
+    Array(usize),
+    File(Arc<Outlet>),
+    Local,
+}
+
+impl PassDraft {
+    pub(super) fn new(shape: &[usize], origin: Origin) -> Self {
+        let main = SweepDraft::new(Footprint::identity(shape.len()), shape, Region::whole(shape));
+        Self { shape: shape.into(), origin, sweeps: vec![main] }
+    }
+
+    pub(super) fn drains(&self) -> &[DrainDraft] {
+        &self.sweeps[0].drains
+    }
+
+    /// The chunks of the files that it writes, if any has chunks.
+    pub(super) fn written_chunk(&self) -> Option<&Dims> {
+        self.drains().iter().find_map(|drain| drain.to.chunk())
+    }
+}
+
+impl Output {
+    pub(super) fn chunk(&self) -> Option<&Dims> {
+        match self {
+            Self::File(outlet) => outlet.target.info().chunk.as_ref(),
+            Self::Array(_) | Self::Local => None,
+        }
+    }
+}
+
+impl SweepDraft {
+    pub(super) fn new(footprint: Footprint, shape: &[usize], region: Region) -> Self {
+        Self {
+            footprint,
+            shape: shape.into(),
+            region,
+            values: 0,
+            definitions: Vec::new(),
+            drains: SmallVec::new(),
+        }
+    }
+
+    pub(super) fn new_value(&mut self) -> usize {
+        self.values += 1;
+        self.values - 1
+    }
+
+    /// In the order of the program's inputs.
+    pub(super) fn loads(&self) -> impl Iterator<Item = (&Input, &IndexMap, DType)> {
+        self.definitions.iter().rev().filter_map(|(_, definition)| match definition {
+            Definition::Load(input, map, dtype) => Some((input, map, *dtype)),
+            _ => None,
+        })
+    }
+
+    /// The footprint of the local array that it fills.
+    pub(super) fn result(&self) -> Footprint {
+        let reduced = self.drains[0].axes();
+        let kept = self.footprint.0.iter().enumerate().filter(|&(axis, _)| !reduced.contains(axis));
+        Footprint(kept.map(|(_, &reach)| reach).collect())
+    }
+}
+
+impl DrainDraft {
+    pub(super) fn reducer(&self) -> Option<Reducer> {
+        self.reduce.map(|(reduction, ..)| Reducer::new(reduction, self.dtype, Isa::best()))
+    }
+
+    /// Its reduced axes, if it has any.
+    pub(super) fn axes(&self) -> AxisSet {
+        self.reduce.map_or(AxisSet::default(), |(_, axes, _)| axes)
+    }
+
+    /// The elements that it gives for a box of shape `swept`.
+    pub(super) fn results(&self, swept: &[usize]) -> usize {
+        (0..swept.len())
+            .filter(|&axis| !self.axes().contains(axis))
+            .map(|axis| swept[axis])
+            .product()
+    }
+
+    /// The bytes of its states for a box of shape `swept`.
+    pub(super) fn state_bytes(&self, swept: &[usize]) -> usize {
+        self.reducer().map_or(0, |reducer| Fold::state_bytes(reducer, self.results(swept)))
+    }
+
+    /// The bytes of its elements for a box of shape `swept`.
+    pub(super) fn result_bytes(&self, swept: &[usize]) -> usize {
+        self.results(swept) * self.output_dtype().size()
+    }
+
+    pub(super) fn output_dtype(&self) -> DType {
+        self.reduce.map_or(self.dtype, |(reduction, ..)| reduction.output(self.dtype))
+    }
+}

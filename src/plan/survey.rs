@@ -1,0 +1,176 @@
+//! Facts about each node that placement needs before it reaches the node's inputs.
+
+use super::Means;
+use crate::graph::Op;
+use crate::io::Access;
+use crate::kernel::generator::Generator;
+use crate::optimize::{Dag, NodeId, Vertex};
+use crate::types::{AxisSet, Dims, Strides, row_major_strides, volume};
+
+/// The cost of an element that is decoded, drawn at random or given by a transcendental, in additions.
+pub(super) const COSTLY: u32 = 8;
+/// Elements that must be contiguous for memory and files to stream at full speed.
+const RUN: usize = 512;
+/// Elements that stay in cache between two sweeps, and that one thread passes over in microseconds.
+const CACHED: usize = 1 << 16;
+/// A reduction with more results than this is not worth storing only to be read again.
+const MANY_RESULTS: usize = 1 << 20;
+
+#[derive(Clone, Default)]
+pub(super) struct Facts {
+    /// The cost of one element, from the sources or wide reductions under it.
+    pub(super) cost: u32,
+    /// The most wide reductions on a path from a source. A pass over it can start in that round of reads.
+    pub(super) level: usize,
+    /// Nodes that share inputs, short of wide reductions, have the same family.
+    pub(super) family: NodeId,
+    /// Whether it is a reduction that a task can do by itself, next to the operations that use it.
+    pub(super) is_narrow: bool,
+    /// Whether it depends on such a reduction.
+    pub(super) follows_narrow: bool,
+    /// The smallest box that its sources give cheaply.
+    grain: Dims,
+    /// Bytes that stored sources give for one element.
+    stored_bytes: usize,
+    /// Whether some use repeats its elements.
+    is_broadcast: bool,
+    /// Whether some use is not the caller's own.
+    is_inner: bool,
+}
+
+pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
+    let mut facts = vec![Facts::default(); dag.nodes.len()];
+    for (id, node) in dag.nodes.iter().enumerate().rev() {
+        let is_broadcast = match &*node.op {
+            Op::Reduce { .. } => false,
+            Op::View(map) => {
+                facts[id].is_broadcast
+                    || (0..node.shape.len()).any(|a| node.shape[a] > 1 && map.follower(a).is_none())
+            }
+            _ => facts[id].is_broadcast,
+        };
+        for &input in &node.inputs {
+            facts[input].is_broadcast |= is_broadcast;
+            facts[input].is_inner |= !matches!(*node.op, Op::View(_)) || facts[id].is_inner;
+        }
+    }
+    for (id, node) in dag.nodes.iter().enumerate() {
+        let mut own = Facts {
+            family: id,
+            grain: Dims::from_elem(1, node.shape.len()),
+            ..std::mem::take(&mut facts[id])
+        };
+        let inputs =
+            node.inputs.iter().filter(|&&input| !matches!(*dag.nodes[input].op, Op::Fill(_)));
+        for input in inputs.clone().map(|&input| &facts[input]) {
+            own.cost = own.cost.saturating_add(input.cost);
+            own.level = own.level.max(input.level);
+            own.follows_narrow |= input.follows_narrow;
+            own.stored_bytes = (own.stored_bytes + input.stored_bytes).min(4 * size_of::<f64>());
+            inherit_grain(&mut own.grain, node, &input.grain);
+        }
+        let is_wide = add_own_facts(&mut own, node, dag, &facts, means);
+        facts[id] = own;
+        for &input in inputs.filter(|_| !is_wide) {
+            let (a, b) = (find_family(&mut facts, input), find_family(&mut facts, id));
+            facts[a.max(b)].family = a.min(b);
+        }
+    }
+    for id in 0..facts.len() {
+        facts[id].family = find_family(&mut facts, id);
+    }
+    facts
+}
+
+/// Gives whether the node is a wide reduction.
+fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], means: Means) -> bool {
+    match &*node.op {
+        Op::Source(source) => {
+            let info = source.info();
+            (own.cost, own.stored_bytes) = (COSTLY, info.dtype.size());
+            own.grain =
+                info.chunk.iter().zip(node.shape).map(|(&chunk, &len)| chunk.min(len)).collect();
+            if let Access::Ranges { column_major } = info.access {
+                own.grain = first_run(&own.grain, &layout(&own.grain, column_major), RUN);
+            }
+        }
+        Op::Resident(array) => own.grain = first_run(node.shape, &array.strides, RUN),
+        Op::Generate(generator) => {
+            own.cost = if *generator == Generator::Position { 1 } else { COSTLY }
+        }
+        Op::Map(op) => own.cost = own.cost.saturating_add(if op.is_costly() { COSTLY } else { 1 }),
+        Op::Reduce { axes, .. } => {
+            let (input, shape) = (&facts[node.inputs[0]], dag.nodes[node.inputs[0]].shape);
+            let wanted = own.is_broadcast || own.is_inner && volume(node.shape) > MANY_RESULTS;
+            own.is_narrow = wanted && !means.frugal && lanes_fit(*axes, shape, input, means);
+            own.follows_narrow = own.is_narrow;
+            if !own.is_narrow {
+                (own.cost, own.stored_bytes) = (0, 0);
+                own.level += 1;
+                own.grain = first_run(node.shape, &row_major_strides(node.shape), RUN);
+                return true;
+            }
+            own.cost = own.cost.saturating_add(COSTLY);
+        }
+        Op::Fill(_) | Op::View(_) | Op::Write(_) => {}
+    }
+    false
+}
+
+fn inherit_grain(grain: &mut Dims, node: &Vertex, input: &[usize]) {
+    match &*node.op {
+        Op::View(map) => {
+            for (term, &len) in map.0.iter().zip(input) {
+                if let Some(axis) = term.follows() {
+                    grain[axis] = len.div_ceil(term.step.unsigned_abs()).min(node.shape[axis]);
+                }
+            }
+        }
+        Op::Reduce { axes, .. } => {
+            *grain = (0..input.len())
+                .filter(|&axis| !axes.contains(axis))
+                .map(|axis| input[axis])
+                .collect();
+        }
+        _ => grain.iter_mut().zip(input).for_each(|(own, &len)| *own = len.max(*own)),
+    }
+}
+
+/// Whether one task can hold all of `axes`, and leave other tasks something to do.
+fn lanes_fit(axes: AxisSet, shape: &[usize], input: &Facts, means: Means) -> bool {
+    let len =
+        |axis: usize| if axes.contains(axis) { shape[axis] } else { input.grain[axis].max(1) };
+    let elements = volume(&(0..shape.len()).map(len).collect::<Dims>());
+    let bytes = elements.saturating_mul(input.stored_bytes + size_of::<f64>());
+    // Reading memory twice is cheaper than a tile that falls out of cache.
+    let worthwhile = input.cost >= COSTLY || elements <= 8 * CACHED;
+    bytes <= means.task_bytes()
+        && worthwhile
+        && (elements <= CACHED || elements <= volume(shape) / 4)
+}
+
+/// Strides that order the axes as a dense array's are ordered.
+pub(super) fn layout(shape: &[usize], column_major: bool) -> Strides {
+    let rank = shape.len() as isize;
+    (0..rank).map(|axis| if column_major { axis + 1 } else { rank - axis }).collect()
+}
+
+/// The smallest box of `shape`, in memory order, that has `run` elements.
+pub(super) fn first_run(shape: &[usize], strides: &[isize], mut run: usize) -> Dims {
+    let mut axes: Dims = (0..shape.len()).rev().filter(|&axis| strides[axis] != 0).collect();
+    axes.sort_by_key(|&axis| strides[axis].unsigned_abs());
+    let mut lens = Dims::from_elem(1, shape.len());
+    for axis in axes {
+        lens[axis] = run.clamp(1, shape[axis].max(1));
+        run = run.div_ceil(lens[axis]);
+    }
+    lens
+}
+
+fn find_family(facts: &mut [Facts], mut id: NodeId) -> NodeId {
+    while facts[id].family != id {
+        facts[id].family = facts[facts[id].family].family;
+        id = facts[id].family;
+    }
+    id
+}

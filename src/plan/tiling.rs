@@ -1,0 +1,345 @@
+//! Chooses the tiles of a pass, and which inputs to exchange first.
+//!
+//! A tile starts as one chunk of the output or of the main input, and doubles while that saves reads
+//! and fits. An input whose chunks still clash with it is copied through the store.
+
+use super::Means;
+use super::draft::{ArrayDraft, DrainDraft, Output, PassDraft};
+use super::window::Window;
+use super::wishes::Wishes;
+use crate::stage::{Mirror, Supply};
+use crate::types::{Cuts, Dims, Ruler, volume};
+
+/// Reading an input this many times over costs about as much as exchanging it through a file.
+const MOST_WASTE: f64 = 2.5;
+/// Waste below this is not worth a larger tile.
+pub(super) const LITTLE_WASTE: f64 = 1.2;
+/// How many tiles a task is expected to run along its run axis.
+pub(super) const RUN_TILES: usize = 8;
+/// Elements in a piece of an exchange that is read back at full speed.
+const PIECE_ELEMENTS: usize = 1 << 15;
+/// What a tile may take merely to be more efficient: about the size of L3.
+const COMFORTABLE_BYTES: usize = 32 << 20;
+
+pub(super) struct Tiler<'a> {
+    pub(super) pass: &'a PassDraft,
+    pub(super) arrays: &'a [ArrayDraft],
+    pub(super) windows: &'a mut [Window],
+    pub(super) means: &'a mut Means,
+    /// An exchange's own pass takes its input as it comes.
+    pub(super) may_exchange: bool,
+}
+
+pub(super) struct Tiling {
+    pub(super) tiles: Cuts,
+    /// The cuts with which the tiles keep in step.
+    leads: Cuts,
+    /// Axes along which tiles stay one index long.
+    is_sparse: Vec<bool>,
+    pub(super) run_axis: Option<usize>,
+    pub(super) mirror: Option<Mirror>,
+}
+
+impl Tiling {
+    pub(super) fn single(shape: &[usize]) -> Self {
+        let tiles = Cuts::uncut(shape);
+        Self { leads: tiles.clone(), tiles, is_sparse: Vec::new(), run_axis: None, mirror: None }
+    }
+
+    /// The tiles made `len` long along `axis`, if that is longer.
+    fn grown(&self, axis: usize, len: usize) -> Option<Cuts> {
+        let mut tiles = self.tiles.clone();
+        tiles.rulers[axis] = match len >= tiles.shape[axis] {
+            true => Ruler::uncut(),
+            false => self.leads.rulers[axis].resized(len),
+        };
+        if let Some(Mirror::Swap(a, b)) = self.mirror.filter(|mirror| mirror.moved().contains(axis))
+        {
+            tiles.rulers[a + b - axis] = tiles.rulers[axis];
+        }
+        let is_longer = tiles.span(axis) > self.tiles.span(axis)
+            || tiles.count_along(axis) < self.tiles.count_along(axis);
+        (is_longer && !self.is_sparse[axis]).then_some(tiles)
+    }
+
+    /// How many times over `window` is read, with runs of `run` tiles.
+    pub(super) fn waste(&self, window: &Window, run: usize) -> f64 {
+        let along = |axis| {
+            window.waste_along(axis, &self.tiles, if self.run_axis == Some(axis) { run } else { 1 })
+        };
+        (0..self.tiles.shape.len()).map(along).product()
+    }
+}
+
+impl Tiler<'_> {
+    pub(super) fn tile(&mut self, wishes: impl Fn(&[Window]) -> Wishes) -> (Tiling, Wishes) {
+        loop {
+            let wishes = wishes(self.windows);
+            let mut tiling = self.start(&wishes);
+            if self.exchange_oversized(&tiling.tiles) {
+                continue;
+            }
+            self.grant(&mut tiling, &wishes);
+            let size = volume(&self.pass.shape);
+            // A small operand that many tiles share is simply kept.
+            if self.exchange(|window, means| {
+                tiling.waste(window, 1) > 1.5
+                    && window.lattice.volume() <= size / 8
+                    && means.can_keep(window.bytes())
+            }) {
+                continue;
+            }
+            self.save_reads(&mut tiling);
+            if !self.exchange(|window, _| tiling.waste(window, RUN_TILES) > MOST_WASTE) {
+                tiling.mirror = tiling.mirror.filter(|&mirror| self.suits(mirror, &tiling.tiles));
+                return (tiling, wishes);
+            }
+        }
+    }
+
+    /// The smallest tiles: one chunk of the output, or else of the largest input that has chunks.
+    fn start(&self, wishes: &Wishes) -> Tiling {
+        let shape = &self.pass.shape;
+        let mut windows: Vec<&Window> = self.windows.iter().collect();
+        windows.sort_by_key(|window| {
+            std::cmp::Reverse((window.whole_chunks().is_some(), window.bytes()))
+        });
+        let main = windows.first().filter(|window| window.whole_chunks().is_some());
+        let (leads, tiles) = match self.pass.written_chunk() {
+            Some(chunk) => (Cuts::regular(shape, chunk), Cuts::regular(shape, chunk)),
+            None => {
+                let lead = |axis| {
+                    windows.iter().find_map(|window| window.ruler(axis)).unwrap_or(Ruler::every(1))
+                };
+                let least =
+                    |axis| match main.filter(|main| main.footprint().follower(axis).is_some()) {
+                        Some(main) => main.ruler(axis).unwrap_or(Ruler::uncut()),
+                        None => lead(axis).resized(1),
+                    };
+                (
+                    Cuts::new(shape, (0..shape.len()).map(lead)),
+                    Cuts::new(shape, (0..shape.len()).map(least)),
+                )
+            }
+        };
+        let is_sparse: Vec<bool> = (0..shape.len())
+            .map(|axis| windows.iter().any(|window| window.is_sparse(axis, shape)))
+            .collect();
+        let mirror = wishes.mirror.filter(|&mirror| match mirror {
+            Mirror::Swap(a, b) => {
+                [&leads, &tiles].iter().all(|cuts| cuts.rulers[a] == cuts.rulers[b])
+                    && !is_sparse[a]
+                    && !is_sparse[b]
+            }
+            Mirror::Flip(_) => true,
+        });
+        Tiling { tiles, leads, is_sparse, run_axis: None, mirror }
+    }
+
+    /// Exchanges the inputs that keep even the smallest tiles from fitting.
+    fn exchange_oversized(&mut self, tiles: &Cuts) -> bool {
+        let bytes = self.bytes(tiles);
+        let is_oversized = |window: &Window, _: &Means| {
+            let (_, slot) = window.slots(tiles);
+            let used = window
+                .footprint()
+                .volume(&tiles.spans())
+                .min(window.lattice.volume())
+                .saturating_mul(window.dtype.size());
+            let least = if window.whole_chunks().is_some() {
+                used.saturating_add(slot)
+            } else {
+                volume(&tiles.spans()) * size_of::<u64>()
+            };
+            window.cache_bytes(tiles) / 2 > least
+        };
+        // Large chunks that do not fit together, or beside the results, are decoded one input at a time.
+        let largest = self.windows.iter().map(|window| window.slots(tiles).1).max().unwrap_or(0);
+        let is_crowded =
+            bytes > self.means.room / 8 * 7 && bytes - self.io_bytes() > largest.saturating_mul(2);
+        bytes > self.means.task_bytes() && self.exchange(is_oversized)
+            || is_crowded && self.exchange(|window, _| window.whole_chunks().is_some())
+    }
+
+    /// Gives whether any window was chosen.
+    fn exchange(&mut self, chosen: impl Fn(&Window, &Means) -> bool) -> bool {
+        let mut any = false;
+        for window in
+            self.windows.iter_mut().filter(|window| self.may_exchange && window.supply().is_some())
+        {
+            if chosen(window, self.means) {
+                window.exchange(self.means.keep(window.bytes()));
+                any = true;
+            }
+        }
+        any
+    }
+
+    fn grant(&self, tiling: &mut Tiling, wishes: &Wishes) {
+        let (roomy, axes) = (self.means.task_bytes(), &wishes.finest_first);
+        let comfortable = (roomy / 2).min(COMFORTABLE_BYTES);
+        self.grow_evenly(tiling, &wishes.reuse, roomy);
+        // A longer tile does not make the rows of a chunk any longer.
+        let in_chunk =
+            |axis: usize| match self.windows.iter().any(|window| window.whole_chunks().is_some()) {
+                true => tiling.tiles.span(axis).max(self.unchunked(axis)),
+                false => usize::MAX,
+            };
+        let stream: Dims =
+            (0..wishes.stream.len()).map(|axis| wishes.stream[axis].min(in_chunk(axis))).collect();
+        self.grow_evenly(tiling, &stream, comfortable);
+        for within_chunks in [true, false] {
+            for &axis in axes {
+                let is_free = tiling.leads.span(axis) == 1 && self.unchunked(axis) > 1;
+                let longest =
+                    if within_chunks && !is_free { tiling.leads.span(axis) } else { usize::MAX };
+                while volume(&tiling.tiles.spans()) * 3 / 2 <= wishes.elements
+                    && tiling.tiles.span(axis) < longest
+                    && self.double(tiling, axis, comfortable.min(wishes.elements * 64))
+                {
+                }
+            }
+        }
+        if let [DrainDraft { to: Output::Array(array), .. }] = self.pass.drains()
+            && let Some(readers) = &self.arrays[*array].readers
+        {
+            let piece = |tiles: &Cuts| {
+                (0..tiles.shape.len())
+                    .map(|a| tiles.span(a).min(readers.span(a)))
+                    .product::<usize>()
+            };
+            for &axis in axes {
+                while piece(&tiling.tiles) < PIECE_ELEMENTS
+                    && tiling.tiles.span(axis) < readers.span(axis)
+                    && self.double(tiling, axis, roomy)
+                {}
+            }
+        }
+    }
+
+    /// How long a tile can be along `axis` without meeting a chunk's edge: any length, or else 1.
+    fn unchunked(&self, axis: usize) -> usize {
+        if self.windows.iter().any(|window| window.ruler(axis).is_some()) { 1 } else { usize::MAX }
+    }
+
+    /// Doubles the axis that is furthest from its wish, until all have theirs or none fits.
+    fn grow_evenly(&self, tiling: &mut Tiling, wish: &[usize], limit: usize) {
+        let mut open: Dims = (0..wish.len()).collect();
+        loop {
+            open.retain(|axis| {
+                tiling.tiles.span(*axis) < wish[*axis] && tiling.tiles.count_along(*axis) > 1
+                    || wish[*axis] == tiling.tiles.shape[*axis]
+                        && tiling.tiles.count_along(*axis) > 1
+                        && wish[*axis] > 1
+            });
+            let Some(next) =
+                (0..open.len()).max_by_key(|&n| wish[open[n]] / tiling.tiles.span(open[n]))
+            else {
+                return;
+            };
+            if !self.double(tiling, open[next], limit) {
+                open.remove(next);
+            }
+        }
+    }
+
+    /// Picks the run axis, then doubles whichever other axis has the most waste.
+    fn save_reads(&self, tiling: &mut Tiling) {
+        let waste = |tiling: &Tiling, axis: usize| {
+            let run = if tiling.run_axis == Some(axis) { RUN_TILES } else { 1 };
+            self.windows
+                .iter()
+                .map(|window| window.waste_along(axis, &tiling.tiles, run))
+                .fold(1.0, f64::max)
+        };
+        let worst = |tiling: &Tiling, axes: &[usize]| {
+            let wasteful = (0..axes.len()).filter(|&n| waste(tiling, axes[n]) > LITTLE_WASTE);
+            wasteful.max_by(|&a, &b| waste(tiling, axes[a]).total_cmp(&waste(tiling, axes[b])))
+        };
+        let mut open: Dims = (0..self.pass.shape.len()).collect();
+        tiling.run_axis = worst(tiling, &open);
+        while let Some(next) = worst(tiling, &open) {
+            // Halving the tiles again would leave threads idle to save little.
+            let is_scarce = tiling.tiles.count() <= 8 && waste(tiling, open[next]) < 1.6;
+            if is_scarce || !self.double(tiling, open[next], self.means.task_bytes()) {
+                open.remove(next);
+            }
+        }
+    }
+
+    /// Doubles the tiles along `axis` if they then take at most `limit`, or hardly more than now.
+    fn double(&self, tiling: &mut Tiling, axis: usize, limit: usize) -> bool {
+        let grown = tiling.grown(axis, 2 * tiling.tiles.span(axis));
+        let fits = |tiles: &Cuts| {
+            let (bytes, before) = (self.bytes(tiles), self.bytes(&tiling.tiles));
+            bytes - self.io_bytes() <= limit
+                || bytes <= before.saturating_add(before / 16).min(self.means.room / 2).max(before)
+        };
+        grown.filter(fits).map(|tiles| tiling.tiles = tiles).is_some()
+    }
+
+    /// The memory of a task that runs one such tile, apart from its sweeps' own.
+    pub(super) fn bytes(&self, tiles: &Cuts) -> usize {
+        let spans = tiles.spans();
+        let drained = self.pass.drains().iter().map(|drain| match drain.to {
+            Output::Array(array)
+                if drain.reduce.is_none() && self.arrays[array].whole.is_some() =>
+            {
+                0
+            }
+            _ => drain.result_bytes(&spans).saturating_add(drain.state_bytes(&spans)),
+        });
+        let cached = self.windows.iter().map(|window| window.cache_bytes(tiles));
+        cached.chain(drained).fold(self.io_bytes(), usize::saturating_add)
+    }
+
+    /// The pooled scratch and the heap of the costliest read or write.
+    pub(super) fn io_needs(&self) -> (usize, usize) {
+        let reads = self.windows.iter().filter_map(|window| match window.supply()? {
+            Supply::Source(source, _) => {
+                Some((source.info().scratch_bytes, source.info().heap_bytes))
+            }
+            Supply::Pieces(_) => None,
+        });
+        let writes = self.pass.drains().iter().filter_map(|drain| match &drain.to {
+            Output::File(outlet) => {
+                Some((outlet.target.info().scratch_bytes, outlet.target.info().heap_bytes))
+            }
+            _ => None,
+        });
+        reads.chain(writes).fold((0, 0), |most, each| (most.0.max(each.0), most.1.max(each.1)))
+    }
+
+    fn io_bytes(&self) -> usize {
+        let (scratch, heap) = self.io_needs();
+        scratch.saturating_add(heap)
+    }
+
+    /// Whether tiles can run with their mirror images at no greater cost.
+    fn suits(&self, mirror: Mirror, tiles: &Cuts) -> bool {
+        let shape = &self.pass.shape;
+        let mut covered = tiles.spans();
+        mirror.moved().iter().for_each(|axis| covered[axis] = shape[axis]);
+        let is_flip = matches!(mirror, Mirror::Flip(_));
+        let drains = self.pass.drains().iter().all(|drain| match drain.to {
+            // A task then holds states for the whole of the moved axes.
+            _ if drain.reduce.is_some() => {
+                let (paired, alone) =
+                    (drain.state_bytes(&covered), drain.state_bytes(&tiles.spans()));
+                paired == alone
+                    || paired <= (self.means.task_bytes() / 8).min(COMFORTABLE_BYTES / 8)
+            }
+            Output::Array(array) => !is_flip || self.arrays[array].whole.is_some(),
+            _ => !is_flip || drain.to.chunk().is_none(),
+        });
+        let has_image = |window: &Window| {
+            let image = mirror.image(window.footprint(), shape);
+            self.windows
+                .iter()
+                .any(|other| other.input == window.input && *other.footprint() == image)
+        };
+        let decoded =
+            self.windows.iter().filter(|window| is_flip && window.whole_chunks().is_some());
+        tiles.count() > 1 && drains && decoded.into_iter().all(has_image)
+    }
+}

@@ -1,0 +1,16 @@
+//! The kinds of stage that a plan is made of.
+
+mod destination;
+mod fold;
+mod footprint;
+mod merge;
+mod pass;
+mod strided;
+
+pub(crate) use destination::Outlet;
+pub(crate) use fold::{Fold, FoldTo};
+pub(crate) use footprint::{Footprint, Reach};
+pub(crate) use merge::Merge;
+pub(crate) use pass::{
+    Drain, DrainTo, Feed, Load, LoadFrom, Mirror, Pass, Staged, StagedTo, Supply, Sweep,
+};

@@ -1,0 +1,182 @@
+//! The stage that makes one fused pass over an index space.
+//!
+//! The space is cut four times. A *task* is a box of tiles and carries accumulators and decoded
+//! chunks along. A *tile* is what is read and written at once. A *slab* is the part of a tile whose
+//! local arrays fit in cache. A *cell* is the part of a slab in which every operand is one strided
+//! array, so that no tile is ever assembled from chunks.
+
+mod cell;
+mod feed;
+mod mirror;
+mod route;
+mod sweep;
+
+use std::sync::Arc;
+
+pub(crate) use feed::{Feed, Supply};
+pub(crate) use mirror::Mirror;
+pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
+
+use super::destination::{Outlet, count_spill, store};
+use super::strided::Workspace;
+use super::{Fold, FoldTo, Footprint};
+use crate::memory::Span;
+use crate::schedule::{Context, Needs, Stage};
+use crate::store::Pieces;
+use crate::types::{AxisSet, Cuts, Dims, Region, Result};
+use feed::Cache;
+use route::Walker;
+
+pub(crate) struct Pass {
+    pub(crate) tasks: Cuts,
+    pub(crate) tiles: Cuts,
+    pub(crate) slab: Dims,
+    /// The axis along which a task goes from tile to tile first, because neighbours share chunks.
+    pub(crate) run_axis: Option<usize>,
+    pub(crate) mirror: Option<Mirror>,
+    pub(crate) feeds: Vec<Feed>,
+    /// The parts of feeds that a tile loads from.
+    pub(crate) windows: Vec<(usize, Footprint)>,
+    /// In order. All but the last fill local arrays.
+    pub(crate) sweeps: Vec<Sweep>,
+    pub(crate) staged: Vec<Staged>,
+    /// Lent to one read or write at a time.
+    pub(crate) io_scratch: Span,
+    /// Lent to one sweep at a time.
+    pub(crate) sweep_scratch: Span,
+    pub(crate) needs: Needs,
+}
+
+/// An output that is gathered a tile at a time, cut into `parts` that lie one after another.
+pub(crate) struct Staged {
+    pub(crate) buffer: Span,
+    pub(crate) size: usize,
+    pub(crate) parts: Cuts,
+    pub(crate) to: StagedTo,
+}
+
+pub(crate) enum StagedTo {
+    File(Arc<Outlet>),
+    Pieces(Arc<Pieces>),
+}
+
+/// One task under way.
+struct Task<'a> {
+    pass: &'a Pass,
+    context: &'a Context,
+    workspace: Workspace,
+    /// What the task's accumulators cover.
+    covered: Region,
+    tile: Region,
+    caches: Vec<Cache>,
+    /// For each window of a feed that reads ranges: its region for this tile, and where that lies.
+    loaded: Vec<Option<(Region, *mut u8)>>,
+    walker: Walker,
+}
+
+impl Stage for Pass {
+    fn tasks(&self) -> usize {
+        self.tasks.count()
+    }
+
+    fn needs(&self) -> Needs {
+        self.needs
+    }
+
+    fn run(&self, number: usize, workspace: &mut [u8], context: &Context) -> Result<()> {
+        let patch = self.tasks.region(number);
+        if patch.volume() == 0
+            || self.mirror.is_some_and(|mirror| mirror.skips(&patch, &self.tiles.shape))
+        {
+            return Ok(());
+        }
+        let mut covered = patch.clone();
+        for axis in self.mirror.map_or(AxisSet::default(), Mirror::moved).iter() {
+            covered.set_range(axis, 0..self.tiles.shape[axis]);
+        }
+        let mut task = Task {
+            pass: self,
+            context,
+            workspace: Workspace::new(workspace),
+            covered,
+            tile: patch.clone(),
+            caches: self.feeds.iter().map(|_| Cache::default()).collect(),
+            loaded: vec![None; self.windows.len()],
+            walker: Walker::default(),
+        };
+        let folds = self.sweeps.last().into_iter().flat_map(Sweep::folds);
+        for fold in folds.clone() {
+            // SAFETY: the plan sized the states for the largest task.
+            unsafe { fold.begin(task.workspace, fold.kept(&task.covered).volume()) };
+        }
+        let across = |axis, index| match self.run_axis == Some(axis) {
+            true => usize::MAX,
+            false => self.tiles.end(axis, index),
+        };
+        patch.split(across, |run| {
+            run.split(
+                |axis, index| self.tiles.end(axis, index),
+                |tile| match self.mirror {
+                    Some(mirror) => (mirror.pair(tile, &self.tiles.shape).iter())
+                        .try_for_each(|tile| task.run_tile(tile)),
+                    None => task.run_tile(tile),
+                },
+            )
+        })?;
+        folds.into_iter().try_for_each(|fold| task.hand_over(fold, number))
+    }
+}
+
+impl Task<'_> {
+    fn run_tile(&mut self, tile: &Region) -> Result<()> {
+        let pass = self.pass;
+        self.tile.clone_from(tile);
+        self.load_windows()?;
+        tile.split(
+            |axis, index| index + pass.slab[axis],
+            |slab| pass.sweeps.iter().try_for_each(|sweep| self.run_sweep(sweep, slab)),
+        )?;
+        pass.staged.iter().try_for_each(|staged| self.flush(staged))
+    }
+
+    fn flush(&self, staged: &Staged) -> Result<()> {
+        // SAFETY: the sweeps are done with both, and they are distinct spans.
+        let (data, scratch) = unsafe {
+            (&*self.workspace.bytes(staged.buffer), self.workspace.bytes(self.pass.io_scratch))
+        };
+        let bytes = |part: &Region| {
+            &data[self.tile.offset_of(part) * staged.size..][..part.volume() * staged.size]
+        };
+        match &staged.to {
+            StagedTo::Pieces(pieces) => pieces
+                .put(&self.tile, bytes(&self.tile))
+                .map(|spilled| count_spill(spilled, self.context)),
+            StagedTo::File(outlet) => self.tile.split(
+                |axis, index| staged.parts.end(axis, index),
+                |chunk| {
+                    self.context.check()?;
+                    let lent = outlet.target.info().scratch_bytes;
+                    outlet.sink()?.write(chunk, bytes(chunk), &mut scratch[..lent])
+                },
+            ),
+        }
+    }
+
+    fn hand_over(&self, fold: &Fold, number: usize) -> Result<()> {
+        let results = fold.kept(&self.covered);
+        match &fold.to {
+            FoldTo::Local(_) => Ok(()),
+            FoldTo::Array { array, staging } => {
+                // SAFETY: the fold began with these results, and only it uses `staging`.
+                let data = unsafe { fold.finish(self.workspace, results.volume(), *staging)? };
+                store(array, &results, data, self.context)
+            }
+            FoldTo::Partials(shelf) => {
+                // SAFETY: the sweeps are done with the states.
+                let states = unsafe { self.workspace.bytes(fold.states) };
+                let used = Fold::state_bytes(fold.reducer, results.volume());
+                shelf.put(number, &states[..used]).map(|spilled| count_spill(spilled, self.context))
+            }
+        }
+    }
+}

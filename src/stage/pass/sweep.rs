@@ -1,0 +1,193 @@
+//! A sweep: one fused program, with the loads that feed it and the drains that take its results.
+
+use std::sync::Arc;
+
+use super::Task;
+use super::cell::Cell;
+use crate::graph::Resident;
+use crate::kernel::generator::Generator;
+use crate::kernel::program::Program;
+use crate::memory::Span;
+use crate::stage::strided::{Strided, offset};
+use crate::stage::{Fold, FoldTo, Footprint};
+use crate::store::Whole;
+use crate::types::{Dims, IndexMap, Region, Result, Strides};
+
+pub(crate) struct Sweep {
+    /// The box that it covers for a slab.
+    pub(crate) footprint: Footprint,
+    /// The whole of its index space, from which a fold counts positions.
+    pub(crate) shape: Dims,
+    pub(crate) loads: Vec<Load>,
+    /// Absent when every drain takes a load as it is.
+    pub(crate) program: Option<Program>,
+    /// The element size of each output of the program.
+    pub(crate) outputs: Dims,
+    pub(crate) drains: Vec<Drain>,
+    /// The most elements in a block.
+    pub(crate) block: usize,
+}
+
+pub(crate) struct Load {
+    pub(crate) from: LoadFrom,
+    /// From the sweep's indices to those of `from`.
+    pub(crate) map: IndexMap,
+    pub(crate) size: usize,
+}
+
+pub(crate) enum LoadFrom {
+    Resident(Arc<Resident>),
+    Whole(Arc<Whole>),
+    /// An earlier sweep's result over its footprint.
+    Local(Span, Footprint),
+    Window(usize),
+    /// With the row-major strides of the generated array.
+    Generated(Generator, Strides),
+}
+
+pub(crate) struct Drain {
+    /// A load or, counting on from the last of them, an output of the program.
+    pub(crate) value: usize,
+    pub(crate) to: DrainTo,
+}
+
+pub(crate) enum DrainTo {
+    Whole(Arc<Whole>),
+    Local(Span),
+    Staged(usize),
+    Fold(Fold),
+}
+
+impl Sweep {
+    /// The most elements in a block: with a few operands staged, about half of L2.
+    pub(crate) const LARGEST_BLOCK: usize = 1 << 14;
+
+    pub(crate) fn scratch_bytes(&self) -> usize {
+        super::cell::scratch_bytes(self)
+    }
+
+    /// The element size of each load, then of each output.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.loads.iter().map(|load| load.size).chain(self.outputs.iter().copied())
+    }
+
+    pub(super) fn folds(&self) -> impl Iterator<Item = &Fold> + Clone {
+        self.drains.iter().filter_map(|drain| match &drain.to {
+            DrainTo::Fold(fold) => Some(fold),
+            _ => None,
+        })
+    }
+}
+
+impl Task<'_> {
+    pub(super) fn run_sweep(&mut self, sweep: &Sweep, slab: &Region) -> Result<()> {
+        let (pass, workspace) = (self.pass, self.workspace);
+        let region = sweep.footprint.region(slab);
+        let local_folds = sweep.folds().filter_map(|fold| match fold.to {
+            FoldTo::Local(out) => Some((fold, fold.kept(&region).volume(), out)),
+            _ => None,
+        });
+        // SAFETY: the plan sized the states for the largest slab.
+        local_folds.clone().for_each(|(fold, n, _)| unsafe { fold.begin(workspace, n) });
+        let end_of = |axis: usize, index: usize| {
+            let loads = sweep.loads.iter().filter_map(|load| {
+                let LoadFrom::Window(window) = load.from else { return None };
+                let (under, term) = load.map.follower(axis)?;
+                let at = term.at(index);
+                let part = pass.feeds[pass.windows[window].0].supply.part(under, at);
+                let left = if term.step > 0 { part.end - at } else { at + 1 - part.start };
+                Some(index + left.div_ceil(term.step.unsigned_abs()))
+            });
+            let drains = sweep.drains.iter().filter_map(|drain| match drain.to {
+                DrainTo::Staged(staged) => Some(pass.staged[staged].parts.end(axis, index)),
+                _ => None,
+            });
+            loads.chain(drains).min().unwrap_or(usize::MAX)
+        };
+        region.split(end_of, |cell| self.run_cell(sweep, slab, &region, cell))?;
+        // SAFETY: each began with `n` above, and has a local array of its own.
+        local_folds
+            .into_iter()
+            .try_for_each(|(fold, n, out)| unsafe { fold.finish(workspace, n, out).map(drop) })
+    }
+
+    /// Finds every operand's memory for `cell`, which is part of the sweep's `region` for `slab`.
+    fn run_cell(
+        &mut self,
+        sweep: &Sweep,
+        slab: &Region,
+        region: &Region,
+        cell: &Region,
+    ) -> Result<()> {
+        self.walker.clear(&cell.len);
+        for load in &sweep.loads {
+            let index: Dims = load.map.0.iter().map(|term| term.apply(&cell.start)).collect();
+            let whole = |origin, strides: &Strides, size| Strided {
+                origin,
+                strides: strides.clone(),
+                size,
+            };
+            let array = match &load.from {
+                LoadFrom::Resident(array) => {
+                    whole(array.first.cast_mut(), &array.strides, load.size)
+                }
+                LoadFrom::Whole(array) => whole(array.first()?, &array.strides, load.size),
+                LoadFrom::Local(span, footprint) => Strided::row_major(
+                    self.workspace.ptr(*span),
+                    &footprint.region(slab),
+                    load.size,
+                ),
+                LoadFrom::Window(window) => self.locate(*window, &index)?,
+                LoadFrom::Generated(_, strides) => whole(std::ptr::null_mut(), strides, 1),
+            };
+            let mut strides = Strides::from_elem(0, cell.rank());
+            for (term, stride) in load.map.0.iter().zip(&array.strides) {
+                strides
+                    .get_mut(term.axis)
+                    .into_iter()
+                    .for_each(|along| *along += term.step * stride);
+            }
+            self.walker.push(array.at(&index), array.size, &strides);
+        }
+        for drain in &sweep.drains {
+            let size = sweep.sizes().nth(drain.value).unwrap_or(0);
+            let array = match &drain.to {
+                DrainTo::Whole(array) => {
+                    Strided { origin: array.first()?, strides: array.strides.clone(), size }
+                }
+                DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
+                DrainTo::Staged(staged) => {
+                    let staged = &self.pass.staged[*staged];
+                    let part = staged.parts.around(&cell.start).intersection(&self.tile);
+                    let first = self
+                        .workspace
+                        .ptr(staged.buffer)
+                        .wrapping_add(self.tile.offset_of(&part) * size);
+                    Strided::row_major(first, &part, size)
+                }
+                DrainTo::Fold(fold) => {
+                    let covered =
+                        if matches!(fold.to, FoldTo::Local(_)) { region } else { &self.covered };
+                    let slots = fold.strides(&covered.len, false);
+                    let mut positions = fold.strides(&sweep.shape, true);
+                    if !fold.needs_positions {
+                        positions.fill(0);
+                    }
+                    let first_slot = offset(&cell.within(covered).start, &slots);
+                    let counts =
+                        [(first_slot, &slots[..]), (offset(&cell.start, &positions), &positions)];
+                    self.walker.push_fold(
+                        fold.states(self.workspace, fold.kept(covered).volume()),
+                        counts,
+                    );
+                    continue;
+                }
+            };
+            self.walker.push(array.at(&cell.start), size, &array.strides);
+        }
+        // SAFETY: one sweep runs at a time.
+        let scratch = unsafe { self.workspace.bytes(self.pass.sweep_scratch) };
+        // SAFETY: each operand was just found to hold the cell, and only this task writes its drains there.
+        unsafe { Cell::new(sweep, &self.walker, scratch).run(self.context) }
+    }
+}

@@ -1,0 +1,79 @@
+//! Raw views of memory, by which loads and drains reach any buffer.
+
+use crate::kernel::panel::{self, Panel};
+use crate::kernel::simd::Isa;
+use crate::memory::Span;
+use crate::types::{Region, Strides, row_major_strides};
+
+/// An array in memory. `origin` is where index zero would be, which may lie outside the memory.
+#[derive(Clone)]
+pub(super) struct Strided {
+    pub(super) origin: *mut u8,
+    pub(super) strides: Strides,
+    pub(super) size: usize,
+}
+
+impl Strided {
+    /// The array whose element at `region.start` is at `first`.
+    pub(super) fn new(first: *mut u8, region: &Region, strides: Strides, size: usize) -> Self {
+        let skipped = offset(&region.start, &strides).wrapping_mul(size as isize);
+        Self { origin: first.wrapping_offset(skipped.wrapping_neg()), strides, size }
+    }
+
+    pub(super) fn row_major(first: *mut u8, region: &Region, size: usize) -> Self {
+        Self::new(first, region, row_major_strides(&region.len), size)
+    }
+
+    pub(super) fn at(&self, index: &[usize]) -> *mut u8 {
+        self.origin.wrapping_offset(offset(index, &self.strides).wrapping_mul(self.size as isize))
+    }
+
+    /// # Safety
+    /// Both arrays must hold `region`, in memory that does not overlap and that nobody else writes.
+    pub(super) unsafe fn copy_to(&self, to: &Strided, region: &Region) {
+        let (col, row) = (region.rank().checked_sub(1), region.rank().checked_sub(2));
+        let len = |axis: Option<usize>| axis.map_or(1, |axis| region.len[axis]);
+        let end_of = |axis, index| if Some(axis) < row { index + 1 } else { usize::MAX };
+        let Ok(()) = region.split(end_of, |plane| {
+            let panel = |array: &Strided| {
+                let stride = |axis: Option<usize>| axis.map_or(1, |axis| array.strides[axis]);
+                Panel {
+                    ptr: array.at(&plane.start),
+                    row_stride: stride(row),
+                    col_stride: stride(col),
+                }
+            };
+            // SAFETY: the plane is part of `region`.
+            unsafe {
+                panel::copy(Isa::best(), self.size, panel(self), panel(to), len(row), len(col))
+            };
+            Ok::<(), std::convert::Infallible>(())
+        });
+    }
+}
+
+pub(super) fn offset(index: &[usize], strides: &[isize]) -> isize {
+    let steps = index.iter().zip(strides).map(|(&i, stride)| stride.wrapping_mul(i as isize));
+    steps.fold(0, isize::wrapping_add)
+}
+
+/// A task's workspace, handed out by the spans that the plan laid out.
+#[derive(Clone, Copy)]
+pub(super) struct Workspace(*mut u8);
+
+impl Workspace {
+    pub(super) fn new(bytes: &mut [u8]) -> Self {
+        Self(bytes.as_mut_ptr())
+    }
+
+    pub(super) fn ptr(self, span: Span) -> *mut u8 {
+        self.0.wrapping_add(span.offset)
+    }
+
+    /// # Safety
+    /// `span` must be of this workspace's layout, and not otherwise in use while the slice lives.
+    pub(super) unsafe fn bytes<'a>(self, span: Span) -> &'a mut [u8] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.ptr(span), span.len) }
+    }
+}

@@ -1,0 +1,18 @@
+//! Intermediate results. Each is written once by one stage, and freed with its last reader.
+
+mod pieces;
+mod shelf;
+mod whole;
+
+use std::sync::Arc;
+
+pub(crate) use pieces::Pieces;
+pub(crate) use shelf::{Shelf, Spill};
+pub(crate) use whole::Whole;
+
+/// An array that one stage writes and later ones read.
+#[derive(Clone)]
+pub(crate) enum Intermediate {
+    Whole(Arc<Whole>),
+    Pieces(Arc<Pieces>),
+}

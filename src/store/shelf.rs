@@ -1,0 +1,126 @@
+//! Numbered, write-once blobs that stay in memory while there is room and go to disk after that.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crate::io::TemporaryFile;
+use crate::memory::{Budget, Buffer, Reservation};
+use crate::types::{Region, Result};
+
+/// Where the shelves of one computation put their blobs.
+pub(crate) struct Spill {
+    budget: Arc<Budget>,
+    folder: Option<Arc<PathBuf>>,
+    /// Bytes that blobs may still take in memory. The rest of the budget is left to tasks.
+    allowance: AtomicUsize,
+}
+
+impl Spill {
+    pub(crate) fn new(budget: Arc<Budget>, folder: Option<Arc<PathBuf>>) -> Arc<Self> {
+        Arc::new(Self { budget, folder, allowance: 0.into() })
+    }
+
+    /// Lets blobs take `bytes` more of memory.
+    pub(crate) fn allow(&self, bytes: usize) {
+        self.allowance.fetch_add(bytes, Relaxed);
+    }
+
+    fn admit(&self, bytes: usize) -> Option<Reservation> {
+        let reservation = self.budget.try_reserve(bytes)?;
+        self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
+        Some(reservation)
+    }
+}
+
+pub(crate) struct Shelf {
+    spill: Arc<Spill>,
+    len: usize,
+    blobs: OnceLock<Box<[OnceLock<Blob>]>>,
+    /// One file for all blobs, so that open files do not grow with the number of tasks.
+    file: OnceLock<Result<TemporaryFile>>,
+    file_len: AtomicUsize,
+}
+
+enum Blob {
+    Resident(Buffer, Reservation),
+    Spilled { offset: usize },
+}
+
+impl Shelf {
+    pub(crate) fn new(spill: &Arc<Spill>, len: usize) -> Self {
+        let (blobs, file) = Default::default();
+        Self { spill: Arc::clone(spill), len, blobs, file, file_len: 0.into() }
+    }
+
+    /// The memory that its index takes.
+    pub(crate) fn index_bytes(&self) -> usize {
+        self.len.saturating_mul(size_of::<OnceLock<Blob>>())
+    }
+
+    /// Gives the number of bytes that went to disk.
+    pub(crate) fn put(&self, number: usize, data: &[u8]) -> Result<usize> {
+        let (blob, spilled) = match self.spill.admit(data.len()) {
+            Some(reservation) => {
+                let mut buffer = Buffer::new(data.len())?;
+                buffer.bytes_mut().copy_from_slice(data);
+                (Blob::Resident(buffer, reservation), 0)
+            }
+            None => {
+                let offset = self.file_len.fetch_add(data.len(), Relaxed);
+                self.file()?.write(offset, data)?;
+                (Blob::Spilled { offset }, data.len())
+            }
+        };
+        let blobs = self.blobs.get_or_init(|| (0..self.len).map(|_| OnceLock::new()).collect());
+        blobs[number].get_or_init(|| blob);
+        Ok(spilled)
+    }
+
+    pub(crate) fn has(&self, number: usize) -> bool {
+        self.blob(number).is_some()
+    }
+
+    /// The blob's bytes, unless it was spilled.
+    pub(crate) fn resident(&self, number: usize) -> Option<*mut u8> {
+        match self.blob(number)? {
+            Blob::Resident(buffer, _) => Some(buffer.ptr()),
+            Blob::Spilled { .. } => None,
+        }
+    }
+
+    /// Reads `region` of the row-major array of `shape` that starts `skip` bytes into a spilled blob.
+    /// Does nothing for a resident one, which is used in place.
+    pub(crate) fn read_if_spilled(
+        &self,
+        number: usize,
+        skip: usize,
+        shape: &[usize],
+        region: &Region,
+        out: &mut [u8],
+    ) -> Result<()> {
+        match self.blob(number) {
+            Some(Blob::Spilled { offset }) => self.file()?.read(offset + skip, shape, region, out),
+            _ => Ok(()),
+        }
+    }
+
+    fn blob(&self, number: usize) -> Option<&Blob> {
+        self.blobs.get()?[number].get()
+    }
+
+    fn file(&self) -> Result<&TemporaryFile> {
+        let create = || TemporaryFile::create(self.spill.folder.as_deref().map(PathBuf::as_path));
+        self.file.get_or_init(create).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Drop for Shelf {
+    fn drop(&mut self) {
+        for blob in self.blobs.take().into_iter().flatten() {
+            if let Some(Blob::Resident(_, reservation)) = blob.get() {
+                self.spill.allow(reservation.bytes());
+            }
+        }
+    }
+}
