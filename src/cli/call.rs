@@ -147,6 +147,11 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn reduced_axes(&self) -> Result<ReduceAxes> {
+        // NumPy lets a scalar be reduced along its first or last axis.
+        let is_scalar = self.array()?.ndim()? == 0;
+        if is_scalar && matches!(self.optional::<Vec<isize>>("axis")?.as_deref(), Some([0 | -1])) {
+            return Ok((..).into());
+        }
         Ok(if self.or("keepdims", false)? { keepdims(self.axes()?) } else { self.axes()?.into() })
     }
 }

@@ -74,10 +74,24 @@ impl Failure {
 /// Leaves out the error's location, which is in this crate rather than in the user's program.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error.operation() {
+        match error.operation().map(numpy_name) {
             Some(operation) => Self::new(format_args!("{operation}: {}", error.cause())),
             None => Self::new(error.cause()),
         }
+    }
+}
+
+/// What a program calls an operation of the library.
+fn numpy_name(operation: &str) -> &str {
+    match operation {
+        "if_else" => "where",
+        "pow" => "power",
+        "product_axis" => "prod",
+        "permuted_axes" => "transpose",
+        "swap_axes" => "swapaxes",
+        "insert_axis" => "expand_dims",
+        "remove_axis" => "squeeze",
+        other => other.strip_suffix("_axis").unwrap_or(other),
     }
 }
 

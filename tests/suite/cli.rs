@@ -104,7 +104,7 @@ fn arrays_are_numpys() {
             "1 254 3 4 5 250 shape (2, 3), uint8 float64 float32",
         ),
         (
-            "(np.float32(x) * 2.5).dtype, (float32(x) * sqrt(4)).dtype, (float32(x) * float(x.max())).dtype",
+            "f = np.float32(x); (f * 2.5).dtype, (f * sqrt(4)).dtype, (f * float(x.max())).dtype",
             "float32 float64 float32",
         ),
         (
@@ -112,7 +112,8 @@ fn arrays_are_numpys() {
             "5 0.8333333333333334 4 -10 -18 shape (3,), int64",
         ),
         ("x.sum(axis=(0, -1), keepdims=True, dtype=int8)", "5 shape (1, 1), int8"),
-        ("x.var(1, ddof=1)", "6.333333333333334 37.0 shape (2,), float64"),
+        ("x.var(0, ddof=1)", "4.5 24.5 40.5 shape (3,), float64"),
+        ("x.max().sum(axis=-1)", "5"),
         ("ptp(x, 0)", "3 7 9 shape (3,), int64"),
         ("x.argmin()", "5"),
         ("nanmean(where(x > 0, x, np.nan), axis=1)", "2.0 4.5 shape (2,), float64"),
