@@ -3,18 +3,19 @@
 //! Computations that overlap, nested or concurrent, share one bar: each adds its tasks to the
 //! total, and the bar goes when the last one ends.
 
+use std::fmt::Write;
 use std::io::{IsTerminal, stderr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::compute::RuntimeBuilder;
 use crate::schedule::{Event, Observer};
 
 /// A bar on shorter work would only flicker.
 const DELAY: Duration = Duration::from_millis(500);
-const TEMPLATE: &str = "{wide_bar} {percent:>3}% in {elapsed}, {eta} left";
+const TEMPLATE: &str = "{wide_bar} {percent:>3}% in {elapsed}, {left} left";
 
 impl RuntimeBuilder {
     /// Shows a bar on standard error, if that is a terminal, once a computation has run for half a
@@ -54,19 +55,25 @@ impl Work {
 
     fn draw(&mut self) {
         let bar = self.bar.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template(TEMPLATE);
-            let bar = ProgressBar::new(self.tasks)
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-                .with_position(self.finished)
-                .with_elapsed(self.began.elapsed());
-            // The tasks done so far would otherwise seem to have taken no time.
-            bar.reset_eta();
-            bar
+            let style = ProgressStyle::with_template(TEMPLATE)
+                .unwrap_or_else(|_| ProgressStyle::default_bar())
+                .with_key("left", time_left);
+            ProgressBar::new(self.tasks).with_style(style).with_elapsed(self.began.elapsed())
         });
         if bar.length() != Some(self.tasks) {
             bar.set_length(self.tasks);
         }
         bar.set_position(self.finished);
+    }
+}
+
+/// At the mean pace so far. indicatif's own estimate knows nothing of the time before the bar.
+fn time_left(state: &ProgressState, text: &mut dyn Write) {
+    let left = state.len().unwrap_or(0).saturating_sub(state.pos());
+    let seconds = state.elapsed().as_secs_f64() * left as f64 / state.pos() as f64;
+    if let Ok(time) = Duration::try_from_secs_f64(seconds) {
+        // The text is a string in memory.
+        let _ = write!(text, "{:#}", HumanDuration(time));
     }
 }
 

@@ -161,6 +161,7 @@ fn errors_give_their_place_and_cause() {
         ("ones(3).sum(axis=0.5)", "column 13: `axis` of `sum`: expected an integer"),
         ("sin(1, 2)", "`sin` takes at most 1"),
         ("ones(3, 'flaot32')", "did you mean `float32`?"),
+        ("ones(3).rechunk((1, -1))", "chunks (1, -1) need"),
         ("array([[1], [2, 3]])", "differ in length"),
         ("array([300], uint8)", "300 is out of range for uint8"),
         ("0 < ones(3) < 2", "`&`"),

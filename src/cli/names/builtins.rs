@@ -38,16 +38,15 @@ pub(super) const ROWS: &[Function] = &[
     array("rechunk .rechunk()", "a chunks", |c| {
         let (x, chunks) = (c.array()?, c.get::<Vec<isize>>("chunks")?);
         let repeats = if matches!(c.get("chunks")?, Value::Sequence(_)) { 1 } else { x.ndim()? };
-        if chunks.iter().any(|&length| length < -1) {
-            return fail("the length of a chunk is positive, or -1 for a whole axis");
+        let chunks = chunks.repeat(repeats);
+        if chunks.len() != x.ndim()? || chunks.iter().any(|&length| length == 0 || length < -1) {
+            let (chunks, shape) = (Tuple(&chunks), Tuple(x.shape()?));
+            return fail(format_args!(
+                "chunks {chunks} need a positive length, or -1, for each axis of {shape}"
+            ));
         }
-        let lengths = chunks.repeat(repeats).into_iter().map(isize::cast_unsigned);
-        let axes = x.shape()?.iter().chain(std::iter::repeat(&1));
-        let whole = |(length, &axis): (usize, &usize)| match length {
-            usize::MAX => axis.max(1),
-            _ => length,
-        };
-        Ok(x.rechunk(lengths.zip(axes).map(whole).collect::<Vec<_>>()))
+        // -1 becomes a length past the end of any axis, which means all of it.
+        Ok(x.rechunk(chunks.into_iter().map(isize::cast_unsigned).collect::<Vec<_>>()))
     }),
 ];
 
