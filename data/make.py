@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import h5py  # type: ignore[import-untyped]
-import numcodecs  # type: ignore[import-untyped]
+import h5py
+import numcodecs
 import numpy as np
 import numpy.typing as npt
 import xarray as xr
@@ -33,9 +33,7 @@ Array = npt.NDArray[Any]
 def ramp(dtype: str, shape: tuple[int, ...] = SHAPE) -> Array:
     """Element i in row-major order is 7 i mod 101; as a bool, whether that is odd."""
     values = np.arange(np.prod(shape, dtype=int)) * 7 % 101
-    return (
-        np.asarray(values % 2 if dtype == "?" else values).astype(dtype).reshape(shape)
-    )
+    return np.asarray(values % 2 if dtype == "?" else values).astype(dtype).reshape(shape)
 
 
 def temperature() -> Array:
@@ -78,9 +76,7 @@ def write_examples() -> None:
         "shuffle": True,
         "chunksizes": (10, 18, 20),
     }
-    dataset.to_netcdf(
-        HERE / "packed.nc", engine="netcdf4", encoding={"temperature": packing}
-    )
+    dataset.to_netcdf(HERE / "packed.nc", engine="netcdf4", encoding={"temperature": packing})
 
 
 def write_npy() -> None:
@@ -112,9 +108,7 @@ def write_zarr_v2() -> None:
     add("zlib", "<f2", compressors=numcodecs.Zlib())
     named = {"_ARRAY_DIMENSIONS": ["z", "y", "x"]}
     add("fill_seven", "<i2", fill_value=7, attributes=named)
-    add(
-        "fill_zero", "<i2", fill_value=0, attributes=named | {"valid_max": float("inf")}
-    )
+    add("fill_zero", "<i2", fill_value=0, attributes=named | {"valid_max": float("inf")})
     group.create_array("text", shape=(2,), dtype="<U3")
 
 
@@ -139,9 +133,7 @@ def write_zarr_v3() -> None:
         serializer=BytesCodec(endian="big"),
     )
     add_sharded("shards", codecs=[BytesCodec(), ZstdCodec()])
-    add_sharded(
-        "shards_bare_index", index_codecs=[BytesCodec()], index_location="start"
-    )
+    add_sharded("shards_bare_index", index_codecs=[BytesCodec()], index_location="start")
     add_sharded("shards_two_codecs", codecs=[BytesCodec(), ZstdCodec(), GzipCodec()])
     group.create_array("scalar", data=np.array(42.0))
     sparse = group.create_array(
@@ -150,9 +142,7 @@ def write_zarr_v3() -> None:
     sparse[:2] = [0.0, -0.0]
     masked = xr.Dataset({"masked": (("z", "y", "x"), ramp("f4"))}, {"x": np.arange(7)})
     encoding = {"masked": {"_FillValue": 14.0}}
-    masked.to_zarr(
-        HERE / "v3.zarr", group="xarray", encoding=encoding, consolidated=False
-    )
+    masked.to_zarr(HERE / "v3.zarr", group="xarray", encoding=encoding, consolidated=False)
 
 
 def write_hdf5() -> None:
