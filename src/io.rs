@@ -7,6 +7,8 @@ mod container;
 mod encoding;
 #[cfg(feature = "hdf5")]
 mod hdf5;
+#[cfg(any(feature = "zarr", feature = "hdf5"))]
+mod inflate;
 mod input;
 mod npy;
 mod os;
@@ -22,9 +24,10 @@ mod tests;
 #[cfg(feature = "zarr")]
 mod zarr;
 
+pub use input::{ArrayInfo, list_arrays};
 pub use output::Codec;
 
-pub(crate) use input::{Entry, Stored, list, open, split_dataset};
+pub(crate) use input::{Stored, open, split_dataset};
 pub(crate) use output::{WriteOptions, target};
 pub(crate) use packing::Packing;
 pub(crate) use sink::{Sink, Target, TargetInfo};

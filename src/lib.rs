@@ -59,6 +59,6 @@ pub use array::{
     NumericElement, OpenOptions, Operand, ReduceAxes, Save, Scalar, Scope, keepdims, scope,
 };
 pub use compute::{Compute, Runtime, RuntimeBuilder};
-pub use io::Codec;
+pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
 pub use types::{DType, Element, Error, ErrorKind, Number, Result};

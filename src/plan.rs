@@ -123,6 +123,12 @@ impl Plan {
         (room - self.least_bytes()) / 2
     }
 
+    /// The most that one stage is sure to spill, if any is, and its operation.
+    pub(crate) fn largest_spill(&self, room: usize) -> Option<(usize, Origin)> {
+        let step = self.steps.iter().max_by_key(|step| step.shelved_bytes)?;
+        Some((step.shelved_bytes.checked_sub(self.shelf_bytes(room) + 1)?, step.origin))
+    }
+
     /// Whether there is enough work to repay waking other threads.
     pub(crate) fn is_parallel(&self) -> bool {
         self.steps.iter().any(|step| step.stage().tasks() > 1 || step.read_bytes > 0)

@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::failure::{Result, fail, suggestion};
 use super::{printable, write_stdout};
-use crate::io::{self, Entry};
+use crate::io::{self, ArrayInfo};
 use crate::types::Tuple;
 
 const HEADER: [&str; 6] = ["name", "shape", "dtype", "dimensions", "chunks", "codecs"];
@@ -21,7 +21,7 @@ pub(super) fn command() -> Command {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let given = matches.get_one::<PathBuf>("path").map_or(Path::new(""), PathBuf::as_path);
     let (path, dataset) = io::split_dataset(given);
-    let entries = io::list(&path)?;
+    let entries = io::list_arrays(&path)?;
     let wanted = dataset.as_deref().unwrap_or("").trim_matches('/');
     let chosen = entries.iter().filter(|entry| Path::new(&entry.name).starts_with(wanted));
     let rows: Vec<_> = [HEADER.map(String::from)].into_iter().chain(chosen.map(cells)).collect();
@@ -32,7 +32,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     write_stdout(&aligned(&rows))
 }
 
-fn cells(entry: &Entry) -> [String; HEADER.len()] {
+fn cells(entry: &ArrayInfo) -> [String; HEADER.len()] {
     let or_dash = |text: &str| if text.is_empty() { "-".into() } else { printable(text) };
     let dimensions: Vec<_> = entry.dimensions.iter().map(|name| or_dash(name)).collect();
     [

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Runtime;
 use crate::graph::{Node, NodeRef, Op, Reader, Resident};
-use crate::io::TemporaryArray;
+use crate::io::{TemporaryArray, TemporaryFile};
 use crate::memory::{Buffer, Dense, Reservation};
 use crate::optimize::{Dag, optimize};
 use crate::plan::{Goal, Plan};
@@ -51,12 +51,9 @@ pub(crate) fn persist(root: &NodeRef, runtime: &Runtime) -> Result<NodeRef> {
     let fits = bytes(root) <= runtime.budget().unpinned() / 4 * 3;
     let Some(job) = fits.then(|| Job::of(roots, runtime).ok()).flatten() else {
         let folder = runtime.spill_dir();
-        let array = Arc::new(TemporaryArray::create(
-            folder.as_deref().map(|folder| &**folder),
-            root.dtype,
-            &root.shape,
-        )?);
+        let array = Arc::new(TemporaryArray::create(folder.as_deref(), root.dtype, &root.shape)?);
         compute(&[Node::write(root, array.clone(), root.origin)], runtime)?;
+        runtime.new_context().count_spill(bytes(root));
         return Node::source(array, root.origin);
     };
     let buffer = Buffer::new(bytes(root))?;
@@ -122,9 +119,13 @@ impl<'a> Job<'a> {
     /// Runs, with each result at the address that `memory` gives for its root. The reservation that
     /// it returns still covers them.
     fn run(self, mut memory: impl FnMut(&Node) -> Result<*mut u8>) -> Result<Reservation> {
-        let Self { roots, runtime, dag, goals, plan, result_bytes, .. } = self;
+        let Self { roots, runtime, dag, goals, plan, result_bytes, room } = self;
         let context = Arc::new(runtime.new_context());
         let _readers = borrow_lent(&dag)?;
+        if let Some((bytes, origin)) = plan.largest_spill(room) {
+            TemporaryFile::check_room(runtime.spill_dir().as_deref(), bytes)
+                .map_err(|error| error.at(origin))?;
+        }
         let reservation = reserve(runtime, plan.least_bytes() + result_bytes, &context)?;
         for (root, goal) in roots.iter().zip(&goals) {
             match goal {

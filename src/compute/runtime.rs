@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use rayon::ThreadPool;
@@ -33,7 +33,7 @@ struct Shared {
     /// Absent when the calling thread is the only one.
     pool: Option<Arc<ThreadPool>>,
     budget: Arc<Budget>,
-    spill_dir: Option<Arc<PathBuf>>,
+    spill_dir: Option<Arc<Path>>,
     counters: Arc<Counters>,
     cancellation: Arc<Cancellation>,
     observer: Option<Arc<dyn Observer>>,
@@ -110,7 +110,7 @@ impl RuntimeBuilder {
             threads,
             pool,
             budget: Budget::new(limit),
-            spill_dir: self.spill_dir.map(Arc::new),
+            spill_dir: self.spill_dir.map(Arc::from),
             counters: Arc::default(),
             cancellation: Arc::default(),
             observer: self.observer,
@@ -158,7 +158,7 @@ impl Runtime {
         self.0.counters.take(self.0.budget.take_peak())
     }
 
-    pub(super) fn spill_dir(&self) -> Option<Arc<PathBuf>> {
+    pub(super) fn spill_dir(&self) -> Option<Arc<Path>> {
         self.0.spill_dir.clone()
     }
 

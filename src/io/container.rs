@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::attributes::Attributes;
 use super::input::{Format, malformed};
-use super::{Entry, Source, Stored};
+use super::{ArrayInfo, Source, Stored};
 use crate::types::{Error, ErrorKind, Result, Tuple, volume};
 
 /// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
@@ -19,7 +19,7 @@ const ANCILLARY_LINKS: [&str; 4] = ["coordinates", "bounds", "climatology", "gri
 
 /// One array of a container.
 pub(super) struct Member {
-    pub(super) entry: Entry,
+    pub(super) entry: ArrayInfo,
     pub(super) attributes: Attributes,
 }
 
@@ -47,7 +47,7 @@ impl<C: Container> Format for C {
         Ok(Stored { source, packing })
     }
 
-    fn list(&self) -> Result<Vec<Entry>> {
+    fn list(&self) -> Result<Vec<ArrayInfo>> {
         Ok(sorted_members(self)?.into_iter().map(|member| member.entry).collect())
     }
 }
@@ -104,7 +104,7 @@ fn only_data_array(container: &impl Container) -> Result<String> {
     Err(choice_error(container, problem.into(), entries))
 }
 
-fn choice_error(container: &impl Container, problem: String, entries: Vec<Entry>) -> Error {
+fn choice_error(container: &impl Container, problem: String, entries: Vec<ArrayInfo>) -> Error {
     let names: Vec<&str> = entries.iter().take(MAX_NAMES_SHOWN).map(|e| e.name.as_str()).collect();
     let held = match (&names[..], entries.len() - names.len()) {
         ([], _) => "no arrays".into(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Packing, Source, npy, os};
-use crate::types::{Dims, Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result};
 
 /// An opened array, and how to unpack what it stores.
 pub(crate) struct Stored {
@@ -17,18 +17,20 @@ pub(crate) struct Stored {
 
 /// What a file says of one array, which need not be one that ndtile can read.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+#[non_exhaustive]
+pub struct ArrayInfo {
     /// The path inside the file; empty for a bare array.
-    pub(crate) name: String,
-    pub(crate) shape: Dims,
+    pub name: String,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
     /// The stored dtype, by NumPy's name where it has one.
-    pub(crate) dtype: String,
+    pub dtype: String,
     /// `None` for a contiguous array; the inner chunk for a sharded one.
-    pub(crate) chunk: Option<Dims>,
+    pub chunk: Option<Vec<usize>>,
     /// Empty, or one name an axis, itself empty for an axis that has none.
-    pub(crate) dimensions: Vec<String>,
+    pub dimensions: Vec<String>,
     /// In the order in which they were applied.
-    pub(crate) codecs: Vec<String>,
+    pub codecs: Vec<String>,
 }
 
 /// A file or directory that holds arrays.
@@ -37,7 +39,7 @@ pub(super) trait Format {
     fn open(&self, dataset: Option<&str>) -> Result<Stored>;
 
     /// Every array, sorted by name.
-    fn list(&self) -> Result<Vec<Entry>>;
+    fn list(&self) -> Result<Vec<ArrayInfo>>;
 }
 
 /// Opens an array. Without `dataset`, the file must have exactly one besides its coordinates.
@@ -46,9 +48,9 @@ pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Stored> {
     detect(path)?.open(dataset)
 }
 
-/// Describes every array in a file.
-pub(crate) fn list(path: &Path) -> Result<Vec<Entry>> {
-    detect(path)?.list()
+/// Describes every array in a Zarr store, an HDF5 file or a `.npy` file, sorted by name.
+pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
+    detect(path.as_ref())?.list()
 }
 
 /// Splits `PATH::DATASET` at the first `::` that follows an existing path, or else at the first.

@@ -26,8 +26,13 @@ pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result
 /// Writes all of `data` at `offset`. Many threads may do so on one file at once.
 #[cfg(unix)]
 pub(super) fn write_at(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(file, data, offset)?;
-    // Sending long runs to the disk now leaves the final flush little to wait for.
+    std::os::unix::fs::FileExt::write_all_at(file, data, offset)
+}
+
+/// [`write_at`] for a file that will be flushed. Sending long runs to the disk now leaves the flush
+/// little to wait for.
+pub(super) fn write_through(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
+    write_at(file, data, offset)?;
     #[cfg(target_os = "linux")]
     if data.len() >= 256 << 10 {
         let (fd, flags) = (std::os::fd::AsRawFd::as_raw_fd(file), libc::SYNC_FILE_RANGE_WRITE);
@@ -82,17 +87,42 @@ pub(super) fn flush_filesystem(file: &File) -> io::Result<bool> {
         let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
         let version = release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
         let fd = std::os::fd::AsRawFd::as_raw_fd(file);
-        // SAFETY: `statfs` is plain integers, for which zero is valid.
-        let mut filesystem: libc::statfs = unsafe { std::mem::zeroed() };
-        // SAFETY: the descriptor is open, and the pointer is to a whole `statfs`.
-        status(unsafe { libc::fstatfs(fd, &mut filesystem) })?;
         // Before Linux 5.8 `syncfs` hides errors, and FUSE does not pass it on.
-        if version.ge([5, 8]) && filesystem.f_type as u64 != libc::FUSE_SUPER_MAGIC as u64 {
+        if version.ge([5, 8]) && statfs(file)?.f_type as u64 != libc::FUSE_SUPER_MAGIC as u64 {
             // SAFETY: the descriptor is open.
             return status(unsafe { libc::syncfs(fd) }).map(|()| true);
         }
     }
     file.sync_all().map(|()| false)
+}
+
+/// What matters of the filesystem under a spill folder.
+pub(super) struct Filesystem {
+    pub(super) is_in_memory: bool,
+    pub(super) free_bytes: usize,
+}
+
+impl Filesystem {
+    /// `None` where the system does not say.
+    pub(super) fn of(folder: &Path) -> Option<Self> {
+        let opened = File::open(folder).ok();
+        #[cfg(target_os = "linux")]
+        return statfs(&opened?).ok().filter(|facts| facts.f_blocks > 0).map(|facts| Self {
+            is_in_memory: facts.f_type as u64 == libc::TMPFS_MAGIC as u64,
+            free_bytes: (facts.f_bavail as usize).saturating_mul(facts.f_bsize as usize),
+        });
+        #[cfg(not(target_os = "linux"))]
+        opened.and(None)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn statfs(file: &File) -> io::Result<libc::statfs> {
+    // SAFETY: `statfs` is plain integers, for which zero is valid.
+    let mut facts: libc::statfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the descriptor is open, and the pointer is to a whole `statfs`.
+    status(unsafe { libc::fstatfs(std::os::fd::AsRawFd::as_raw_fd(file), &mut facts) })
+        .map(|()| facts)
 }
 
 /// What a rename does about an existing destination.

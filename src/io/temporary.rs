@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::runs::Dense;
 use super::{Access, Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
-use crate::types::{DType, Error, Region, Result, row_major_strides};
+use crate::types::{ByteSize, DType, Error, ErrorKind, Region, Result, row_major_strides, volume};
 
 pub(crate) struct TemporaryFile {
     file: File,
@@ -18,6 +18,22 @@ impl TemporaryFile {
         let folder = folder.map_or_else(default_folder, Path::to_owned);
         let file = tempfile::tempfile_in(&folder).map_err(|error| failure(&folder, error))?;
         Ok(Self { file, folder })
+    }
+
+    /// Refuses at once to spill more than the disk has room for.
+    pub(crate) fn check_room(folder: Option<&Path>, bytes: usize) -> Result<()> {
+        let folder = folder.map_or_else(default_folder, Path::to_owned);
+        match os::Filesystem::of(&folder).filter(|disk| disk.free_bytes < bytes) {
+            Some(disk) => {
+                let (needed, free) = (ByteSize(bytes), ByteSize(disk.free_bytes));
+                let cause = format!(
+                    "needs to spill {needed}, and {} has {free} free; choose another spill folder",
+                    folder.display()
+                );
+                Err(Error::new(ErrorKind::Memory, cause))
+            }
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
@@ -48,25 +64,10 @@ fn failure(folder: &Path, error: std::io::Error) -> Error {
 /// Spilling to a folder that is itself in memory would only hide the bytes from the limit.
 fn default_folder() -> PathBuf {
     let candidates = [std::env::temp_dir(), "/var/tmp".into()];
-    candidates.into_iter().find(|folder| is_on_disk(folder)).unwrap_or_else(|| ".".into())
-}
-
-#[cfg(target_os = "linux")]
-fn is_on_disk(folder: &Path) -> bool {
-    use std::os::fd::AsRawFd;
-
-    let Ok(opened) = File::open(folder) else { return false };
-    let mut facts = std::mem::MaybeUninit::<libc::statfs>::uninit();
-    // SAFETY: the descriptor is open, and a call that succeeds fills `facts`.
-    unsafe {
-        libc::fstatfs(opened.as_raw_fd(), facts.as_mut_ptr()) == 0
-            && facts.assume_init().f_type as u32 != libc::TMPFS_MAGIC as u32
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_on_disk(folder: &Path) -> bool {
-    folder.is_dir()
+    let is_on_disk = |folder: &PathBuf| {
+        folder.is_dir() && !os::Filesystem::of(folder).is_some_and(|it| it.is_in_memory)
+    };
+    candidates.into_iter().find(is_on_disk).unwrap_or_else(|| ".".into())
 }
 
 /// One array in a temporary file: written once as a target, then read as a source.
@@ -79,6 +80,7 @@ pub(crate) struct TemporaryArray {
 
 impl TemporaryArray {
     pub(crate) fn create(folder: Option<&Path>, dtype: DType, shape: &[usize]) -> Result<Self> {
+        TemporaryFile::check_room(folder, volume(shape) * dtype.size())?;
         let name = String::from("a persisted array");
         Ok(Self {
             file: Arc::new(TemporaryFile::create(folder)?),

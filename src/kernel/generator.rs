@@ -7,7 +7,9 @@ mod tests;
 
 use bytemuck::cast_slice_mut;
 
+use self::philox::Batch;
 use self::random::Draw;
+use super::reducer::Steps;
 use super::simd::Isa;
 use crate::types::{DType, Value};
 
@@ -33,13 +35,17 @@ impl Generator {
         }
     }
 
-    /// Fills `out`, which is aligned to the dtype, with the elements at `first`, `first + stride`
-    /// and so on. Only the last bits of `Normal` depend on `isa`.
-    pub(crate) fn fill(self, isa: Isa, first: usize, stride: isize, out: &mut [u8]) {
-        if out.is_empty() {
-            return;
+    /// Fills `out` with rows of `cols` elements, from those at `positions`.
+    pub(crate) fn fill(self, isa: Isa, positions: Steps, cols: usize, out: &mut [u8]) {
+        let mut batch = Batch::new();
+        for (row, out) in out.chunks_mut(cols.max(1) * self.dtype().size()).enumerate() {
+            let first = positions.first.wrapping_add(positions.row * row as isize);
+            self.fill_row(isa, &mut batch, first as usize, positions.col, out);
         }
-        let draw = |seed| Draw { isa, seed, first, stride };
+    }
+
+    fn fill_row(self, isa: Isa, batch: &mut Batch, first: usize, stride: isize, out: &mut [u8]) {
+        let draw = |batch, seed| Draw { batch, isa, seed, first, stride };
         match self {
             Self::Position => isa.run(
                 #[inline(always)]
@@ -52,15 +58,17 @@ impl Generator {
                 },
             ),
             Self::Uniform { seed, dtype: DType::F32 } => {
-                draw(seed).uniform_f32(cast_slice_mut(out))
+                draw(batch, seed).uniform_f32(cast_slice_mut(out))
             }
-            Self::Uniform { seed, .. } => draw(seed).uniform_f64(cast_slice_mut(out)),
+            Self::Uniform { seed, .. } => draw(batch, seed).uniform_f64(cast_slice_mut(out)),
             Self::Normal { seed, dtype: DType::F32 } => {
-                draw(seed).normal(cast_slice_mut(out), |value| value as f32);
+                draw(batch, seed).normal(cast_slice_mut(out), |value| value as f32);
             }
-            Self::Normal { seed, .. } => draw(seed).normal(cast_slice_mut(out), |value| value),
+            Self::Normal { seed, .. } => {
+                draw(batch, seed).normal(cast_slice_mut(out), |value| value)
+            }
             Self::Integers { seed, low, last } => {
-                let (draw, base) = (draw(seed), low.number().to_i128() as u64);
+                let (draw, base) = (draw(batch, seed), low.number().to_i128() as u64);
                 let place = move |offset| base.wrapping_add(offset);
                 match low.dtype().size() {
                     1 => draw.integers(last, out, |offset| place(offset) as u8),

@@ -37,7 +37,7 @@ const FIRST_INPUT_ENTRY: usize = 1;
 
 /// A block of copies of one element.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 struct Constant([u64; BLOCK_BYTES / 8]);
 
 impl Constant {

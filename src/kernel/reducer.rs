@@ -8,6 +8,7 @@ mod extreme;
 mod float;
 mod fold;
 mod integer;
+mod pairs;
 mod product;
 mod sum;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use self::integer::{IntegerProduct, IntegerSum};
 use self::product::Product;
 use self::sum::Sum;
 use self::variance::Variance;
+pub(crate) use super::elementwise::merged::Arithmetic;
 use super::panel::{self, Panel};
 use super::reduction::{ReduceKind, Reduction};
 use super::simd::Isa;
@@ -126,6 +128,34 @@ impl Reducer {
     pub(crate) unsafe fn init(&self, states: States, n: usize) {
         // SAFETY: the caller's promise.
         unsafe { (self.kernels.init)(states, n) }
+    }
+
+    /// Whether it has [`update_with_pairs`](Self::update_with_pairs).
+    pub(crate) fn takes_pairs(&self) -> bool {
+        matches!(self.kind, ReduceKind::Sum | ReduceKind::Mean)
+            && self.dtype.is_float()
+            && !self.skip_nan
+    }
+
+    /// [`update`](Self::update) with one elementwise operation on two panels.
+    ///
+    /// # Safety
+    /// That of `update`, for each panel. The reducer must take pairs, and `slots.col` be 0.
+    pub(crate) unsafe fn update_with_pairs(
+        &self,
+        states: States,
+        slots: Steps,
+        pair: (Arithmetic, [Panel; 2]),
+        rows: usize,
+        cols: usize,
+    ) {
+        let fold_rows = if self.dtype == DType::F32 {
+            pairs::fold_rows::<f32>
+        } else {
+            pairs::fold_rows::<f64>
+        };
+        // SAFETY: the caller's promise.
+        unsafe { fold_rows(self.isa, states, slots, pair, rows, cols) }
     }
 
     /// Folds each element of `values` into the state that `slots` gives it. `positions` gives its

@@ -11,7 +11,7 @@ use super::locals::Locals;
 use super::sweeps::{Compiled, compile};
 use super::tiling::{Tiler, Tiling};
 use super::window::{Via, Window};
-use super::wishes::{Wishes, task_elements};
+use super::wishes::{Wishes, task_elements, twins};
 use super::{Means, Plan, Step, Work, patch};
 use crate::kernel::reduction::ReduceKind;
 use crate::memory::{Layout, Span};
@@ -95,6 +95,7 @@ impl Lowering<'_> {
             slab,
             run_axis: tiling.run_axis,
             mirror: tiling.mirror,
+            twins: tiling.mirror.and_then(|mirror| twins(draft, arrays, mirror)),
             feeds: Vec::new(),
             windows: Vec::new(),
             sweeps: Vec::with_capacity(draft.sweeps.len()),
@@ -123,7 +124,7 @@ impl Lowering<'_> {
             });
             let loads: Vec<Load> = loads.collect();
             let Compiled { program, outputs, drained } = compile(self.dag, sweep);
-            let drains = sweep.drains.iter().zip(drained).map(|(drain, value)| {
+            let drains = sweep.drains.iter().zip(drained).map(|(drain, (value, pair))| {
                 let to = match drain.to {
                     Output::Local => match fold(
                         drain,
@@ -136,7 +137,7 @@ impl Lowering<'_> {
                     },
                     _ => self.output(drain, &tiling, &mut build),
                 };
-                Drain { value, to }
+                Drain { value, pair, to }
             });
             let drains = drains.collect();
             let element_bytes: usize =

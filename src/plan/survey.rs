@@ -96,7 +96,8 @@ fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], mea
         }
         Op::Resident(array) => own.grain = first_run(node.shape, &array.strides, RUN),
         Op::Generate(generator) => {
-            own.cost = if *generator == Generator::Position { 1 } else { COSTLY }
+            own.cost = if *generator == Generator::Position { 1 } else { COSTLY };
+            own.grain = first_run(node.shape, &layout(node.shape, false), RUN);
         }
         Op::Map(op) => own.cost = own.cost.saturating_add(if op.is_costly() { COSTLY } else { 1 }),
         Op::Reduce { axes, .. } => {

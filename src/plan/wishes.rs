@@ -1,7 +1,7 @@
 //! What a pass would like of its tiles, before memory has its say.
 
 use super::demand::haloed_tile;
-use super::draft::{ArrayDraft, Definition, Input, Output, PassDraft};
+use super::draft::{ArrayDraft, Definition, DrainDraft, Input, Output, PassDraft};
 use super::survey::{COSTLY, first_run, layout};
 use super::window::{GOOD_READ, Window};
 use crate::graph::Op;
@@ -17,7 +17,7 @@ const SHELVED_TILE_ELEMENTS: usize = 1 << 18;
 /// The least work that is worth a task of its own, in additions.
 const TASK_ADDITIONS: usize = 1 << 17;
 /// The side of a tile when operands lie different ways.
-const TRANSPOSED_SIDE: usize = 256;
+const TRANSPOSED_SIDE: usize = 512;
 /// Rows in a tile that is folded down its columns.
 const FOLDED_ROWS: usize = 16;
 /// How many loads are compared in search of a mirror.
@@ -118,7 +118,11 @@ impl Wishes {
         Self {
             reuse,
             stream,
-            elements: if mirror.is_some() { elements / 2 } else { elements },
+            elements: if mirror.is_some_and(|mirror| twins(pass, arrays, mirror).is_none()) {
+                elements / 2
+            } else {
+                elements
+            },
             finest_first,
             mirror,
         }
@@ -176,12 +180,30 @@ fn find_mirror(pass: &PassDraft) -> Option<Mirror> {
     let loads = pass.sweeps.iter().flat_map(|sweep| {
         sweep.loads().map(move |(input, map, _)| (input, sweep.footprint.through(map)))
     });
-    let read = loads.filter(|(input, _)| {
-        matches!(input, Input::Source(_) | Input::Resident(_) | Input::Array(_))
-    });
+    let read = loads.filter(|(input, _)| !matches!(input, Input::Local(_)));
     let loads: Vec<_> = read.take(MIRROR_SEARCH).collect();
     let mut pairs =
         (0..loads.len()).flat_map(|n| loads[..n].iter().zip(std::iter::repeat(&loads[n])));
     pairs
         .find_map(|(a, b)| (a.0 == b.0).then(|| Mirror::between(&a.1, &b.1, &pass.shape)).flatten())
+}
+
+/// For each load, the one that reads what its mirror image needs, if all have one and the results
+/// can go anywhere.
+pub(super) fn twins(pass: &PassDraft, arrays: &[ArrayDraft], mirror: Mirror) -> Option<Dims> {
+    let [sweep] = &pass.sweeps[..] else { return None };
+    let in_place = |drain: &DrainDraft| {
+        drain.reduce.is_some()
+            || matches!(drain.to, Output::Array(array) if arrays[array].whole.is_some())
+    };
+    let loads: Vec<_> =
+        sweep.loads().map(|(input, map, _)| (input, sweep.footprint.through(map))).collect();
+    let partner = |(input, footprint): &(&Input, Footprint)| {
+        let image = (*input, mirror.image(footprint, &pass.shape));
+        loads.iter().position(|other| *other == image)
+    };
+    let partners: Dims = loads.iter().take(MIRROR_SEARCH).map(partner).collect::<Option<_>>()?;
+    let are_pairs = partners.len() == loads.len()
+        && (0..loads.len()).all(|load| partners[partners[load]] == load);
+    (are_pairs && pass.drains().iter().all(in_place)).then_some(partners)
 }

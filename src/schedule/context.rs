@@ -21,9 +21,9 @@ pub struct Stats {
 
 #[derive(Default)]
 pub(crate) struct Counters {
-    pub(crate) chunks_read: AtomicU64,
-    pub(crate) bytes_read: AtomicU64,
-    pub(crate) bytes_spilled: AtomicU64,
+    chunks_read: AtomicU64,
+    bytes_read: AtomicU64,
+    bytes_spilled: AtomicU64,
 }
 
 impl Counters {
@@ -48,7 +48,7 @@ impl Cancellation {
 }
 
 pub(crate) struct Context {
-    pub(crate) counters: Arc<Counters>,
+    counters: Arc<Counters>,
     cancellation: Arc<Cancellation>,
     began_at: u64,
     failed: AtomicBool,
@@ -71,6 +71,15 @@ impl Context {
             return Err(Error::new(ErrorKind::Cancelled, "the computation was cancelled"));
         }
         Ok(())
+    }
+
+    pub(crate) fn count_read(&self, chunks: usize, bytes: usize) {
+        self.counters.chunks_read.fetch_add(chunks as u64, Relaxed);
+        self.counters.bytes_read.fetch_add(bytes as u64, Relaxed);
+    }
+
+    pub(crate) fn count_spill(&self, bytes: usize) {
+        self.counters.bytes_spilled.fetch_add(bytes as u64, Relaxed);
     }
 
     pub(super) fn fail(&self) {

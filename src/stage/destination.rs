@@ -1,6 +1,5 @@
 //! Handing a finished box of an array to the store or to a file.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::strided::Strided;
@@ -50,17 +49,11 @@ pub(super) fn store(
     match to {
         Intermediate::Whole(whole) => {
             let size = data.len() / region.volume();
-            let to = Strided { origin: whole.first()?, strides: whole.strides.clone(), size };
+            let to = Strided::whole(whole.first()?, &whole.strides, size);
             // SAFETY: the plan gives each box of an array to one task.
             unsafe { Strided::row_major(data.as_mut_ptr(), region, size).copy_to(&to, region) };
         }
-        Intermediate::Pieces(pieces) => count_spill(pieces.put(region, data)?, context),
+        Intermediate::Pieces(pieces) => context.count_spill(pieces.put(region, data)?),
     }
     Ok(())
-}
-
-pub(super) fn count_spill(bytes: usize, context: &Context) {
-    if bytes > 0 {
-        context.counters.bytes_spilled.fetch_add(bytes as u64, Relaxed);
-    }
 }

@@ -17,13 +17,13 @@ pub(crate) use feed::{Feed, Supply};
 pub(crate) use mirror::Mirror;
 pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
 
-use super::destination::{Outlet, count_spill, store};
+use super::destination::{Outlet, store};
 use super::strided::Workspace;
 use super::{Fold, FoldTo, Footprint};
 use crate::memory::Span;
 use crate::schedule::{Context, Needs, Stage};
 use crate::store::Pieces;
-use crate::types::{AxisSet, Cuts, Dims, Region, Result};
+use crate::types::{AxisSet, Cuts, Dims, IndexMap, Region, Result};
 use feed::Cache;
 use route::Walker;
 
@@ -34,6 +34,8 @@ pub(crate) struct Pass {
     /// The axis along which a task goes from tile to tile first, because neighbours share chunks.
     pub(crate) run_axis: Option<usize>,
     pub(crate) mirror: Option<Mirror>,
+    /// If mirrored tiles are twins: for each load, the one that reads what its mirror image needs.
+    pub(crate) twins: Option<Dims>,
     pub(crate) feeds: Vec<Feed>,
     /// The parts of feeds that a tile loads from.
     pub(crate) windows: Vec<(usize, Footprint)>,
@@ -58,6 +60,12 @@ pub(crate) struct Staged {
 pub(crate) enum StagedTo {
     File(Arc<Outlet>),
     Pieces(Arc<Pieces>),
+}
+
+/// The mirror image that a sweep computes along with its own box.
+struct Twin<'a> {
+    map: IndexMap,
+    partners: &'a [usize],
 }
 
 /// One task under way.
@@ -113,28 +121,36 @@ impl Stage for Pass {
             true => usize::MAX,
             false => self.tiles.end(axis, index),
         };
-        patch.split(across, |run| {
-            run.split(
-                |axis, index| self.tiles.end(axis, index),
-                |tile| match self.mirror {
-                    Some(mirror) => (mirror.pair(tile, &self.tiles.shape).iter())
-                        .try_for_each(|tile| task.run_tile(tile)),
-                    None => task.run_tile(tile),
-                },
-            )
-        })?;
+        let along = |axis, index| self.tiles.end(axis, index);
+        patch.split(across, |run| run.split(along, |tile| task.take_turn(tile)))?;
         folds.into_iter().try_for_each(|fold| task.hand_over(fold, number))
     }
 }
 
 impl Task<'_> {
-    fn run_tile(&mut self, tile: &Region) -> Result<()> {
+    fn take_turn(&mut self, tile: &Region) -> Result<()> {
+        let (pass, shape) = (self.pass, &self.pass.tiles.shape);
+        let Some(mirror) = pass.mirror else { return self.run_tile(tile, None) };
+        let [paired, alone] = mirror.divide(tile, shape);
+        match (paired, &pass.twins) {
+            (Some(own), Some(partners)) => {
+                self.run_tile(&own, Some(&Twin { map: mirror.map(shape), partners }))?
+            }
+            (Some(own), None) => [mirror.opposite(&own, shape), own]
+                .iter()
+                .try_for_each(|tile| self.run_tile(tile, None))?,
+            (None, _) => {}
+        }
+        alone.map_or(Ok(()), |tile| self.run_tile(&tile, None))
+    }
+
+    fn run_tile(&mut self, tile: &Region, twin: Option<&Twin>) -> Result<()> {
         let pass = self.pass;
         self.tile.clone_from(tile);
         self.load_windows()?;
         tile.split(
             |axis, index| index + pass.slab[axis],
-            |slab| pass.sweeps.iter().try_for_each(|sweep| self.run_sweep(sweep, slab)),
+            |slab| pass.sweeps.iter().try_for_each(|sweep| self.run_sweep(sweep, slab, twin)),
         )?;
         pass.staged.iter().try_for_each(|staged| self.flush(staged))
     }
@@ -150,7 +166,7 @@ impl Task<'_> {
         match &staged.to {
             StagedTo::Pieces(pieces) => pieces
                 .put(&self.tile, bytes(&self.tile))
-                .map(|spilled| count_spill(spilled, self.context)),
+                .map(|spilled| self.context.count_spill(spilled)),
             StagedTo::File(outlet) => self.tile.split(
                 |axis, index| staged.parts.end(axis, index),
                 |chunk| {
@@ -175,7 +191,7 @@ impl Task<'_> {
                 // SAFETY: the sweeps are done with the states.
                 let states = unsafe { self.workspace.bytes(fold.states) };
                 let used = Fold::state_bytes(fold.reducer, results.volume());
-                shelf.put(number, &states[..used]).map(|spilled| count_spill(spilled, self.context))
+                shelf.put(number, &states[..used]).map(|spilled| self.context.count_spill(spilled))
             }
         }
     }

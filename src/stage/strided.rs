@@ -3,7 +3,7 @@
 use crate::kernel::panel::{self, Panel};
 use crate::kernel::simd::Isa;
 use crate::memory::Span;
-use crate::types::{Region, Strides, row_major_strides};
+use crate::types::{IndexMap, Region, Strides, row_major_strides};
 
 /// An array in memory. `origin` is where index zero would be, which may lie outside the memory.
 #[derive(Clone)]
@@ -22,6 +22,28 @@ impl Strided {
 
     pub(super) fn row_major(first: *mut u8, region: &Region, size: usize) -> Self {
         Self::new(first, region, row_major_strides(&region.len), size)
+    }
+
+    pub(super) fn whole(origin: *mut u8, strides: &[isize], size: usize) -> Self {
+        Self { origin, strides: Strides::from_slice(strides), size }
+    }
+
+    /// Numbers that start at 0, kept as the addresses of single bytes so that they move as arrays do.
+    pub(super) fn counter(strides: &[isize]) -> Self {
+        Self::whole(std::ptr::null_mut(), strides, 1)
+    }
+
+    /// The view of `rank` axes that `map` makes of this array.
+    pub(super) fn through(&self, map: &IndexMap, rank: usize) -> Self {
+        let (mut strides, mut skipped) = (Strides::from_elem(0, rank), 0isize);
+        for (term, stride) in map.0.iter().zip(&self.strides) {
+            skipped = skipped.wrapping_add(stride.wrapping_mul(term.offset as isize));
+            term.follows()
+                .into_iter()
+                .for_each(|axis| strides[axis] = stride.wrapping_mul(term.step));
+        }
+        let origin = self.origin.wrapping_offset(skipped.wrapping_mul(self.size as isize));
+        Self { origin, strides, size: self.size }
     }
 
     pub(super) fn at(&self, index: &[usize]) -> *mut u8 {
@@ -52,7 +74,7 @@ impl Strided {
     }
 }
 
-pub(super) fn offset(index: &[usize], strides: &[isize]) -> isize {
+fn offset(index: &[usize], strides: &[isize]) -> isize {
     let steps = index.iter().zip(strides).map(|(&i, stride)| stride.wrapping_mul(i as isize));
     steps.fold(0, isize::wrapping_add)
 }

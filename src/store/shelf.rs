@@ -1,6 +1,6 @@
 //! Numbered, write-once blobs that stay in memory while there is room and go to disk after that.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -11,13 +11,13 @@ use crate::types::{Region, Result};
 /// Where the shelves of one computation put their blobs.
 pub(crate) struct Spill {
     budget: Arc<Budget>,
-    folder: Option<Arc<PathBuf>>,
+    folder: Option<Arc<Path>>,
     /// Bytes that blobs may still take in memory. The rest of the budget is left to tasks.
     allowance: AtomicUsize,
 }
 
 impl Spill {
-    pub(crate) fn new(budget: Arc<Budget>, folder: Option<Arc<PathBuf>>) -> Arc<Self> {
+    pub(crate) fn new(budget: Arc<Budget>, folder: Option<Arc<Path>>) -> Arc<Self> {
         Arc::new(Self { budget, folder, allowance: 0.into() })
     }
 
@@ -110,7 +110,7 @@ impl Shelf {
     }
 
     fn file(&self) -> Result<&TemporaryFile> {
-        let create = || TemporaryFile::create(self.spill.folder.as_deref().map(PathBuf::as_path));
+        let create = || TemporaryFile::create(self.spill.folder.as_deref());
         self.file.get_or_init(create).as_ref().map_err(Clone::clone)
     }
 }

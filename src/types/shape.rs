@@ -51,14 +51,6 @@ impl AxisSet {
         self.0 >> axis & 1 == 1
     }
 
-    pub(crate) fn insert(&mut self, axis: usize) {
-        self.0 |= 1 << axis;
-    }
-
-    pub(crate) fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
     pub(crate) fn iter(self) -> impl Iterator<Item = usize> {
         let end = (u64::BITS - self.0.leading_zeros()) as usize;
         (0..end).filter(move |&axis| self.contains(axis))

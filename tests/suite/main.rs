@@ -8,8 +8,12 @@ mod faults;
 mod layers;
 mod numpy;
 mod oracle;
+mod plans;
 mod ranges;
+#[cfg(feature = "zarr")]
+mod reads;
 mod reductions;
+mod runtime;
 mod sources;
 mod typed;
 mod views;

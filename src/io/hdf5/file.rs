@@ -10,8 +10,8 @@ use super::datatype;
 use super::read::{Hdf5Source, dims, hdf5_error};
 use crate::io::attributes::{Attribute, Attributes};
 use crate::io::container::{Container, Member, contain_panic, full_name};
-use crate::io::{Entry, Source};
-use crate::types::{Dims, Result};
+use crate::io::{ArrayInfo, Source};
+use crate::types::Result;
 
 /// How NetCDF-4 marks a dataset that stands for a dimension and holds no values.
 const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
@@ -35,11 +35,11 @@ impl Hdf5File {
 
     fn member(&self, name: &str) -> rust_hdf5::Result<Member> {
         let dataset = self.file.dataset(name)?;
-        let entry = Entry {
+        let entry = ArrayInfo {
             name: name.into(),
-            shape: dims(&dataset.shape()?),
+            shape: dims(&dataset.shape()?).into_vec(),
             dtype: datatype::name(&dataset.datatype()?),
-            chunk: dataset.chunk_dims().as_deref().map(dims),
+            chunk: dataset.chunk_dims().map(|chunk| dims(&chunk).into_vec()),
             dimensions: (dataset.attr("DIMENSION_LABELS").and_then(|labels| labels.read_strings()))
                 .unwrap_or_default(),
             codecs: dataset.filters()?.iter().map(|filter| filter_name(filter.id)).collect(),
@@ -78,9 +78,9 @@ impl Container for Hdf5File {
 
 /// Stands for a dataset that rust-hdf5 cannot describe. Opening it gives the reason.
 fn unreadable(name: &str) -> Member {
-    let entry = Entry {
+    let entry = ArrayInfo {
         name: name.into(),
-        shape: Dims::new(),
+        shape: Vec::new(),
         dtype: "unknown".into(),
         chunk: None,
         dimensions: Vec::new(),

@@ -7,7 +7,8 @@ use std::fmt::Display;
 
 use bytemuck::cast_slice_mut;
 use rust_hdf5::format::messages::filter::{
-    FILTER_FLETCHER32, FILTER_SZIP, FilterPipeline, reverse_filters_masked_into,
+    FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SZIP, Filter, FilterPipeline,
+    reverse_filters_masked_into,
 };
 use rust_hdf5::{H5Dataset, H5Type, Hdf5Error, StorageLayout};
 
@@ -15,7 +16,7 @@ use super::datatype;
 use crate::io::container::{chunk_bytes, contain_panic};
 use crate::io::encoding::Encoding;
 use crate::io::input::{malformed, read_error};
-use crate::io::{Access, Loaded, Source, SourceInfo};
+use crate::io::{Access, Loaded, Source, SourceInfo, inflate};
 use crate::types::{Dims, Error, Region, Result, Tuple, check_shape, row_major_strides, volume};
 
 /// rust-hdf5's 64 KiB buffer for short runs, and the state of an inflater.
@@ -73,9 +74,12 @@ impl Hdf5Source {
             }
         };
         let stored = datatype::stored_encoding(&datatype).filter(|_| !filters.is_empty());
+        // Room for a checksum that was added before deflating.
+        let inflated = || volume(&chunk) * encoding.size() + size_of::<u32>();
+        let scratch_bytes = if deflate_position(&filters) > Some(0) { inflated() } else { 0 };
         let dtype = encoding.dtype;
         Ok(Self {
-            info: SourceInfo { name, dtype, shape, chunk, access, scratch_bytes: 0, heap_bytes },
+            info: SourceInfo { name, dtype, shape, chunk, access, scratch_bytes, heap_bytes },
             dataset,
             encoding,
             filtered: stored.map(|stored| (FilterPipeline { filters }, stored)),
@@ -84,7 +88,13 @@ impl Hdf5Source {
 
     /// Decodes a whole filtered chunk, which spares an edge chunk a copy and tells the stored size.
     /// It leaves to [`Self::read_box`] a chunk that is absent, corrupt or perhaps unfiltered.
-    fn read_filtered(&self, position: &[u64], region: &Region, out: &mut [u8]) -> Option<Loaded> {
+    fn read_filtered(
+        &self,
+        position: &[u64],
+        region: &Region,
+        out: &mut [u8],
+        scratch: &mut [u8],
+    ) -> Option<Loaded> {
         let ((pipeline, encoding), chunk) = (self.filtered.as_ref()?, &self.info.chunk);
         let (stored, skipped) = self.dataset.read_chunk_raw_at(position).ok()?;
         let image = &mut out[..volume(chunk) * encoding.size()];
@@ -92,7 +102,19 @@ impl Hdf5Source {
         if region.len != *chunk && stored.len() == image.len() {
             return None;
         }
-        reverse_filters_masked_into(pipeline, &stored, skipped, image).ok()?;
+        // rust-hdf5 would allocate a fresh chunk between deflate and shuffle, and inflate more slowly.
+        match deflate_position(&pipeline.filters).filter(|&last| skipped >> last & 1 == 0) {
+            Some(0) => (inflate::zlib(&stored, image).ok()? == image.len()).then_some(())?,
+            Some(last) => {
+                let len = inflate::zlib(&stored, scratch).ok()?;
+                reverse_filters_masked_into(pipeline, &scratch[..len], skipped | 1 << last, image)
+                    .ok()
+                    .map(drop)?;
+            }
+            None => {
+                reverse_filters_masked_into(pipeline, &stored, skipped, image).ok().map(drop)?
+            }
+        }
         encoding.decode(out, volume(chunk));
         Some(Loaded { strides: row_major_strides(chunk), bytes_read: stored.len() })
     }
@@ -125,18 +147,23 @@ impl Source for Hdf5Source {
         &self.info
     }
 
-    fn read(&self, region: &Region, out: &mut [u8], _: &mut [u8]) -> Result<Loaded> {
+    fn read(&self, region: &Region, out: &mut [u8], scratch: &mut [u8]) -> Result<Loaded> {
         let position = region.start.iter().zip(&self.info.chunk).map(|(at, len)| (at / len) as u64);
         let position: Vec<u64> = position.collect();
         let place = match self.info.access {
             Access::Chunks => &format!("{}, chunk {}", self.info.name, Tuple(&position)),
             Access::Ranges { .. } => &self.info.name,
         };
-        contain_panic(place, || match self.read_filtered(&position, region, out) {
+        contain_panic(place, || match self.read_filtered(&position, region, out, scratch) {
             Some(loaded) => Ok(loaded),
             None => self.read_box(region, out).map_err(|error| hdf5_error(place, error)),
         })
     }
+}
+
+/// Where deflate is, if it is the last filter. A chunk's mask has room for 32.
+fn deflate_position(filters: &[Filter]) -> Option<usize> {
+    (filters.last()?.id == FILTER_DEFLATE && filters.len() <= 32).then(|| filters.len() - 1)
 }
 
 /// A length that does not fit saturates, for the limits to refuse.

@@ -8,7 +8,7 @@ use super::header::Header;
 use crate::io::encoding::{Encoding, numpy_name};
 use crate::io::input::{Format, malformed, read_error};
 use crate::io::runs::Dense;
-use crate::io::{Access, Entry, Loaded, Packing, Source, SourceInfo, Stored};
+use crate::io::{Access, ArrayInfo, Loaded, Packing, Source, SourceInfo, Stored};
 use crate::types::{Error, Region, Result, check_shape, volume};
 
 pub(in crate::io) struct NpyFile {
@@ -64,10 +64,10 @@ impl Format for NpyFile {
         Ok(Stored { source: Arc::new(source), packing: Packing::none(encoding.dtype) })
     }
 
-    fn list(&self) -> Result<Vec<Entry>> {
-        Ok(vec![Entry {
+    fn list(&self) -> Result<Vec<ArrayInfo>> {
+        Ok(vec![ArrayInfo {
             name: String::new(),
-            shape: self.header.shape.clone(),
+            shape: self.header.shape.to_vec(),
             dtype: numpy_name(&self.header.descr),
             chunk: None,
             dimensions: Vec::new(),

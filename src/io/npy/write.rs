@@ -63,7 +63,7 @@ impl Target for NpyTarget {
 
 impl Sink for NpySink {
     fn write(&self, region: &Region, data: &[u8], _: &mut [u8]) -> Result<()> {
-        let write = |at, run| os::write_at(&self.file, &data[run], at);
+        let write = |at, run| os::write_through(&self.file, &data[run], at);
         Dense { offset: self.data_offset, shape: &self.shape, column_major: false }
             .for_each_run(region, self.element_size, write)
             .map_err(|error| self.stage.error(error))

@@ -15,7 +15,7 @@ fn every_version_order_and_width_reads() {
         assert_ramp(&path, "", dtype, Access::Ranges { column_major });
     }
     assert_eq!(read(&fixture("npy/scalar.npy"), "").unwrap(), [42.0]);
-    assert_eq!(list(&fixture("npy/fortran_v3.npy")).unwrap()[0].shape[..], SHAPE);
+    assert_eq!(list_arrays(&fixture("npy/fortran_v3.npy")).unwrap()[0].shape[..], SHAPE);
     assert_eq!(open(&fixture("npy/empty.npy"), None).unwrap().source.info().chunk[..], [3, 1]);
 }
 
@@ -29,7 +29,7 @@ fn any_byte_but_zero_is_true() {
 #[test]
 fn a_structured_array_lists_but_does_not_open() {
     let path = fixture("npy/structured.npy");
-    let entry = &list(&path).unwrap()[0];
+    let entry = &list_arrays(&path).unwrap()[0];
     assert_eq!((&entry.shape[..], entry.dtype.as_str()), (&[2][..], "structured"));
     assert_fails(open(&path, None), "dtype structured is not supported");
 }

@@ -25,7 +25,7 @@ fn every_chain_reads() {
 fn shards_are_read_and_listed_by_inner_chunk() {
     let path = fixture("v3.zarr/shards");
     assert_eq!(open(&path, None).unwrap().source.info().chunk[..], [2, 2, 4]);
-    let entry = &list(&path).unwrap()[0];
+    let entry = &list_arrays(&path).unwrap()[0];
     assert_eq!((entry.name.as_str(), entry.chunk.as_deref()), ("", Some(&[2, 2, 4][..])));
     assert_eq!(entry.codecs, ["bytes", "zstd", "sharding_indexed"]);
 }
@@ -61,7 +61,7 @@ fn fill_values_are_missing_only_where_xarray_put_them() {
 
 #[test]
 fn groups_list_every_array() {
-    let entries = list(&fixture("v2.zarr")).unwrap();
+    let entries = list_arrays(&fixture("v2.zarr")).unwrap();
     assert_eq!((entries.len(), entries[6].name.as_str()), (7, "zlib"));
     assert_eq!([&entries[5].dtype, &entries[6].dtype], ["<U3", "float16"]);
     assert_eq!(entries[2].dimensions, ["z", "y", "x"]);

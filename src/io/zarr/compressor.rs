@@ -1,15 +1,14 @@
 //! The common compressors, from one of the caller's buffers into another.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use blosc_src::{blosc_compress_ctx, blosc_decompress_ctx};
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use flate2::write::GzEncoder;
 use serde_json::{Value as Json, json};
 
 use super::metadata::name_of;
-use crate::io::Codec;
 use crate::io::input::invalid;
+use crate::io::{Codec, inflate};
 
 const BLOSC_HEADER_BYTES: usize = 16;
 /// The most that Blosc compresses at once, which it counts in an `i32`.
@@ -18,8 +17,10 @@ pub(super) const MAX_BLOSC_BYTES: usize = i32::MAX as usize - BLOSC_HEADER_BYTES
 const BLOSC_BLOCK_BYTES: usize = 1 << 20;
 /// The state of a zstd or deflate decoder, rounded up.
 const DECODER_BYTES: usize = 256 << 10;
-/// Above the state of any encoder at the levels below, and two Blosc blocks.
-pub(super) const ENCODER_BYTES: usize = 4 << 20;
+/// Above the state of a deflate encoder.
+const DEFLATE_ENCODER_BYTES: usize = 512 << 10;
+/// Above the state of a zstd encoder at [`ZSTD_LEVEL`], which has its input in one piece.
+const ZSTD_ENCODER_BYTES: usize = 3 << 19;
 // The default levels of zarr-python's codecs and of zstd itself.
 const BLOSC_LEVEL: i32 = 5;
 const GZIP_LEVEL: u32 = 5;
@@ -66,8 +67,8 @@ impl Compressor {
         let (name, decoded) = match self {
             Self::Blosc { .. } => ("blosc", blosc_decompress(encoded, out)),
             Self::Zstd => ("zstd", zstd::bulk::decompress_to_buffer(encoded, out)),
-            Self::Gzip => ("gzip", inflate(MultiGzDecoder::new(encoded), out)),
-            Self::Zlib => ("zlib", inflate(ZlibDecoder::new(encoded), out)),
+            Self::Gzip => ("gzip", inflate::gzip(encoded, out)),
+            Self::Zlib => ("zlib", inflate::zlib(encoded, out)),
         };
         match decoded {
             Ok(len) if len == out.len() => Ok(()),
@@ -97,6 +98,16 @@ pub(super) fn describe(codec: Codec, element_size: usize) -> Vec<Json> {
     }
 }
 
+/// What [`encode`] allocates for a chunk of `len` bytes.
+pub(super) fn encoder_bytes(codec: Codec, len: usize) -> usize {
+    match codec {
+        Codec::None => 0,
+        Codec::BloscLz4 => Compressor::Blosc { block_bytes: BLOSC_BLOCK_BYTES }.heap_bytes(len),
+        Codec::Zstd => ZSTD_ENCODER_BYTES,
+        Codec::Gzip => DEFLATE_ENCODER_BYTES,
+    }
+}
+
 /// Encodes a chunk of at most [`MAX_BLOSC_BYTES`] into `room`, which has its [`encoded_bound`].
 pub(super) fn encode<'a>(
     codec: Codec,
@@ -118,15 +129,6 @@ pub(super) fn encode<'a>(
     let checksum = crc32c::crc32c(&room[..len]).to_le_bytes();
     room[len..][..checksum.len()].copy_from_slice(&checksum);
     Ok(&room[..len + checksum.len()])
-}
-
-/// Reads to the end of the stream, since its checksum is verified only there.
-fn inflate(mut decoder: impl Read, out: &mut [u8]) -> io::Result<usize> {
-    decoder.read_exact(out)?;
-    match decoder.read(&mut [0])? {
-        0 => Ok(out.len()),
-        _ => Err(invalid("it holds more than a chunk")),
-    }
 }
 
 fn blosc_decompress(encoded: &[u8], out: &mut [u8]) -> io::Result<usize> {

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use zarrs::array::{Array, ArrayMetadata};
 
 use super::store::Store;
-use crate::io::Entry;
+use crate::io::ArrayInfo;
 use crate::io::attributes::{Attribute, Attributes};
 use crate::io::encoding::{Encoding, numpy_name};
 use crate::io::input::invalid;
@@ -108,7 +108,7 @@ impl Metadata {
         Array::new_with_metadata(Arc::new(()), "/", metadata).map_err(|error| error.to_string())
     }
 
-    pub(super) fn entry(&self, name: String) -> Entry {
+    pub(super) fn entry(&self, name: String) -> ArrayInfo {
         let (mut codecs, mut chunk) = (self.codecs(), self.key_shape());
         if let [shard] = &codecs[..]
             && name_of(shard) == SHARDING
@@ -120,11 +120,11 @@ impl Metadata {
         let names = list(names.unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]));
         let names = if names.len() == self.shape.len() { names } else { &[] };
         let codecs = codecs.iter().map(name_of).filter(|&name| !(self.v2 && name == "bytes"));
-        Entry {
+        ArrayInfo {
             name,
-            shape: self.shape.clone(),
+            shape: self.shape.to_vec(),
             dtype: self.dtype(),
-            chunk,
+            chunk: chunk.map(Dims::into_vec),
             dimensions: names.iter().map(|name| name.as_str().unwrap_or("").into()).collect(),
             codecs: codecs.map(String::from).collect(),
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::compressor::{self, ENCODER_BYTES, MAX_BLOSC_BYTES, encoded_bound};
+use super::compressor::{self, MAX_BLOSC_BYTES, encoded_bound};
 use super::metadata::Node;
 use super::store::Store;
 use crate::io::runs::Dense;
@@ -52,10 +52,8 @@ impl ZarrTarget {
             ));
         }
         let ragged = shape.iter().zip(&chunk).any(|(len, n)| len % n != 0);
-        let (encoded, heap_bytes) = match options.codec {
-            Codec::None => (0, 0),
-            _ => (encoded_bound(bytes), ENCODER_BYTES),
-        };
+        let encoded = if options.codec == Codec::None { 0 } else { encoded_bound(bytes) };
+        let heap_bytes = compressor::encoder_bytes(options.codec, bytes);
         let scratch_bytes = encoded + if ragged { bytes } else { 0 };
         let WriteOptions { overwrite, codec } = *options;
         Ok(Self {
@@ -160,7 +158,7 @@ fn put(root: &Path, key: &str, bytes: &[u8]) -> io::Result<()> {
         }
         created => created,
     }?;
-    os::write_at(&file, bytes, 0)?;
+    os::write_through(&file, bytes, 0)?;
     os::close(file)
 }
 

@@ -10,15 +10,15 @@ use super::philox::{BATCH, Batch, Counters};
 use crate::kernel::simd::Isa;
 
 /// The positions `first`, `first + stride`, ... of the random sequence with this seed.
-#[derive(Clone, Copy)]
-pub(super) struct Draw {
+pub(super) struct Draw<'a> {
+    pub(super) batch: &'a mut Batch,
     pub(super) isa: Isa,
     pub(super) seed: u64,
     pub(super) first: usize,
     pub(super) stride: isize,
 }
 
-impl Draw {
+impl Draw<'_> {
     pub(super) fn uniform_f64(self, out: &mut [f64]) {
         self.fill::<_, 2>(out, None, |front, back, index| unit(half(front, back, index)));
     }
@@ -59,10 +59,10 @@ impl Draw {
         prepare: Option<fn(Isa, &mut Batch, usize)>,
         sample: impl Fn(u64, u64, usize) -> T,
     ) {
-        let Self { isa, seed, first, stride } = self;
+        let Self { isa, seed, first, stride, .. } = self;
         let is_run = stride.unsigned_abs() == 1;
         let mut position = if stride == -1 { (first + 1).wrapping_sub(out.len()) } else { first };
-        let mut batch = Batch::new();
+        let batch = &mut *self.batch;
         let mut rest = &mut *out;
         while !rest.is_empty() {
             let (length, blocks, counters);
@@ -78,11 +78,11 @@ impl Draw {
             }
             batch.fill(isa, seed, counters, blocks);
             if let Some(prepare) = prepare {
-                prepare(isa, &mut batch, blocks);
+                prepare(isa, batch, blocks);
             }
             let part;
             (part, rest) = rest.split_at_mut(length);
-            let (batch, sample) = (&batch, &sample);
+            let (batch, sample) = (&*batch, &sample);
             isa.run(
                 #[inline(always)]
                 move || match is_run {

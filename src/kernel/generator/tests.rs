@@ -3,6 +3,7 @@
 use rand_philox::philox4x32_10;
 
 use super::Generator;
+use crate::kernel::reducer::Steps;
 use crate::kernel::simd::Isa;
 use crate::types::{DType, Number, Value};
 
@@ -11,7 +12,7 @@ const SEED: u64 = 0x0123_4567_89ab_cdef;
 fn generate(generator: Generator, isa: Isa, first: usize, stride: isize, n: usize) -> Vec<Number> {
     let (dtype, mut words) = (generator.dtype(), vec![0u64; n]);
     let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..n * dtype.size()];
-    generator.fill(isa, first, stride, bytes);
+    generator.fill(isa, Steps { first: first as isize, row: 0, col: stride }, bytes.len(), bytes);
     bytes.chunks(dtype.size()).map(|item| Value::from_bytes(dtype, item).number()).collect()
 }
 

@@ -68,7 +68,7 @@ pub(super) fn kernels<F: Fold>() -> &'static Kernels {
 }
 
 #[inline(always)]
-unsafe fn load<F: Fold>(states: States, slot: usize) -> F::State {
+pub(super) unsafe fn load<F: Fold>(states: States, slot: usize) -> F::State {
     let mut state = F::EMPTY;
     for plane in 0..F::PLANES {
         // SAFETY: the caller names a state, and `kernels` checks that `state` has these words.
@@ -81,7 +81,7 @@ unsafe fn load<F: Fold>(states: States, slot: usize) -> F::State {
 }
 
 #[inline(always)]
-unsafe fn store<F: Fold>(states: States, slot: usize, state: F::State) {
+pub(super) unsafe fn store<F: Fold>(states: States, slot: usize, state: F::State) {
     for plane in 0..F::PLANES {
         // SAFETY: as in `load`.
         unsafe {

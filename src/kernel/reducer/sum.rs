@@ -23,7 +23,7 @@ impl<T: Float, const SKIP_NAN: bool, const COUNTED: bool> Sum<T, SKIP_NAN, COUNT
     const COUNT: usize = 1 + T::IS_WIDEST as usize;
 
     #[inline(always)]
-    fn state(sum: f64, error: f64, count: f64) -> [f64; 3] {
+    pub(super) fn state(sum: f64, error: f64, count: f64) -> [f64; 3] {
         let mut state = [sum, error, 0.0];
         state[Self::COUNT] = kept(count, COUNTED);
         state

@@ -6,11 +6,11 @@
 use smallvec::SmallVec;
 
 use super::route::{Route, Walker};
-use super::{DrainTo, LoadFrom, Sweep};
+use super::{Drain, DrainTo, LoadFrom, Sweep};
 use crate::kernel::generator::Generator;
 use crate::kernel::panel::{Panel, copy};
 use crate::kernel::program::{Frame, Operand, SPLAT_LEN};
-use crate::kernel::reducer::Steps;
+use crate::kernel::reducer::{States, Steps};
 use crate::kernel::simd::Isa;
 use crate::memory::Layout;
 use crate::schedule::Context;
@@ -72,17 +72,30 @@ impl<'a> Cell<'a> {
     }
 
     /// # Safety
-    /// The walker must hold the sweep's loads and then its drains, each valid over the whole cell,
-    /// and nothing else may touch the drains' elements meanwhile.
-    pub(super) unsafe fn run(&mut self, context: &Context) -> Result<()> {
-        Route::new(self.walker, self.sweep).for_each_block(|panels, rows, cols| {
+    /// The walker must hold the sweep's loads, its drains and, given the partners of a `twin`, that
+    /// one's drains. Each must be valid over the whole cell, and nothing else may touch the drains'
+    /// elements meanwhile.
+    pub(super) unsafe fn run(&mut self, twin: Option<&[usize]>, context: &Context) -> Result<()> {
+        let sweep = self.sweep;
+        Route::new(self.walker, sweep).for_each_block(|panels, rows, cols| {
             context.check()?;
-            let (loads, drains) = panels.split_at(self.sweep.loads.len());
+            let (loads, drains) = panels.split_at(sweep.loads.len());
+            let turns = std::iter::once(None).chain(twin.map(Some));
+            let per_turn = drains.len() >> usize::from(twin.is_some());
+            let mut states = self.walker.states.iter().copied();
             // SAFETY: the block is part of the cell, and no larger than the staging buffers.
             unsafe {
                 self.load(loads, rows, cols);
-                self.compute(drains, rows, cols)?;
-                self.drain(drains, rows, cols);
+                for (partners, drains) in turns.zip(drains.chunks(per_turn)) {
+                    // Partners come in pairs, so this is the order in which the twin loads.
+                    for (load, &partner) in partners.into_iter().flatten().enumerate() {
+                        self.values.swap(load, partner.max(load));
+                    }
+                    if !self.fold_pairs(drains, &mut states, rows, cols) {
+                        self.compute(drains, rows, cols)?;
+                        self.drain(drains, &mut states, rows, cols);
+                    }
+                }
             }
             Ok(())
         })
@@ -110,30 +123,54 @@ impl<'a> Cell<'a> {
         cols: usize,
     ) -> Panel {
         let Panel { ptr, row_stride, col_stride } = positions;
-        let fill = |out: *mut u8, lanes: usize, len: usize, between: isize, along: isize| {
-            for lane in 0..lanes {
-                let first = ptr.addr().wrapping_add_signed(between * lane as isize);
-                // SAFETY: `out` has room for a block.
-                let lane = unsafe {
-                    std::slice::from_raw_parts_mut(
-                        out.add(lane * len * value.size),
-                        len * value.size,
-                    )
-                };
-                generator.fill(self.isa, first, along, lane);
-            }
+        let fill = |out: *mut u8, len: usize, row: isize, col: isize| {
+            // SAFETY: `out` has room for a block.
+            let out = unsafe { std::slice::from_raw_parts_mut(out, rows * cols * value.size) };
+            generator.fill(self.isa, Steps { first: ptr.addr() as isize, row, col }, len, out);
         };
         let by_columns = rows >= SHORT_ROW
             && (cols < SHORT_ROW || row_stride.abs() == 1 && col_stride.abs() > 1);
         if by_columns {
-            fill(self.spare, cols, rows, col_stride, row_stride);
+            fill(self.spare, rows, col_stride, row_stride);
             let columns = Panel { ptr: self.spare, row_stride: 1, col_stride: rows as isize };
             // SAFETY: both buffers have room for a block.
             unsafe { copy(self.isa, value.size, columns, dense(value.staging, cols), rows, cols) };
         } else {
-            fill(value.staging, rows, cols, row_stride, col_stride);
+            fill(value.staging, cols, row_stride, col_stride);
         }
         dense(value.staging, cols)
+    }
+
+    /// Does without the program if every drain sums one operation on two loads along the rows. Gives whether it did.
+    unsafe fn fold_pairs(
+        &mut self,
+        drains: &[Panel],
+        states: &mut impl Iterator<Item = States>,
+        rows: usize,
+        cols: usize,
+    ) -> bool {
+        let along_rows =
+            |(drain, panels): (&Drain, &[Panel])| drain.pair.is_some() && panels[0].col_stride == 0;
+        if cols < SHORT_ROW || !each_drain(self.sweep, drains).all(along_rows) {
+            return false;
+        }
+        for ((drain, panels), states) in each_drain(self.sweep, drains).zip(states) {
+            if let (DrainTo::Fold(fold), Some((op, loads))) = (&drain.to, drain.pair) {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let operands =
+                        loads.map(|load| self.values[load].in_rows(self.isa, rows, cols));
+                    fold.reducer.update_with_pairs(
+                        states,
+                        steps(&panels[0]),
+                        (op, operands),
+                        rows,
+                        cols,
+                    );
+                }
+            }
+        }
+        true
     }
 
     unsafe fn compute(&mut self, drains: &[Panel], rows: usize, cols: usize) -> Result<()> {
@@ -183,28 +220,26 @@ impl<'a> Cell<'a> {
         Ok(())
     }
 
-    unsafe fn drain(&mut self, drains: &[Panel], rows: usize, cols: usize) {
-        let mut states = self.walker.states.iter();
+    unsafe fn drain(
+        &mut self,
+        drains: &[Panel],
+        states: &mut impl Iterator<Item = States>,
+        rows: usize,
+        cols: usize,
+    ) {
         for (drain, panels) in each_drain(self.sweep, drains) {
             let value = &mut self.values[drain.value];
-            let steps = |panel: &Panel| Steps {
-                first: panel.ptr.addr() as isize,
-                row: panel.row_stride,
-                col: panel.col_stride,
-            };
             // SAFETY: the caller's promise.
             unsafe {
                 match (&drain.to, panels) {
                     (DrainTo::Fold(fold), [slots, positions])
-                        if let Some(&states) = states.next() =>
+                        if let Some(states) = states.next() =>
                     {
-                        if value.panel.col_stride != 1 {
-                            value.stage(self.isa, rows, cols);
-                        }
+                        let values = value.in_rows(self.isa, rows, cols);
                         fold.reducer.update(
                             states,
                             steps(slots),
-                            value.panel,
+                            values,
                             rows,
                             cols,
                             steps(positions),
@@ -225,12 +260,26 @@ impl Value {
         self.panel.ptr.wrapping_offset(self.panel.row_stride * (row * self.size) as isize)
     }
 
+    /// The block with contiguous rows.
+    unsafe fn in_rows(&mut self, isa: Isa, rows: usize, cols: usize) -> Panel {
+        if self.panel.col_stride != 1 {
+            // SAFETY: the caller's promise.
+            unsafe { self.stage(isa, rows, cols) };
+        }
+        self.panel
+    }
+
     unsafe fn stage(&mut self, isa: Isa, rows: usize, cols: usize) {
         let staged = dense(self.staging, cols);
         // SAFETY: the panel is valid over the block and is not the staging, which has room for one.
         unsafe { copy(isa, self.size, self.panel, staged, rows, cols) };
         self.panel = staged;
     }
+}
+
+/// The numbers that a counter's panel stands for.
+fn steps(counter: &Panel) -> Steps {
+    Steps { first: counter.ptr.addr() as isize, row: counter.row_stride, col: counter.col_stride }
 }
 
 fn dense(ptr: *mut u8, cols: usize) -> Panel {
@@ -241,7 +290,7 @@ fn dense(ptr: *mut u8, cols: usize) -> Panel {
 fn each_drain<'a>(
     sweep: &'a Sweep,
     mut panels: &'a [Panel],
-) -> impl Iterator<Item = (&'a super::Drain, &'a [Panel])> {
+) -> impl Iterator<Item = (&'a Drain, &'a [Panel])> {
     sweep.drains.iter().map(move |drain| {
         let own;
         (own, panels) = panels.split_at(if matches!(drain.to, DrainTo::Fold(_)) { 2 } else { 1 });

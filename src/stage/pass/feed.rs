@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 
@@ -201,8 +200,7 @@ impl Task<'_> {
         // SAFETY: one read or write runs at a time.
         let scratch = unsafe { self.workspace.bytes(self.pass.io_scratch) };
         let loaded = source.read(region, out, &mut scratch[..source.info().scratch_bytes])?;
-        self.context.counters.chunks_read.fetch_add(counts.into(), Relaxed);
-        self.context.counters.bytes_read.fetch_add(loaded.bytes_read as u64, Relaxed);
+        self.context.count_read(counts.into(), loaded.bytes_read);
         Ok(loaded.strides)
     }
 }

@@ -1,11 +1,11 @@
 //! Pairs of tiles that need the same input, such as `(i, j)` and `(j, i)` in `x + x.T`.
 //!
-//! The two run one after the other, so each chunk is decoded once and each cache line fetched once.
-
-use smallvec::{SmallVec, smallvec};
+//! The two run together, so each chunk is decoded once. Where the loads of one are the loads of the
+//! other in another order, they are *twins*: a block is fetched and transposed once, and the program
+//! runs on it twice.
 
 use crate::stage::{Footprint, Reach};
-use crate::types::{AxisSet, Region};
+use crate::types::{AxisSet, IndexMap, Region, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mirror {
@@ -62,29 +62,43 @@ impl Mirror {
         }
     }
 
-    /// The boxes to compute in the turn of `tile`. Over all tiles they cover the space once.
-    pub(super) fn pair(self, tile: &Region, shape: &[usize]) -> SmallVec<[Region; 2]> {
-        if self.skips(tile, shape) {
-            return smallvec![];
-        }
-        let (mut own, mut image) = (tile.clone(), tile.clone());
+    /// The boxes to compute in the turn of `tile`: one with its mirror image, and one that has none.
+    /// Over all tiles they cover the space once.
+    pub(super) fn divide(self, tile: &Region, shape: &[usize]) -> [Option<Region>; 2] {
         match self {
-            Self::Swap(a, b) if tile.start[a] == tile.start[b] => return smallvec![own],
+            _ if self.skips(tile, shape) => [None, None],
+            Self::Swap(a, b) if tile.start[a] == tile.start[b] => [None, Some(tile.clone())],
+            Self::Swap(..) => [Some(tile.clone()), None],
+            // The first flipped axis is halved; its middle index, if it has one, has no image.
+            Self::Flip(axes) => axes.iter().next().map_or([None, None], |axis| {
+                let (half, middle_end) = (shape[axis] / 2, shape[axis].div_ceil(2));
+                [0..half, half..middle_end].map(|range| {
+                    let mut part = Region::whole(shape);
+                    part.set_range(axis, range);
+                    Some(part.intersection(tile)).filter(|part| part.volume() > 0)
+                })
+            }),
+        }
+    }
+
+    /// The mirror image of a box.
+    pub(super) fn opposite(self, region: &Region, shape: &[usize]) -> Region {
+        let mut image = region.clone();
+        match self {
             Self::Swap(a, b) => {
                 image.start.swap(a, b);
                 image.len.swap(a, b);
             }
             Self::Flip(axes) => {
-                // The first flipped axis is halved; its middle index, if it has one, has no image.
-                for halved in axes.iter().take(1) {
-                    let (range, len) = (tile.range(halved), shape[halved]);
-                    own.set_range(halved, range.start..range.end.min(len.div_ceil(2)));
-                    image.set_range(halved, range.start..range.end.min(len / 2));
-                }
-                axes.iter()
-                    .for_each(|axis| image.start[axis] = shape[axis] - image.range(axis).end);
+                axes.iter().for_each(|a| image.start[a] = shape[a] - region.range(a).end)
             }
         }
-        [own, image].into_iter().filter(|region| region.volume() > 0).collect()
+        image
+    }
+
+    /// The map from an index to its mirror image.
+    pub(super) fn map(self, shape: &[usize]) -> IndexMap {
+        let reaches = self.image(&Footprint::identity(shape.len()), shape).0;
+        reaches.iter().map(|reach| Term::new(reach.low as usize, reach.step, reach.axis)).collect()
     }
 }

@@ -10,14 +10,15 @@ use smallvec::SmallVec;
 use super::{LoadFrom, Sweep};
 use crate::kernel::panel::Panel;
 use crate::kernel::reducer::States;
+use crate::stage::strided::Strided;
 use crate::types::{Dims, Region, Result};
 
-/// Bytes of one value in a block that should stay in L1 between staging, program and drain.
-const HOT_BLOCK_BYTES: usize = 8 << 10;
+/// Bytes of one value in a block that is buffered. Smaller ones measure slower, although they fit in L1.
+const HOT_BLOCK_BYTES: usize = 64 << 10;
 /// Rows that a fold down the columns takes at once, so that it touches its states seldom.
 const FOLD_ROWS: usize = 16;
 /// The length of a block's rows when an operand lies the other way.
-const TRANSPOSED_COLS: usize = 256;
+const TRANSPOSED_COLS: usize = 512;
 /// A fold over rows shorter than this runs along another axis instead.
 const THIN: usize = 16;
 
@@ -46,21 +47,17 @@ impl Walker {
         self.states.clear();
     }
 
-    pub(super) fn push(&mut self, ptr: *mut u8, size: usize, strides: &[isize]) {
-        self.operands.push(Start { ptr, size, is_count: false });
-        self.strides.extend_from_slice(strides);
+    /// Adds an array that is indexed as the cell is, which begins at `start`.
+    pub(super) fn push(&mut self, array: &Strided, start: &[usize]) {
+        self.operands.push(Start { ptr: array.at(start), size: array.size, is_count: false });
+        self.strides.extend_from_slice(&array.strides);
     }
 
-    /// Adds a fold: the numbers of its states and the positions of its elements, each as a first
-    /// number and strides. They advance as addresses of single bytes do.
-    pub(super) fn push_fold(&mut self, states: States, counts: [(isize, &[isize]); 2]) {
-        for (first, strides) in counts {
-            self.operands.push(Start {
-                ptr: std::ptr::without_provenance_mut(first as usize),
-                size: 1,
-                is_count: true,
-            });
-            self.strides.extend_from_slice(strides);
+    /// Adds a fold, with counters for the numbers of its states and the positions of its elements.
+    pub(super) fn push_fold(&mut self, states: States, counters: [Strided; 2], start: &[usize]) {
+        for counter in counters {
+            self.operands.push(Start { ptr: counter.at(start), size: 1, is_count: true });
+            self.strides.extend_from_slice(&counter.strides);
         }
         self.states.push(states);
     }
@@ -134,7 +131,9 @@ impl<'a> Route<'a> {
             (None, None) => (hot, hot),
         };
         let cols = cols.min(most).clamp(1, col.len);
-        Self { walker, outer, row, col, block: ((most / cols).min(row.len), cols) }
+        // Transposes and folds both work in bands of eight rows.
+        let rows = if most / cols > 8 { most / cols / 8 * 8 } else { most / cols };
+        Self { walker, outer, row, col, block: (rows.min(row.len), cols) }
     }
 
     /// Visits each block with a panel for each operand, and its numbers of rows and columns.

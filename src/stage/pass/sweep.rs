@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Task;
 use super::cell::Cell;
+use super::{Task, Twin};
 use crate::graph::Resident;
 use crate::kernel::generator::Generator;
 use crate::kernel::program::Program;
+use crate::kernel::reducer::Arithmetic;
 use crate::memory::Span;
-use crate::stage::strided::{Strided, offset};
+use crate::stage::strided::Strided;
 use crate::stage::{Fold, FoldTo, Footprint};
 use crate::store::Whole;
 use crate::types::{Dims, IndexMap, Region, Result, Strides};
@@ -48,6 +49,8 @@ pub(crate) enum LoadFrom {
 pub(crate) struct Drain {
     /// A load or, counting on from the last of them, an output of the program.
     pub(crate) value: usize,
+    /// The operation on two loads that gives the value, if the drain is a fold that can do it itself.
+    pub(crate) pair: Option<(Arithmetic, [usize; 2])>,
     pub(crate) to: DrainTo,
 }
 
@@ -80,7 +83,12 @@ impl Sweep {
 }
 
 impl Task<'_> {
-    pub(super) fn run_sweep(&mut self, sweep: &Sweep, slab: &Region) -> Result<()> {
+    pub(super) fn run_sweep(
+        &mut self,
+        sweep: &Sweep,
+        slab: &Region,
+        twin: Option<&Twin>,
+    ) -> Result<()> {
         let (pass, workspace) = (self.pass, self.workspace);
         let region = sweep.footprint.region(slab);
         let local_folds = sweep.folds().filter_map(|fold| match fold.to {
@@ -104,7 +112,7 @@ impl Task<'_> {
             });
             loads.chain(drains).min().unwrap_or(usize::MAX)
         };
-        region.split(end_of, |cell| self.run_cell(sweep, slab, &region, cell))?;
+        region.split(end_of, |cell| self.run_cell(sweep, [slab, &region, cell], twin))?;
         // SAFETY: each began with `n` above, and has a local array of its own.
         local_folds
             .into_iter()
@@ -115,79 +123,90 @@ impl Task<'_> {
     fn run_cell(
         &mut self,
         sweep: &Sweep,
-        slab: &Region,
-        region: &Region,
-        cell: &Region,
+        [slab, region, cell]: [&Region; 3],
+        twin: Option<&Twin>,
     ) -> Result<()> {
         self.walker.clear(&cell.len);
         for load in &sweep.loads {
-            let index: Dims = load.map.0.iter().map(|term| term.apply(&cell.start)).collect();
-            let whole = |origin, strides: &Strides, size| Strided {
-                origin,
-                strides: strides.clone(),
-                size,
-            };
             let array = match &load.from {
                 LoadFrom::Resident(array) => {
-                    whole(array.first.cast_mut(), &array.strides, load.size)
+                    Strided::whole(array.first.cast_mut(), &array.strides, load.size)
                 }
-                LoadFrom::Whole(array) => whole(array.first()?, &array.strides, load.size),
+                LoadFrom::Whole(array) => Strided::whole(array.first()?, &array.strides, load.size),
                 LoadFrom::Local(span, footprint) => Strided::row_major(
                     self.workspace.ptr(*span),
                     &footprint.region(slab),
                     load.size,
                 ),
-                LoadFrom::Window(window) => self.locate(*window, &index)?,
-                LoadFrom::Generated(_, strides) => whole(std::ptr::null_mut(), strides, 1),
+                LoadFrom::Window(window) => {
+                    let index: Dims =
+                        load.map.0.iter().map(|term| term.apply(&cell.start)).collect();
+                    self.locate(*window, &index)?
+                }
+                LoadFrom::Generated(_, strides) => Strided::counter(strides),
             };
-            let mut strides = Strides::from_elem(0, cell.rank());
-            for (term, stride) in load.map.0.iter().zip(&array.strides) {
-                strides
-                    .get_mut(term.axis)
-                    .into_iter()
-                    .for_each(|along| *along += term.step * stride);
-            }
-            self.walker.push(array.at(&index), array.size, &strides);
+            self.walker.push(&array.through(&load.map, cell.rank()), &cell.start);
         }
-        for drain in &sweep.drains {
-            let size = sweep.sizes().nth(drain.value).unwrap_or(0);
-            let array = match &drain.to {
-                DrainTo::Whole(array) => {
-                    Strided { origin: array.first()?, strides: array.strides.clone(), size }
-                }
-                DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
-                DrainTo::Staged(staged) => {
-                    let staged = &self.pass.staged[*staged];
-                    let part = staged.parts.around(&cell.start).intersection(&self.tile);
-                    let first = self
-                        .workspace
-                        .ptr(staged.buffer)
-                        .wrapping_add(self.tile.offset_of(&part) * size);
-                    Strided::row_major(first, &part, size)
-                }
-                DrainTo::Fold(fold) => {
-                    let covered =
-                        if matches!(fold.to, FoldTo::Local(_)) { region } else { &self.covered };
-                    let slots = fold.strides(&covered.len, false);
-                    let mut positions = fold.strides(&sweep.shape, true);
-                    if !fold.needs_positions {
-                        positions.fill(0);
-                    }
-                    let first_slot = offset(&cell.within(covered).start, &slots);
-                    let counts =
-                        [(first_slot, &slots[..]), (offset(&cell.start, &positions), &positions)];
-                    self.walker.push_fold(
-                        fold.states(self.workspace, fold.kept(covered).volume()),
-                        counts,
-                    );
-                    continue;
-                }
-            };
-            self.walker.push(array.at(&cell.start), size, &array.strides);
+        for map in std::iter::once(None).chain(twin.map(|twin| Some(&twin.map))) {
+            for drain in &sweep.drains {
+                self.push_drain(sweep, drain, [region, cell], map)?;
+            }
         }
         // SAFETY: one sweep runs at a time.
         let scratch = unsafe { self.workspace.bytes(self.pass.sweep_scratch) };
-        // SAFETY: each operand was just found to hold the cell, and only this task writes its drains there.
-        unsafe { Cell::new(sweep, &self.walker, scratch).run(self.context) }
+        // SAFETY: each operand was just found to hold the cell, and only this task writes its drains
+        // there or in the twin.
+        unsafe {
+            Cell::new(sweep, &self.walker, scratch)
+                .run(twin.map(|twin| twin.partners), self.context)
+        }
+    }
+
+    /// Adds where `drain` puts the cell or, given the map to it, the cell's mirror image.
+    fn push_drain(
+        &mut self,
+        sweep: &Sweep,
+        drain: &Drain,
+        [region, cell]: [&Region; 2],
+        map: Option<&IndexMap>,
+    ) -> Result<()> {
+        let size = sweep.sizes().nth(drain.value).unwrap_or(0);
+        let seen = |array: Strided| map.map(|map| array.through(map, cell.rank())).unwrap_or(array);
+        let array = match &drain.to {
+            DrainTo::Whole(array) => Strided::whole(array.first()?, &array.strides, size),
+            DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
+            DrainTo::Staged(staged) => {
+                let staged = &self.pass.staged[*staged];
+                let part = staged.parts.around(&cell.start).intersection(&self.tile);
+                let first = self
+                    .workspace
+                    .ptr(staged.buffer)
+                    .wrapping_add(self.tile.offset_of(&part) * size);
+                Strided::row_major(first, &part, size)
+            }
+            DrainTo::Fold(fold) => {
+                let covered =
+                    if matches!(fold.to, FoldTo::Local(_)) { region } else { &self.covered };
+                let slots = Strided::new(
+                    std::ptr::null_mut(),
+                    covered,
+                    fold.strides(&covered.len, false),
+                    1,
+                );
+                let mut positions = fold.strides(&sweep.shape, true);
+                if !fold.needs_positions {
+                    positions.fill(0);
+                }
+                let states = fold.states(self.workspace, fold.kept(covered).volume());
+                self.walker.push_fold(
+                    states,
+                    [seen(slots), seen(Strided::counter(&positions))],
+                    &cell.start,
+                );
+                return Ok(());
+            }
+        };
+        self.walker.push(&seen(array), &cell.start);
+        Ok(())
     }
 }

@@ -11,21 +11,21 @@ use super::lanes::{above, polynomial};
 /// `ln(2) - LN_2`.
 const LN_2_REST: f64 = 2.3190468138462996e-17;
 
-/// The even and odd coefficients of the Chebyshev interpolant of `(e^r - 1 - r) / r²` on
-/// `|r| <= ln(2) / 2`.
-const EVEN: [f64; 5] = [
-    0.5000000000000001,
-    0.041666666666624136,
-    0.001388888891720967,
-    2.4801521302241082e-5,
-    2.7620085455018414e-7,
-];
-const ODD: [f64; 5] = [
-    0.16666666666666669,
-    0.008333333333330063,
-    0.00019841269863050506,
-    2.7557268464831627e-6,
-    2.510038319586702e-8,
+/// `e^r` on `|r| <= ln(2) / 2`, fitted for the least relative error. Evaluating its even and odd
+/// terms apart is no faster, and passes 1 ULP.
+const SERIES: [f64; 12] = [
+    1.0,
+    1.0,
+    0.5000000000000011,
+    0.1666666666666644,
+    0.04166666666652712,
+    0.008333333333477933,
+    0.0013888888944282665,
+    0.0001984126954073124,
+    2.4801492521674857e-5,
+    2.755755696404894e-6,
+    2.763042895684887e-7,
+    2.500909716674121e-8,
 ];
 
 /// Up to this magnitude, the power of two in the result is a normal float.
@@ -56,10 +56,6 @@ pub(super) fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 fn split<S: Simd>(x: f64x8<S>, bias: f64) -> (f64x8<S>, u64x8<S>) {
     let shifted = x.mul_add_precise(LOG2_E, SHIFTER + bias);
     let doublings = shifted - (SHIFTER + bias);
-    let (high, low) = (doublings.mul_add_precise(-LN_2, x), doublings * -LN_2_REST);
-    let r = high + low;
-    let square = r * r;
-    let curve = polynomial(square, ODD).mul_add_precise(r, polynomial(square, EVEN));
-    let line = high + 1.0;
-    (line + curve.mul_add_precise(square, (high - (line - 1.0)) + low), shifted.to_bits())
+    let r = doublings.mul_add_precise(-LN_2_REST, doublings.mul_add_precise(-LN_2, x));
+    (polynomial(r, SERIES), shifted.to_bits())
 }

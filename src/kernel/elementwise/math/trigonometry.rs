@@ -1,6 +1,6 @@
 //! Sine, cosine and tangent, with one branchless reduction for all arguments up to [`LIMIT`].
 //!
-//! The polynomials are Chebyshev interpolants in `z = r²`, on `|r| <= π/4`.
+//! The polynomials are minimax or Chebyshev fits in `z = r²`, on `|r| <= π/4`.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
@@ -10,21 +10,20 @@ use fearless_simd::{f64x8, u64x8};
 use super::SHIFTER;
 use super::lanes::polynomial;
 
-/// Up to here the count of quarter turns is off by too little to leave the polynomials' range.
-pub(super) const LIMIT: f64 = 1e12;
+/// Up to here the count of quarter turns has 26 bits, so its product with a term of 27 is exact.
+pub(super) const LIMIT: f64 = 1e8;
 
-/// π/2 as a sum.
-const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
+/// π/2 as a sum, whose second term has 27 bits.
+const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123234014771656e-17, -1.9034889620193266e-25];
 
 /// `(sin r - r) / r³`.
-const SIN: [f64; 7] = [
-    -0.16666666666666666,
-    0.008333333333333331,
-    -0.00019841269841265052,
-    2.7557319219328634e-6,
-    -2.505210622879051e-8,
-    1.605853103949209e-10,
-    -7.586662967321083e-13,
+const SIN: [f64; 6] = [
+    -0.1666666666666663,
+    0.008333333333321901,
+    -0.0001984126982943834,
+    2.755731357422671e-6,
+    -2.5050740970284454e-8,
+    1.589586207048662e-10,
 ];
 const COARSE_SIN: [f64; 4] =
     [-0.1666666666384892, 0.008333331872234338, -0.00019840085398251223, 2.7249752472178538e-6];
@@ -68,9 +67,8 @@ impl<S: Simd> Reduced<S> {
     /// The remainder and its rounding error.
     #[inline(always)]
     fn remainder(self) -> [f64x8<S>; 2] {
-        let second = self.turns * QUARTER_TURN[1];
-        let r = self.rest - second;
-        let low = self.turns.mul_add_precise(-QUARTER_TURN[1], second) + ((self.rest - r) - second);
+        let r = self.turns.mul_add_precise(-QUARTER_TURN[1], self.rest);
+        let low = self.turns.mul_add_precise(-QUARTER_TURN[1], self.rest - r);
         [r, self.turns.mul_add_precise(-QUARTER_TURN[2], low)]
     }
 
@@ -109,7 +107,7 @@ pub(super) fn sin_cos<S: Simd>(x: f64x8<S>) -> [f64x8<S>; 2] {
     let reduced = Reduced::new(x);
     let [r, low] = reduced.remainder();
     let (z, [parabola, cos_rest]) = (r * r, cos_terms(r, low));
-    let sin = r + polynomial(z, SIN).mul_add_precise(z * r, low * parabola);
+    let sin = r + polynomial(z, SIN).mul_add_precise(z * r, low);
     reduced.restore(sin, parabola + cos_rest)
 }
 
@@ -117,7 +115,7 @@ pub(super) fn sin_cos<S: Simd>(x: f64x8<S>) -> [f64x8<S>; 2] {
 #[inline(always)]
 pub(super) fn coarse_sin_cos<S: Simd>(x: f64x8<S>) -> [f64x8<S>; 2] {
     let reduced = Reduced::new(x);
-    let r = reduced.turns.mul_add_precise(-QUARTER_TURN[1], reduced.rest);
+    let r = reduced.turns.mul_add_precise(-(QUARTER_TURN[1] + QUARTER_TURN[2]), reduced.rest);
     let z = r * r;
     let sin = polynomial(z, COARSE_SIN).mul_add_precise(z * r, r);
     reduced.restore(sin, polynomial(z, COARSE_COS).mul_add_precise(z, 1.0))

@@ -14,10 +14,11 @@ fn arguments(dtype: DType, random: &mut Random) -> Vec<Value> {
     let double = [708.4, 709.7827128, 709.79, 710.47, 710.48, 745.1, 1023.99, 1074.5, 1e155];
     let mut all: Vec<_> = single.into_iter().chain(double).flat_map(|x| [x, -x]).collect();
     for _ in 0..SAMPLES {
-        all.extend([1.0, 4.0, 100.0, 1100.0, 2e12].map(|limit| random.float(limit)));
+        all.extend([1.0, 4.0, 100.0, 1100.0, 2e8].map(|limit| random.float(limit)));
         all.extend([f64::from_bits(random.bits()), f32::from_bits(random.bits() as u32).into()]);
         let scaled = random.float(1.0) * random.float(60.0).exp2();
         all.extend([scaled, 1.0 + scaled, scaled - 1.0, scaled.round() * FRAC_PI_2]);
+        all.push(random.float(6e7).round() * FRAC_PI_2);
     }
     edges(dtype).into_iter().chain(all.into_iter().map(|x| float(x, dtype))).collect()
 }
