@@ -3,6 +3,7 @@
 //! Constructors check their operands, so every node in a graph is valid. Promotion and broadcasting
 //! happen above this layer.
 
+mod concat;
 mod map;
 mod node;
 mod reduce;

@@ -1,15 +1,15 @@
 //! Arrays in files: what the engine asks of a format, and one folder a format.
 
-#[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod attributes;
-#[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod container;
+mod contents;
 mod encoding;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod inflate;
 mod input;
+mod joint;
 mod npy;
 mod os;
 mod output;
@@ -21,14 +21,17 @@ mod staging;
 mod temporary;
 #[cfg(test)]
 mod tests;
+pub(crate) mod wait;
 #[cfg(feature = "zarr")]
 mod zarr;
 
 pub use input::{ArrayInfo, list_arrays};
 pub use output::Codec;
 
+pub(crate) use attributes::{Attribute, Attributes};
+pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
 pub(crate) use input::{Stored, open, split_dataset};
-pub(crate) use output::{WriteOptions, target};
+pub(crate) use output::{WriteOptions, targets};
 pub(crate) use packing::Packing;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};

@@ -38,9 +38,28 @@ impl Compute for Save {
 
     fn request(&self, requests: &mut Requests) -> Result<()> {
         let (node, chunk) = (&self.array.built()?.node, self.array.chunks()?);
-        let target = io::target(&self.path, &node.shape, node.dtype, &chunk, &self.options);
-        let target = target.map_err(|error| error.at(self.origin))?;
-        requests.push(Node::write(node, target, self.origin));
+        let array = io::ArraySpec {
+            name: "data".into(),
+            shape: node.shape.clone(),
+            dtype: node.dtype,
+            chunk: chunk.into(),
+            dimensions: Vec::new(),
+            attributes: Default::default(),
+            is_coordinate: false,
+            placement: io::Placement::New,
+        };
+        let contents = io::Contents {
+            form: io::Form::Bare,
+            group: String::new(),
+            attributes: Default::default(),
+            arrays: vec![array],
+            texts: Vec::new(),
+        };
+        for target in io::targets(&self.path, &contents, &self.options)
+            .map_err(|error| error.at(self.origin))?
+        {
+            requests.push(Node::write(node, target, self.origin));
+        }
         Ok(())
     }
 

@@ -32,6 +32,8 @@ pub(crate) enum Op {
     View(IndexMap),
     /// Its inputs have its shape, except that a `Fill` may have any.
     Map(MapOp),
+    /// Joins its inputs along this axis. There are at least two, and none is empty.
+    Concat(usize),
     /// Drops `axes`, none of which is empty.
     Reduce {
         reduction: Reduction,

@@ -7,20 +7,25 @@ use std::collections::BTreeMap;
 use super::Packing;
 use crate::types::{DType, Value};
 
-pub(super) enum Attribute {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Attribute {
     Text(String),
+    Texts(Vec<String>),
+    /// Any other value of Zarr's, as JSON. A format that has no such thing stores the text.
+    Json(String),
     /// One number or a list of them. Their dtype matters: it decides that of the unpacked array.
     Numbers(Vec<Value>),
 }
 
-/// The attributes that are text or numbers, by name.
-pub(super) struct Attributes(pub(super) BTreeMap<String, Attribute>);
+/// Attributes by name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Attributes(pub(crate) BTreeMap<String, Attribute>);
 
 impl Attributes {
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         match self.0.get(name)? {
             Attribute::Text(text) => Some(text),
-            Attribute::Numbers(_) => None,
+            _ => None,
         }
     }
 
@@ -74,6 +79,7 @@ impl Attributes {
                 values.first().copied().filter(|_| values.len() == 1)
             }
             Some(Attribute::Text(text)) => text.trim().parse::<f64>().ok().map(Value::of),
+            Some(_) => None,
         };
         value.map(Some).ok_or_else(|| format!("the attribute {name} is not one number"))
     }

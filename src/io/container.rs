@@ -33,6 +33,22 @@ pub(super) trait Container {
 
     /// Opens one array, if there is one of that name.
     fn array(&self, name: &str) -> Result<Option<(Arc<dyn Source>, Attributes)>>;
+
+    /// An array's dimension names, as in [`ArrayInfo`].
+    fn dimensions(&self, name: &str) -> Result<Vec<String>> {
+        let member = self.members()?.into_iter().find(|member| member.entry.name == name);
+        Ok(member.map(|member| member.entry.dimensions).unwrap_or_default())
+    }
+
+    /// The attributes of a group, which is the root if `group` is empty.
+    fn group_attributes(&self, _group: &str) -> Result<Attributes> {
+        Ok(Attributes::default())
+    }
+
+    /// The values of the array of that name, if there is one and it is a list of text.
+    fn strings(&self, _name: &str) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
 }
 
 impl<C: Container> Format for C {

@@ -45,12 +45,12 @@ pub(super) trait Format {
 /// Opens an array. Without `dataset`, the file must have exactly one besides its coordinates.
 pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Stored> {
     let dataset = dataset.map(|name| name.trim_matches('/')).filter(|name| !name.is_empty());
-    detect(path)?.open(dataset)
+    detect(path, false)?.open(dataset)
 }
 
 /// Describes every array in a Zarr store, an HDF5 file or a `.npy` file, sorted by name.
 pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
-    detect(path.as_ref())?.list()
+    detect(path.as_ref(), false)?.list()
 }
 
 /// Splits `PATH::DATASET` at the first `::` that follows an existing path, or else at the first.
@@ -89,13 +89,14 @@ pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
     malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
 }
 
-fn detect(path: &Path) -> Result<Box<dyn Format>> {
+/// With `strict`, a chunk that was never written is an error.
+fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
     let failed = |error| Error::io(path.display(), error);
     let refuse = |cause| Err(malformed(path.display(), cause));
     let metadata = fs::metadata(path).map_err(failed)?;
     if metadata.is_dir() {
         #[cfg(feature = "zarr")]
-        return Ok(Box::new(super::zarr::Hierarchy::new(path)));
+        return Ok(Box::new(super::zarr::Hierarchy::new(path, strict)?));
         #[cfg(not(feature = "zarr"))]
         return Err(compiled_out(path, "zarr"));
     }
@@ -125,7 +126,7 @@ fn detect(path: &Path) -> Result<Box<dyn Format>> {
     for offset in offsets.take_while(|&offset| offset < metadata.len()) {
         if starts(offset, b"\x89HDF\r\n\x1a\n")? {
             #[cfg(feature = "hdf5")]
-            return Ok(Box::new(super::hdf5::Hdf5File::new(path)?));
+            return Ok(Box::new(super::hdf5::Hdf5File::new(path, strict)?));
             #[cfg(not(feature = "hdf5"))]
             return Err(compiled_out(path, "hdf5"));
         }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Target, npy};
-use crate::types::{DType, Error, ErrorKind, Result, Tuple, check_shape};
+use super::{Contents, Target, npy};
+use crate::types::{DType, Dims, Error, ErrorKind, Result, Tuple, check_shape};
 
 /// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,10 +26,27 @@ pub(crate) struct WriteOptions {
     /// Whether an existing output is replaced, rather than an error.
     pub(crate) overwrite: bool,
     pub(crate) codec: Codec,
+    /// Whether a new Zarr output is of version 2.
+    pub(crate) zarr_v2: bool,
+    /// The shape of the shards of a new Zarr array that holds data.
+    pub(crate) shards: Option<Dims>,
+}
+
+/// Describes an output, with a target for each of its arrays. It changes no file.
+pub(crate) fn targets(
+    path: &Path,
+    contents: &Contents,
+    options: &WriteOptions,
+) -> Result<Vec<Arc<dyn Target>>> {
+    contents
+        .arrays
+        .iter()
+        .map(|array| target(path, &array.shape, array.dtype, &array.chunk, options))
+        .collect()
 }
 
 /// Describes an output without touching any file. Formats that have no chunks ignore `chunk`.
-pub(crate) fn target(
+pub(super) fn target(
     path: &Path,
     shape: &[usize],
     dtype: DType,

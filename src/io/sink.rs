@@ -17,6 +17,10 @@ pub(crate) struct TargetInfo {
     /// The shape of the regular chunks, with no zero. `None` takes any box, at the price of a
     /// system call for each row-major run.
     pub(crate) chunk: Option<Dims>,
+    /// Where in the stored array the first element goes, which shifts the chunks. Empty for zeros.
+    pub(crate) offset: Dims,
+    /// Whether a write mostly [waits](super::wait), so that many should be under way at once.
+    pub(crate) is_remote: bool,
     /// Pooled memory that one `write` is lent.
     pub(crate) scratch_bytes: usize,
     /// The most that one `write` allocates by itself, inside a codec or a library.
@@ -27,8 +31,8 @@ pub(crate) struct TargetInfo {
 pub(crate) trait Sink: Send + Sync {
     /// Writes `data`, which holds `region` densely in row-major order and native byte order.
     ///
-    /// Where the target has chunks, `region` is one of them cut off at the array's edge. Many
-    /// threads write at once, and each element is written once.
+    /// Where the target has chunks, `region` is all that is written of one of them. It counts from
+    /// [`TargetInfo::offset`]. Many threads write at once, and each element is written once.
     fn write(&self, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()>;
 
     /// Flushes the staged copy to disk and puts it in place in one step.

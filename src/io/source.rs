@@ -11,7 +11,7 @@ pub(crate) trait Source: Send + Sync {
     /// For [`Access::Chunks`], `region` is one chunk cut off at the array's edge, and `out` has
     /// room for a whole chunk. For [`Access::Ranges`], `region` is any box inside one chunk, and
     /// `out` has room for that box. `scratch` has [`SourceInfo::scratch_bytes`]. Both are aligned
-    /// to 64 bytes and hold leftovers of earlier reads.
+    /// to the element and hold leftovers of earlier reads.
     fn read(&self, region: &Region, out: &mut [u8], scratch: &mut [u8]) -> Result<Loaded>;
 }
 
@@ -25,6 +25,8 @@ pub(crate) struct SourceInfo {
     /// The shape of the regular chunks, with no zero. A contiguous array is one chunk.
     pub(crate) chunk: Dims,
     pub(crate) access: Access,
+    /// Whether a read mostly [waits](super::wait), so that many should be under way at once.
+    pub(crate) is_remote: bool,
     /// Pooled memory that one `read` is lent.
     pub(crate) scratch_bytes: usize,
     /// The most that one `read` allocates by itself, inside a codec or a library.

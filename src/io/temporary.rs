@@ -84,8 +84,16 @@ impl TemporaryArray {
         let name = String::from("a persisted array");
         Ok(Self {
             file: Arc::new(TemporaryFile::create(folder)?),
-            target: TargetInfo { name: name.clone(), chunk: None, scratch_bytes: 0, heap_bytes: 0 },
+            target: TargetInfo {
+                offset: Default::default(),
+                is_remote: false,
+                name: name.clone(),
+                chunk: None,
+                scratch_bytes: 0,
+                heap_bytes: 0,
+            },
             source: SourceInfo {
+                is_remote: false,
                 name,
                 dtype,
                 shape: shape.into(),

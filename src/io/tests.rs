@@ -12,6 +12,7 @@ mod zarr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::output::target;
 use super::*;
 use crate::types::{DType, Region, Result, Value, row_major_strides, volume};
 

@@ -110,7 +110,7 @@ impl Placer<'_> {
             // Within a pass, tiling decides how often a source is read.
             Op::Source(_) => uses.iter().all(|demand| demand.pass == uses[0].pass),
             Op::Map(_) | Op::Generate(_) => matches!(&uses[..], [only] if self.repeats(only) <= 2),
-            Op::Reduce { .. } => false,
+            Op::Reduce { .. } | Op::Concat(_) => false,
         };
         if is_free {
             return uses.into_iter().for_each(|demand| self.inline(id, demand));
@@ -223,7 +223,7 @@ impl Placer<'_> {
                 });
                 Definition::Apply(id, operands.collect())
             }
-            Op::Reduce { .. } | Op::Write(_) => unreachable!("these end a sweep"),
+            Op::Reduce { .. } | Op::Concat(_) | Op::Write(_) => unreachable!("these end a sweep"),
         };
         self.define(&demand, definition);
     }

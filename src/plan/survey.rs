@@ -113,7 +113,7 @@ fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], mea
             }
             own.cost = own.cost.saturating_add(COSTLY);
         }
-        Op::Fill(_) | Op::View(_) | Op::Write(_) => {}
+        Op::Fill(_) | Op::View(_) | Op::Concat(_) | Op::Write(_) => {}
     }
     false
 }

@@ -25,7 +25,7 @@ pub(in crate::io) struct Hdf5File {
 }
 
 impl Hdf5File {
-    pub(in crate::io) fn new(path: &Path) -> Result<Self> {
+    pub(in crate::io) fn new(path: &Path, _strict: bool) -> Result<Self> {
         let name = path.display().to_string();
         let file = contain_panic(&name, || {
             H5File::options().best_effort_locking().open(path).map_err(|e| hdf5_error(&name, e))

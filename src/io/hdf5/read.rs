@@ -79,7 +79,16 @@ impl Hdf5Source {
         let scratch_bytes = if deflate_position(&filters) > Some(0) { inflated() } else { 0 };
         let dtype = encoding.dtype;
         Ok(Self {
-            info: SourceInfo { name, dtype, shape, chunk, access, scratch_bytes, heap_bytes },
+            info: SourceInfo {
+                is_remote: false,
+                name,
+                dtype,
+                shape,
+                chunk,
+                access,
+                scratch_bytes,
+                heap_bytes,
+            },
             dataset,
             encoding,
             filtered: stored.map(|stored| (FilterPipeline { filters }, stored)),

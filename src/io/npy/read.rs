@@ -49,6 +49,7 @@ impl Format for NpyFile {
         }
         let source = NpySource {
             info: SourceInfo {
+                is_remote: false,
                 name: name.clone(),
                 dtype: encoding.dtype,
                 shape: shape.clone(),

@@ -41,7 +41,14 @@ impl NpyTarget {
                 Err(io::Error::other("refusing to replace a directory with a file"))
             },
         };
-        let info = TargetInfo { name, chunk: None, scratch_bytes: 0, heap_bytes: 0 };
+        let info = TargetInfo {
+            offset: Default::default(),
+            is_remote: false,
+            name,
+            chunk: None,
+            scratch_bytes: 0,
+            heap_bytes: 0,
+        };
         Self { info, destination, shape: shape.into(), dtype }
     }
 }

@@ -8,8 +8,10 @@ const NAMES: &[&str] = &[
     #[cfg(feature = "zarr")]
     "a.zarr",
 ];
-const KEEP: WriteOptions = WriteOptions { overwrite: false, codec: Codec::BloscLz4 };
-const REPLACE: WriteOptions = WriteOptions { overwrite: true, ..KEEP };
+const KEEP: WriteOptions =
+    WriteOptions { overwrite: false, codec: Codec::BloscLz4, zarr_v2: false, shards: None };
+const REPLACE: WriteOptions =
+    WriteOptions { overwrite: true, codec: Codec::BloscLz4, zarr_v2: false, shards: None };
 
 /// Writes every element, in chunks of 2 along each axis, and leaves the output unpublished.
 fn stage(

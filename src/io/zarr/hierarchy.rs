@@ -20,8 +20,8 @@ pub(in crate::io) struct Hierarchy {
 }
 
 impl Hierarchy {
-    pub(in crate::io) fn new(root: &Path) -> Self {
-        Self { name: root.display().to_string(), root: root.into() }
+    pub(in crate::io) fn new(root: &Path, _strict: bool) -> Result<Self> {
+        Ok(Self { name: root.display().to_string(), root: root.into() })
     }
 
     fn node(&self, name: &str) -> Result<Option<(Store, Node)>> {

@@ -66,7 +66,16 @@ impl ZarrSource {
         };
         let (name, dtype) = (name.into(), element.dtype);
         Ok(Self {
-            info: SourceInfo { name, dtype, shape, chunk, access, scratch_bytes, heap_bytes },
+            info: SourceInfo {
+                is_remote: false,
+                name,
+                dtype,
+                shape,
+                chunk,
+                access,
+                scratch_bytes,
+                heap_bytes,
+            },
             store,
             keys: array.chunk_key_encoding().clone(),
             key_shape,

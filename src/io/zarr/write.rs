@@ -55,9 +55,16 @@ impl ZarrTarget {
         let encoded = if options.codec == Codec::None { 0 } else { encoded_bound(bytes) };
         let heap_bytes = compressor::encoder_bytes(options.codec, bytes);
         let scratch_bytes = encoded + if ragged { bytes } else { 0 };
-        let WriteOptions { overwrite, codec } = *options;
+        let WriteOptions { overwrite, codec, .. } = *options;
         Ok(Self {
-            info: TargetInfo { name, chunk: Some(chunk.clone()), scratch_bytes, heap_bytes },
+            info: TargetInfo {
+                offset: Default::default(),
+                is_remote: false,
+                name,
+                chunk: Some(chunk.clone()),
+                scratch_bytes,
+                heap_bytes,
+            },
             destination: Destination { path: path.into(), overwrite, check_directory },
             shape: shape.into(),
             chunk,

@@ -1,0 +1,82 @@
+//! Several arrays that are written into one output, which is published with the last of them.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use super::{Sink, Target, TargetInfo};
+use crate::types::{Region, Result};
+
+/// An output under way. Dropping it unpublished undoes it.
+pub(super) trait Writer: Send + Sync {
+    /// [`Sink::write`] for the array at this position.
+    fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()>;
+
+    fn publish(self: Box<Self>) -> Result<()>;
+}
+
+/// A target for each of `infos`. The first to begin calls `begin`.
+pub(super) fn targets(
+    infos: Vec<TargetInfo>,
+    begin: impl Fn() -> Result<Box<dyn Writer>> + Send + Sync + 'static,
+) -> Vec<Arc<dyn Target>> {
+    let output =
+        Arc::new(Output { begin: Box::new(begin), arrays: infos.len(), begun: Mutex::default() });
+    let member = |(array, info)| {
+        Arc::new(Member { output: Arc::clone(&output), array, info }) as Arc<dyn Target>
+    };
+    infos.into_iter().enumerate().map(member).collect()
+}
+
+struct Output {
+    begin: Box<dyn Fn() -> Result<Box<dyn Writer>> + Send + Sync>,
+    arrays: usize,
+    begun: Mutex<Weak<Begun>>,
+}
+
+struct Begun {
+    writer: Box<dyn Writer>,
+    unpublished: AtomicUsize,
+}
+
+struct Member {
+    output: Arc<Output>,
+    array: usize,
+    info: TargetInfo,
+}
+
+struct MemberSink {
+    begun: Arc<Begun>,
+    array: usize,
+}
+
+impl Target for Member {
+    fn info(&self) -> &TargetInfo {
+        &self.info
+    }
+
+    fn begin(&self) -> Result<Box<dyn Sink>> {
+        let mut shared = self.output.begun.lock().unwrap_or_else(PoisonError::into_inner);
+        let begun = match shared.upgrade() {
+            Some(begun) => begun,
+            None => Arc::new(Begun {
+                writer: (self.output.begin)()?,
+                unpublished: self.output.arrays.into(),
+            }),
+        };
+        *shared = Arc::downgrade(&begun);
+        Ok(Box::new(MemberSink { begun, array: self.array }))
+    }
+}
+
+impl Sink for MemberSink {
+    fn write(&self, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
+        self.begun.writer.write(self.array, region, data, scratch)
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
+        let is_last = self.begun.unpublished.fetch_sub(1, Relaxed) == 1;
+        Arc::into_inner(self.begun)
+            .filter(|_| is_last)
+            .map_or(Ok(()), |begun| begun.writer.publish())
+    }
+}
