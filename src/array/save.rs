@@ -28,7 +28,7 @@ impl Save {
 
     /// How to compress the chunks, in a format that has them.
     pub fn codec(mut self, codec: Codec) -> Self {
-        self.options.codec = codec;
+        self.options.codec = Some(codec);
         self
     }
 }

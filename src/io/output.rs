@@ -25,7 +25,8 @@ pub enum Codec {
 pub(crate) struct WriteOptions {
     /// Whether an existing output is replaced, rather than an error.
     pub(crate) overwrite: bool,
-    pub(crate) codec: Codec,
+    /// `None` leaves the choice to the format.
+    pub(crate) codec: Option<Codec>,
     /// Whether a new Zarr output is of version 2.
     pub(crate) zarr_v2: bool,
     /// The shape of the shards of a new Zarr array that holds data.

@@ -9,9 +9,9 @@ const NAMES: &[&str] = &[
     "a.zarr",
 ];
 const KEEP: WriteOptions =
-    WriteOptions { overwrite: false, codec: Codec::BloscLz4, zarr_v2: false, shards: None };
+    WriteOptions { overwrite: false, codec: None, zarr_v2: false, shards: None };
 const REPLACE: WriteOptions =
-    WriteOptions { overwrite: true, codec: Codec::BloscLz4, zarr_v2: false, shards: None };
+    WriteOptions { overwrite: true, codec: None, zarr_v2: false, shards: None };
 
 /// Writes every element, in chunks of 2 along each axis, and leaves the output unpublished.
 fn stage(
@@ -72,7 +72,7 @@ fn every_dtype_shape_and_codec_round_trips() {
         let cases = DType::ALL.into_iter().cycle().zip(codecs.clone()).zip(shapes.clone());
         for ((dtype, codec), shape) in cases.take(20) {
             let values = &ramp(dtype, volume(shape) + 1)[1..];
-            let options = WriteOptions { codec, ..REPLACE };
+            let options = WriteOptions { codec: Some(codec), ..REPLACE };
             stage(path, shape, dtype, values, &options).unwrap().publish().unwrap();
             let source = open(path, None).unwrap().source;
             assert_eq!((source.info().dtype, &source.info().shape[..]), (dtype, shape));

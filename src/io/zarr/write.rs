@@ -51,11 +51,11 @@ impl ZarrTarget {
                 format_args!("{name}: {cause}; rechunk first"),
             ));
         }
+        let (overwrite, codec) = (options.overwrite, options.codec.unwrap_or_default());
         let ragged = shape.iter().zip(&chunk).any(|(len, n)| len % n != 0);
-        let encoded = if options.codec == Codec::None { 0 } else { encoded_bound(bytes) };
-        let heap_bytes = compressor::encoder_bytes(options.codec, bytes);
+        let encoded = if codec == Codec::None { 0 } else { encoded_bound(bytes) };
+        let heap_bytes = compressor::encoder_bytes(codec, bytes);
         let scratch_bytes = encoded + if ragged { bytes } else { 0 };
-        let WriteOptions { overwrite, codec, .. } = *options;
         Ok(Self {
             info: TargetInfo {
                 offset: Default::default(),
