@@ -6,4 +6,4 @@ mod write;
 
 pub(super) use header::MAGIC;
 pub(super) use read::NpyFile;
-pub(super) use write::NpyTarget;
+pub(super) use write::targets;

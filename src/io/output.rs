@@ -1,10 +1,12 @@
-//! Picks the format of an output from its extension.
+//! Picks the format of an output from its extension, or from the content that it joins.
 
+use std::fmt::Display;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Contents, Target, npy};
-use crate::types::{DType, Dims, Error, ErrorKind, Result, Tuple, check_shape};
+use super::{ArraySpec, Contents, Form, Placement, Target, npy, os};
+use crate::types::{Dims, Error, ErrorKind, Result, Tuple, check_shape};
 
 /// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,46 +35,100 @@ pub(crate) struct WriteOptions {
     pub(crate) shards: Option<Dims>,
 }
 
-/// Describes an output, with a target for each of its arrays. It changes no file.
+#[derive(Clone, Copy)]
+enum Format {
+    Npy,
+    Zarr,
+    Hdf5,
+}
+
+/// Describes an output, with a target for each of its arrays. It writes nothing.
 pub(crate) fn targets(
     path: &Path,
     contents: &Contents,
     options: &WriteOptions,
 ) -> Result<Vec<Arc<dyn Target>>> {
-    contents
-        .arrays
-        .iter()
-        .map(|array| target(path, &array.shape, array.dtype, &array.chunk, options))
-        .collect()
+    for ArraySpec { shape, chunk, .. } in &contents.arrays {
+        check_shape(shape)?;
+        if chunk.len() != shape.len() {
+            let (chunk, shape) = (Tuple(chunk), Tuple(shape));
+            let cause = format!("chunks of shape {chunk} do not fit an array of shape {shape}");
+            return Err(refusal(ErrorKind::Shape, path.display(), cause));
+        }
+    }
+    let joins = contents.form == Form::Members || contents.arrays[0].placement != Placement::New;
+    let existing = if joins { Format::of_content(path) } else { None };
+    match existing.or_else(|| Format::of_extension(path)) {
+        Some(Format::Npy) => npy::targets(path, contents, options),
+        #[cfg(feature = "zarr")]
+        Some(Format::Zarr) => super::zarr::targets(path, contents, options),
+        #[cfg(not(feature = "zarr"))]
+        Some(Format::Zarr) => Err(super::input::compiled_out(path, "zarr")),
+        Some(Format::Hdf5) | None => {
+            let cause = "the name of an output must end in .zarr or .npy";
+            Err(refusal(ErrorKind::Value, path.display(), cause))
+        }
+    }
 }
 
-/// Describes an output without touching any file. Formats that have no chunks ignore `chunk`.
-pub(super) fn target(
-    path: &Path,
+impl Format {
+    fn of_extension(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "npy" => Some(Self::Npy),
+            "zarr" => Some(Self::Zarr),
+            "h5" | "hdf5" | "he5" | "nc" | "nc4" => Some(Self::Hdf5),
+            _ => None,
+        }
+    }
+
+    /// The only format that an existing path could be. Its writer checks that it is.
+    fn of_content(path: &Path) -> Option<Self> {
+        if !path.is_file() {
+            return path.is_dir().then_some(Self::Zarr);
+        }
+        let mut magic = [0; npy::MAGIC.len()];
+        os::read_at(&File::open(path).ok()?, &mut magic, 0).ok()?;
+        Some(if magic == npy::MAGIC { Self::Npy } else { Self::Hdf5 })
+    }
+}
+
+/// Why `subject` cannot be written as asked.
+pub(super) fn refusal(kind: ErrorKind, subject: impl Display, cause: impl Display) -> Error {
+    Error::new(kind, format_args!("{subject}: {cause}"))
+}
+
+/// Where `array` goes in the existing array `subject`, and the shape which that then has.
+pub(super) fn place(
+    subject: &str,
+    array: &ArraySpec,
+    dtype: &str,
     shape: &[usize],
-    dtype: DType,
-    chunk: &[usize],
-    options: &WriteOptions,
-) -> Result<Arc<dyn Target>> {
-    check_shape(shape)?;
-    if chunk.len() != shape.len() {
-        let (name, chunk, shape) = (path.display(), Tuple(chunk), Tuple(shape));
-        let cause = format!("{name}: chunks of shape {chunk} do not fit an array of shape {shape}");
-        return Err(Error::new(ErrorKind::Shape, cause));
+) -> Result<(Dims, Dims)> {
+    if dtype != array.dtype.name() {
+        let cause = format!("cannot write {} into an array of {dtype}", array.dtype);
+        return Err(refusal(ErrorKind::DType, subject, cause));
     }
-    match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-        Some(extension) if extension == "npy" => {
-            Ok(Arc::new(npy::NpyTarget::new(path, shape, dtype, options)))
+    let (rank, new, old) = (shape.len(), Tuple(&array.shape), Tuple(shape));
+    let (mut offset, mut grown) = (Dims::from_elem(0, rank), Dims::from_slice(shape));
+    let misfit = |cause: String| Err(refusal(ErrorKind::Shape, subject, cause));
+    match &array.placement {
+        Placement::New => {}
+        Placement::Region(start) => {
+            let fits = |axis: usize| start[axis].saturating_add(array.shape[axis]) <= shape[axis];
+            if start.len() != rank || array.shape.len() != rank || !(0..rank).all(fits) {
+                let start = Tuple(start);
+                return misfit(format!("a region of shape {new} at {start} does not fit in {old}"));
+            }
+            offset = start.clone();
         }
-        #[cfg(feature = "zarr")]
-        Some(extension) if extension == "zarr" => {
-            Ok(Arc::new(super::zarr::ZarrTarget::new(path, shape, dtype, chunk, options)?))
+        &Placement::Append(along) => {
+            let agrees = |axis: usize| axis == along || array.shape[axis] == shape[axis];
+            if along >= rank || array.shape.len() != rank || !(0..rank).all(agrees) {
+                return misfit(format!("cannot append shape {new} to {old} along axis {along}"));
+            }
+            offset[along] = shape[along];
+            grown[along] = shape[along].saturating_add(array.shape[along]);
         }
-        #[cfg(not(feature = "zarr"))]
-        Some(extension) if extension == "zarr" => Err(super::input::compiled_out(path, "zarr")),
-        _ => Err(Error::new(
-            ErrorKind::Value,
-            format_args!("{}: the name of an output must end in .zarr or .npy", path.display()),
-        )),
     }
+    check_shape(&grown).map(|()| (offset, grown))
 }

@@ -12,7 +12,6 @@ mod zarr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::output::target;
 use super::*;
 use crate::types::{DType, Region, Result, Value, row_major_strides, volume};
 

@@ -13,4 +13,4 @@ mod store;
 mod write;
 
 pub(super) use hierarchy::Hierarchy;
-pub(super) use write::ZarrTarget;
+pub(super) use write::targets;

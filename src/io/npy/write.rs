@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::header;
 use crate::io::runs::Dense;
@@ -80,4 +81,16 @@ impl Sink for NpySink {
         os::close(self.file).map_err(|error| self.stage.error(error))?;
         self.stage.publish()
     }
+}
+
+pub(in crate::io) fn targets(
+    path: &Path,
+    contents: &crate::io::Contents,
+    options: &WriteOptions,
+) -> Result<Vec<Arc<dyn Target>>> {
+    contents
+        .arrays
+        .iter()
+        .map(|a| Ok(Arc::new(NpyTarget::new(path, &a.shape, a.dtype, options)) as Arc<dyn Target>))
+        .collect()
 }

@@ -13,6 +13,25 @@ const KEEP: WriteOptions =
 const REPLACE: WriteOptions =
     WriteOptions { overwrite: true, codec: None, zarr_v2: false, shards: None };
 
+/// A new array in chunks of 2 along each axis.
+pub(super) fn spec(name: &str, shape: &[usize], dtype: DType) -> ArraySpec {
+    ArraySpec {
+        name: name.into(),
+        shape: shape.into(),
+        dtype,
+        chunk: shape.iter().map(|_| 2).collect(),
+        dimensions: Vec::new(),
+        attributes: Attributes::default(),
+        is_coordinate: false,
+        placement: Placement::New,
+    }
+}
+
+pub(super) fn contents(form: Form, arrays: impl Into<Vec<ArraySpec>>) -> Contents {
+    let (group, attributes, texts) = Default::default();
+    Contents { form, group, attributes, arrays: arrays.into(), texts }
+}
+
 /// Writes every element, in chunks of 2 along each axis, and leaves the output unpublished.
 fn stage(
     path: &Path,
@@ -21,7 +40,7 @@ fn stage(
     values: &[f64],
     options: &WriteOptions,
 ) -> Result<Box<dyn Sink>> {
-    let target = target(path, shape, dtype, &vec![2; shape.len()], options)?;
+    let target = targets(path, &contents(Form::Bare, [spec("", shape, dtype)]), options)?.remove(0);
     let (sink, room) = (target.begin()?, target.info().scratch_bytes);
     let write = |region: &Region| {
         let element = |at: usize| Value::new(Number::Float(values[at]), dtype).bytes().to_vec();
@@ -181,7 +200,7 @@ fn a_directory_that_is_not_one_array_is_never_replaced() {
 #[test]
 fn a_bad_destination_is_named() {
     for_each_format(|path| {
-        assert_fails(save(&path.with_extension("csv"), &[1.0], &KEEP), "end in .zarr or .npy");
+        assert_fails(save(&path.with_extension("csv"), &[1.0], &KEEP), "must end in .zarr");
         let nested = path.join(path.file_name().unwrap());
         assert_fails(save(&nested, &[1.0], &KEEP), &format!("{}: ", nested.display()));
         assert!(!path.exists() && siblings(path).is_empty());

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -186,4 +187,19 @@ fn check_directory(directory: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+pub(in crate::io) fn targets(
+    path: &Path,
+    contents: &crate::io::Contents,
+    options: &WriteOptions,
+) -> Result<Vec<Arc<dyn Target>>> {
+    contents
+        .arrays
+        .iter()
+        .map(|a| {
+            Ok(Arc::new(ZarrTarget::new(path, &a.shape, a.dtype, &a.chunk, options)?)
+                as Arc<dyn Target>)
+        })
+        .collect()
 }
