@@ -7,6 +7,7 @@
 mod demand;
 mod draft;
 mod explain;
+mod join;
 mod lattice;
 mod locals;
 mod lower;
@@ -131,7 +132,9 @@ impl Plan {
 
     /// Whether there is enough work to repay waking other threads.
     pub(crate) fn is_parallel(&self) -> bool {
-        self.steps.iter().any(|step| step.stage().tasks() > 1 || step.read_bytes > 0)
+        self.steps.iter().any(|step| {
+            step.stage().tasks() > 1 || step.read_bytes > 0 || step.stage().needs().waits
+        })
     }
 
     pub(crate) fn into_stages(self) -> Vec<Scheduled> {

@@ -3,6 +3,7 @@
 //! It knows neither graph nor kernels: a stage is a count of tasks and the bytes that each needs.
 
 mod context;
+mod cores;
 mod event;
 mod lanes;
 
@@ -10,7 +11,7 @@ pub use context::Stats;
 
 pub(crate) use context::{Cancellation, Context, Counters};
 pub(crate) use event::{Event, Observer};
-pub(crate) use lanes::{Workers, run};
+pub(crate) use lanes::{Place, WAITING_LANES, Workers, run};
 
 use crate::types::Result;
 
@@ -24,15 +25,26 @@ pub(crate) trait Stage: Send + Sync {
     fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()>;
 }
 
-/// The memory of one task.
+/// What one task needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Needs {
     pub(crate) workspace: usize,
     /// What the task, or a library under it, allocates by itself.
     pub(crate) heap: usize,
+    /// Whether it mostly waits for the network, so that more should run than there are cores.
+    pub(crate) waits: bool,
 }
 
 impl Needs {
+    /// Enough for either.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            workspace: self.workspace.max(other.workspace),
+            heap: self.heap.max(other.heap),
+            waits: self.waits || other.waits,
+        }
+    }
+
     pub(crate) fn total(self) -> usize {
         self.workspace.saturating_add(self.heap)
     }

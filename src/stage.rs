@@ -12,5 +12,6 @@ pub(crate) use fold::{Fold, FoldTo};
 pub(crate) use footprint::{Footprint, Reach};
 pub(crate) use merge::Merge;
 pub(crate) use pass::{
-    Drain, DrainTo, Feed, Load, LoadFrom, Mirror, Pass, Staged, StagedTo, Supply, Sweep,
+    Drain, DrainTo, Feed, Joined, Load, LoadFrom, Mirror, Part, Pass, Staged, StagedTo, Supply,
+    Sweep,
 };

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use rayon::ThreadPool;
 
 use crate::memory::{Budget, default_limit};
-use crate::schedule::{Cancellation, Context, Counters, Observer, Stats, Workers};
+use crate::schedule::{Cancellation, Context, Counters, Observer, Place, Stats, Workers};
 use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
 
 /// More than any machine has, and few enough that their stacks stay within the memory promise.
@@ -193,10 +193,13 @@ impl Workers for Runtime {
         self.0.observer.as_deref()
     }
 
-    fn spawn(&self, lane: Box<dyn FnOnce() + Send>) {
-        if let Some(pool) = &self.0.pool {
-            let runtime = self.clone();
-            pool.spawn(move || runtime.enclose(lane));
+    fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place) {
+        let runtime = self.clone();
+        let lane = move || runtime.enclose(lane);
+        match &self.0.pool {
+            Some(pool) if place == Place::Pool => pool.spawn(lane),
+            // A lane that cannot start only leaves its tasks to the others.
+            _ => drop(std::thread::Builder::new().name("ndtile-waiting".into()).spawn(lane)),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 pub(crate) trait Host: Send + Sync {
     fn release_core(&self);
     fn claim_core(&self);
+    #[cfg_attr(not(feature = "remote"), expect(dead_code, reason = "only remote stores wait"))]
     fn is_cancelled(&self) -> bool;
 }
 
@@ -15,8 +16,8 @@ thread_local! {
 }
 
 /// Runs `task`, which must not unwind, with its waits reported to `host`.
-pub(crate) fn hosted<R>(host: Option<Arc<dyn Host>>, task: impl FnOnce() -> R) -> R {
-    let outer = HOST.replace(host);
+pub(crate) fn hosted<R>(host: Arc<dyn Host>, task: impl FnOnce() -> R) -> R {
+    let outer = HOST.replace(Some(host));
     let outcome = task();
     HOST.set(outer);
     outcome

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::graph::{Resident, Shared};
@@ -11,14 +12,23 @@ use crate::kernel::reducer::Reducer;
 use crate::kernel::reduction::Reduction;
 use crate::kernel::simd::Isa;
 use crate::optimize::NodeId;
+use crate::schedule::Needs;
 use crate::stage::{Fold, Footprint, Outlet};
 use crate::store::Whole;
-use crate::types::{AxisSet, Cuts, DType, Dims, IndexMap, Origin, Region, Value, volume};
+use crate::types::{AxisSet, Cuts, DType, Dims, IndexMap, Origin, Region, Ruler, Value, volume};
 
 pub(super) struct Drafts {
     /// In an order in which they can run.
     pub(super) passes: Vec<PassDraft>,
     pub(super) arrays: Vec<ArrayDraft>,
+    pub(super) joins: HashMap<NodeId, JoinDraft>,
+}
+
+/// A concatenation, as [`Joined`](crate::stage::Joined) describes it.
+pub(super) struct JoinDraft {
+    pub(super) axis: usize,
+    pub(super) chunks: Cuts,
+    pub(super) starts: Vec<usize>,
 }
 
 /// An array that a pass stores.
@@ -51,6 +61,8 @@ impl ArrayDraft {
 pub(super) struct PassDraft {
     pub(super) shape: Dims,
     pub(super) origin: Origin,
+    /// How many concatenations lie between it and a pass that is scheduled.
+    pub(super) depth: usize,
     /// The main sweep, then the local ones. Each loads only from later ones, so they run backwards.
     pub(super) sweeps: Vec<SweepDraft>,
 }
@@ -81,6 +93,7 @@ pub(super) enum Input {
     /// With the node that gives its shape.
     Generated(Generator, NodeId),
     Array(usize),
+    Joined(NodeId),
     /// The result of this sweep of the same pass.
     Local(usize),
 }
@@ -97,30 +110,54 @@ pub(super) enum Output {
     Array(usize),
     File(Arc<Outlet>),
     Local,
+    /// Input `index` of a concatenation, from the concatenation's index `start` on.
+    Part {
+        join: NodeId,
+        index: usize,
+        start: Dims,
+        chunk: Dims,
+    },
 }
 
 impl PassDraft {
     pub(super) fn new(shape: &[usize], origin: Origin) -> Self {
         let main = SweepDraft::new(Footprint::identity(shape.len()), shape, Region::whole(shape));
-        Self { shape: shape.into(), origin, sweeps: vec![main] }
+        Self { shape: shape.into(), origin, depth: 0, sweeps: vec![main] }
     }
 
     pub(super) fn drains(&self) -> &[DrainDraft] {
         &self.sweeps[0].drains
     }
 
-    /// The chunks of the files that it writes, if any has chunks.
-    pub(super) fn written_chunk(&self) -> Option<&Dims> {
-        self.drains().iter().find_map(|drain| drain.to.chunk())
+    /// The chunks in which it must give its results, if any.
+    pub(super) fn written_chunks(&self) -> Option<Cuts> {
+        self.drains().iter().find_map(|drain| drain.to.chunks(&self.shape))
     }
 }
 
 impl Output {
-    pub(super) fn chunk(&self) -> Option<&Dims> {
+    /// Its chunks, as a pass of `shape` sees them.
+    pub(super) fn chunks(&self, shape: &[usize]) -> Option<Cuts> {
         match self {
-            Self::File(outlet) => outlet.target.info().chunk.as_ref(),
+            Self::File(outlet) => {
+                let info = outlet.target.info();
+                let offsets = info.offset.iter().chain(std::iter::repeat(&0));
+                let rulers = info.chunk.as_ref()?.iter().zip(offsets);
+                Some(Cuts::new(
+                    shape,
+                    rulers.map(|(&len, &offset)| Ruler::every(len).through(offset, 1)),
+                ))
+            }
+            Self::Part { chunk, .. } => Some(Cuts::regular(shape, chunk)),
             Self::Array(_) | Self::Local => None,
         }
+    }
+
+    /// What one write needs, with its scratch as the workspace.
+    pub(super) fn needs(&self) -> Needs {
+        let Self::File(outlet) = self else { return Needs::default() };
+        let info = outlet.target.info();
+        Needs { workspace: info.scratch_bytes, heap: info.heap_bytes, waits: info.is_remote }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::fmt::{self, Write};
 
 use super::{Plan, Step, Work};
-use crate::stage::{DrainTo, FoldTo, Pass, StagedTo, Supply};
+use crate::stage::{DrainTo, FoldTo, Pass, StagedTo};
 use crate::types::{ByteSize, Tuple};
 
 /// Longer lists are cut short, since a long program has thousands of stages.
 const MOST_LISTED: usize = 50;
+const MOST_SOURCES: usize = 8;
 
 impl Plan {
     /// `room` is the limit less `result_bytes`.
@@ -71,10 +72,10 @@ impl Step {
 fn write_pass(text: &mut String, pass: &Pass) -> fmt::Result {
     let pairs = if pass.mirror.is_some() { " in mirrored pairs" } else { "" };
     writeln!(text, ", tiles of {}{pairs}", Tuple(&pass.tiles.spans()))?;
-    for feed in pass.feeds.iter().take(MOST_LISTED) {
-        if let Supply::Source(source, _) = &feed.supply {
-            writeln!(text, "  reads {}", source.info().name)?;
-        }
+    let mut sources = Vec::new();
+    pass.feeds.iter().for_each(|feed| feed.supply.sources(&mut sources, MOST_SOURCES + 1));
+    for (number, name) in sources.into_iter().enumerate() {
+        writeln!(text, "  reads {}", if number < MOST_SOURCES { name } else { "more" })?;
     }
     if pass.sweeps.len() > 1 {
         writeln!(
@@ -102,7 +103,9 @@ fn write_pass(text: &mut String, pass: &Pass) -> fmt::Result {
                     writeln!(text, "  stores {} in pieces", ByteSize(pieces.bytes()))?
                 }
             },
-            DrainTo::Whole(_) | DrainTo::Local(_) => writeln!(text, "  keeps the array in memory")?,
+            DrainTo::Whole(_) | DrainTo::Local(_) | DrainTo::Part => {
+                writeln!(text, "  keeps the array in memory")?
+            }
         }
     }
     Ok(())

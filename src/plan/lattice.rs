@@ -35,6 +35,19 @@ impl Lattice {
         Self(shape.iter().map(|&len| Points::all(len)).collect())
     }
 
+    pub(super) fn of(region: &Region) -> Self {
+        Self(
+            (0..region.rank())
+                .map(|a| Points::new(region.start[a], region.range(a).end - 1, 1))
+                .collect(),
+        )
+    }
+
+    /// The smallest box that holds it.
+    pub(super) fn region(&self) -> Region {
+        self.0.iter().map(|points| points.first..points.last + 1).collect()
+    }
+
     /// The indices to which `map` sends `region`.
     pub(super) fn image(map: &IndexMap, region: &Region) -> Self {
         let points = map.0.iter().map(|term| {

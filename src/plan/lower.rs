@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::demand::{Hull, LOOKBACK};
 use super::draft::{ArrayDraft, Definition, Drafts, DrainDraft, Input, Output, PassDraft};
+use super::join::Join;
 use super::lattice::Lattice;
 use super::locals::Locals;
 use super::sweeps::{Compiled, compile};
@@ -15,11 +17,10 @@ use super::wishes::{Wishes, task_elements, twins};
 use super::{Means, Plan, Step, Work, patch};
 use crate::kernel::reduction::ReduceKind;
 use crate::memory::{Layout, Span};
-use crate::optimize::Dag;
-use crate::schedule::Needs;
+use crate::optimize::{Dag, NodeId};
 use crate::stage::{
-    Drain, DrainTo, Feed, Fold, FoldTo, Load, LoadFrom, Merge, Pass, Staged, StagedTo, Supply,
-    Sweep,
+    Drain, DrainTo, Feed, Fold, FoldTo, Load, LoadFrom, Merge, Part, Pass, Staged, StagedTo,
+    Supply, Sweep,
 };
 use crate::store::{Intermediate, Pieces, Shelf, Spill};
 use crate::types::{AxisSet, Cuts, Dims, IndexMap, Origin, Ruler, row_major_strides, volume};
@@ -30,7 +31,8 @@ const STAGING_BYTES: usize = 1 << 20;
 pub(super) fn lower(dag: &Dag, drafts: Drafts, means: Means, spill: &Arc<Spill>) -> Plan {
     let stored = vec![None; drafts.arrays.len()];
     let plan = Plan { steps: Vec::new(), fixed_bytes: 0 };
-    let mut lowering = Lowering { dag, arrays: drafts.arrays, stored, means, spill, plan };
+    let joins = drafts.joins.into_iter().map(|(id, draft)| (id, Join::new(draft))).collect();
+    let mut lowering = Lowering { dag, arrays: drafts.arrays, stored, joins, means, spill, plan };
     drafts.passes.iter().for_each(|pass| lowering.pass(pass, true));
     let Lowering { arrays, mut plan, .. } = lowering;
     plan.fixed_bytes =
@@ -43,6 +45,7 @@ struct Lowering<'a> {
     arrays: Vec<ArrayDraft>,
     /// For each array that has been lowered: itself, and the step that completes it.
     stored: Vec<Option<(Intermediate, usize)>>,
+    joins: HashMap<NodeId, Join>,
     means: Means,
     spill: &'a Arc<Spill>,
     plan: Plan,
@@ -66,6 +69,13 @@ enum Opening {
 
 impl Lowering<'_> {
     fn pass(&mut self, draft: &PassDraft, may_exchange: bool) {
+        for (input, ..) in draft.sweeps.iter().flat_map(|sweep| sweep.loads()) {
+            if let Input::Joined(id) = input
+                && let Some(join) = self.joins.get_mut(id)
+            {
+                join.seal();
+            }
+        }
         let (mut windows, window_of_load) = self.windows(draft);
         let locals = Locals::new(draft);
         let (dag, arrays, shape) = (self.dag, &self.arrays[..], &draft.shape);
@@ -87,7 +97,7 @@ impl Lowering<'_> {
             let slab = locals.slab(tiling.tiles.spans(), &wishes, task_bytes / 2);
             (tiling, tasks, run, slab)
         };
-        let (scratch, heap) = tiler.io_needs();
+        let io = tiler.io_needs();
         let mut layout = Layout::default();
         let pass = Pass {
             tasks,
@@ -100,9 +110,9 @@ impl Lowering<'_> {
             windows: Vec::new(),
             sweeps: Vec::with_capacity(draft.sweeps.len()),
             staged: Vec::new(),
-            io_scratch: layout.push(scratch),
+            io_scratch: layout.push(io.workspace),
             sweep_scratch: Span::default(),
-            needs: Needs { workspace: 0, heap },
+            needs: io,
         };
         let mut build =
             Build { pass, layout, after: Vec::new(), shelved_bytes: 0, merges: Vec::new() };
@@ -156,17 +166,22 @@ impl Lowering<'_> {
                 block,
             });
         }
-        self.finish(build, draft.origin, read_bytes(&windows, &tiling, run));
+        self.finish(build, draft, read_bytes(&windows, &tiling, run));
     }
 
-    fn finish(&mut self, build: Build, origin: Origin, read_bytes: usize) {
+    fn finish(&mut self, build: Build, draft: &PassDraft, read_bytes: usize) {
         let Build { mut pass, mut layout, mut after, shelved_bytes, merges } = build;
         pass.sweep_scratch =
             layout.push(pass.sweeps.iter().map(Sweep::scratch_bytes).max().unwrap_or(0));
         pass.needs.workspace = layout.bytes;
         after.sort_unstable();
         after.dedup();
-        let position = self.plan.steps.len();
+        if let Output::Part { join, index, start, .. } = &draft.drains()[0].to
+            && let Some(join) = self.joins.get_mut(join)
+        {
+            return join.add(*index, Part { pass, start: start.clone() }, after);
+        }
+        let (position, origin) = (self.plan.steps.len(), draft.origin);
         self.plan.steps.push(Step {
             work: Work::Pass(Box::new(pass)),
             after,
@@ -207,6 +222,7 @@ impl Lowering<'_> {
                         window.hull.absorb(&hull, &pass.shape).then_some((n, window))
                     }) {
                         window.lattice = window.lattice.hull(&lattice);
+                        window.loads += 1;
                         return number;
                     }
                     windows.push(Window {
@@ -214,6 +230,7 @@ impl Lowering<'_> {
                         dtype,
                         hull,
                         lattice,
+                        loads: 1,
                         route: Via::Direct(supply),
                     });
                     windows.len() - 1
@@ -226,6 +243,7 @@ impl Lowering<'_> {
     fn supply(&self, input: &Input) -> Option<Supply> {
         match input {
             Input::Source(source) => Some(Supply::source(&source.0)),
+            Input::Joined(id) => self.joins.get(id)?.sealed().map(Supply::Joined),
             Input::Array(array) => match &self.stored[*array].as_ref()?.0 {
                 Intermediate::Pieces(pieces) => Some(Supply::Pieces(Arc::clone(pieces))),
                 Intermediate::Whole(_) => None,
@@ -259,7 +277,7 @@ impl Lowering<'_> {
 
     /// Lowers the exchanges, and gives windows on the same input one cache.
     fn feeds(&mut self, windows: &[Window], origin: Origin, build: &mut Build) -> Vec<Opening> {
-        let mut feed_of: foldhash::HashMap<Input, usize> = foldhash::HashMap::default();
+        let mut feed_of: HashMap<Input, usize> = HashMap::default();
         let openings = windows.iter().map(|window| {
             let input = match window.route {
                 Via::Direct(_) => window.input.clone(),
@@ -271,6 +289,9 @@ impl Lowering<'_> {
                 && let Intermediate::Whole(whole) = self.await_array(array, &mut build.after)
             {
                 return Opening::Whole(Arc::clone(whole));
+            }
+            if let Input::Joined(id) = input {
+                build.after.extend(&self.joins[&id].after);
             }
             let feeds = &mut build.pass.feeds;
             let number = *feed_of.entry(input.clone()).or_insert(feeds.len());
@@ -284,7 +305,10 @@ impl Lowering<'_> {
                 }
             }));
             let (slots, slot_bytes) = window.slots(&build.pass.tiles);
-            let most = window.whole_chunks().map_or(usize::MAX, Cuts::count);
+            let most = window
+                .whole_chunks()
+                .filter(|_| matches!(input, Input::Source(_)))
+                .map_or(usize::MAX, Cuts::count);
             feeds[number].slots = feeds[number].slots.saturating_add(slots).min(most);
             feeds[number].slot_bytes = feeds[number].slot_bytes.max(Layout::padded(slot_bytes));
             build.pass.windows.push((number, window.footprint().clone()));
@@ -344,12 +368,13 @@ impl Lowering<'_> {
                 }
             }
             Output::File(ref outlet) => {
-                let chunks = drain.to.chunk().map(|chunk| Cuts::regular(&tiles.shape, chunk));
+                let chunks = drain.to.chunks(&tiles.shape);
                 (
                     chunks.unwrap_or_else(|| Cuts::uncut(&tiles.shape)),
                     StagedTo::File(Arc::clone(outlet)),
                 )
             }
+            Output::Part { .. } => return DrainTo::Part,
             Output::Local => unreachable!("the main sweep fills no local array"),
         };
         let buffer = build.layout.push(drain.result_bytes(&tiles.spans()));

@@ -2,6 +2,7 @@
 //! is small beside its work.
 
 use super::tiling::{LITTLE_WASTE, Tiler, Tiling};
+use crate::schedule::WAITING_LANES;
 use crate::stage::Mirror;
 use crate::types::{AxisSet, Cuts, Dims, Ruler, volume};
 
@@ -25,7 +26,8 @@ pub(super) fn tasks(tiler: &Tiler, tiling: &Tiling, finest_first: &[usize]) -> (
     let joined = Dims::from_elem(1, tiling.tiles.shape.len());
     let mut patch = Patch { tiler, tiling, tasks: tiling.tiles.clone(), joined };
     let at_once = tiler.means.room / tiler.bytes(&tiling.tiles).max(1);
-    let few = if at_once > 1 { FEW_TASKS.min(2 * at_once) } else { 1 };
+    let enough = if tiler.io_needs().waits { WAITING_LANES } else { FEW_TASKS };
+    let few = if at_once > 1 { enough.min(at_once.saturating_mul(2)) } else { 1 };
     if let Some(axis) = tiling.run_axis {
         let waste = |patch: &Patch| {
             let each = tiler

@@ -4,6 +4,8 @@
 //! A node is computed in a bounded number of places for each element of it, so plans stay linear
 //! in the number of operations however often a result is shifted and reused.
 
+mod concat;
+
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::demand::{Cluster, Hull, LOOKBACK, Use, Uses, cluster};
 use super::draft::{
-    ArrayDraft, Definition, Drafts, DrainDraft, Input, Output, PassDraft, SweepDraft,
+    ArrayDraft, Definition, Drafts, DrainDraft, Input, JoinDraft, Output, PassDraft, SweepDraft,
 };
 use super::lattice::{Lattice, Points};
 use super::survey::{COSTLY, Facts, survey};
@@ -43,6 +45,8 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
         turns: SmallVec::new(),
         open: HashMap::default(),
         arrays: Vec::new(),
+        joins: HashMap::default(),
+        joined: Uses::new(),
     };
     let mut results: HashMap<NodeId, usize> = HashMap::default();
     for (&root, goal) in
@@ -71,10 +75,20 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
             Some(&array) => placer.store_in(array, id, &Lattice::whole(dag.nodes[id].shape), uses),
             None => placer.place(id, uses),
         }
+        if let Op::Concat(axis) = *dag.nodes[id].op
+            && !placer.joined.is_empty()
+        {
+            let loads = std::mem::take(&mut placer.joined);
+            placer.join(id, axis, &loads);
+        }
     }
     let mut passes: Vec<_> = placer.turns.into_iter().zip(placer.passes).collect();
     passes.sort_by_key(|(turn, _)| (turn.level, Reverse(turn.lead)));
-    Drafts { passes: passes.into_iter().map(|(_, pass)| pass).collect(), arrays: placer.arrays }
+    Drafts {
+        passes: passes.into_iter().map(|(_, pass)| pass).collect(),
+        arrays: placer.arrays,
+        joins: placer.joins,
+    }
 }
 
 /// When a pass runs. Passes of one turn never depend on each other, so they may be joined.
@@ -95,6 +109,9 @@ struct Placer<'a> {
     /// The latest pass of each turn, family and shape.
     open: HashMap<(Turn, NodeId, Dims), usize>,
     arrays: Vec<ArrayDraft>,
+    joins: HashMap<NodeId, JoinDraft>,
+    /// The loads of the concatenation that is being placed.
+    joined: Uses,
 }
 
 /// Uses within one pass that one evaluation serves.
@@ -127,7 +144,7 @@ impl Placer<'_> {
             }
             for Group { hull, uses } in groups {
                 let is_local = match *self.dag.nodes[id].op {
-                    Op::Source(_) => false,
+                    Op::Source(_) | Op::Concat(_) => false,
                     Op::Reduce { .. } => true,
                     _ => {
                         uses.len() > 1
@@ -160,6 +177,13 @@ impl Placer<'_> {
         let is_repeated = is_scattered || is_costly && computed > 2.25;
         match *node.op {
             Op::Source(_) => is_kept,
+            Op::Concat(_) => {
+                is_kept
+                    || cluster
+                        .uses
+                        .iter()
+                        .any(|demand| self.passes[demand.pass].depth >= concat::DEEPEST)
+            }
             Op::Reduce { axes, .. } => {
                 let shape = self.dag.nodes[node.inputs[0]].shape;
                 let lane: usize = axes.iter().map(|axis| shape[axis]).product();
@@ -223,7 +247,11 @@ impl Placer<'_> {
                 });
                 Definition::Apply(id, operands.collect())
             }
-            Op::Reduce { .. } | Op::Concat(_) | Op::Write(_) => unreachable!("these end a sweep"),
+            Op::Concat(_) => {
+                self.joined.push(demand.clone());
+                load(Input::Joined(id))
+            }
+            Op::Reduce { .. } | Op::Write(_) => unreachable!("these end a sweep"),
         };
         self.define(&demand, definition);
     }
@@ -287,6 +315,10 @@ impl Placer<'_> {
     /// Sends a root to `to`, wherever its node is later placed.
     fn copy(&mut self, id: NodeId, root: NodeId, crop: &Lattice, to: Output) {
         let pass = self.pass_for(id, root, crop, &[], &to);
+        self.drain_root(id, pass, crop, to);
+    }
+
+    fn drain_root(&mut self, id: NodeId, pass: usize, crop: &Lattice, to: Output) {
         let sweep = &mut self.passes[pass].sweeps[0];
         let value = sweep.new_value();
         sweep.drains.push(DrainDraft { value, dtype: self.dag.nodes[id].dtype, reduce: None, to });
@@ -323,14 +355,12 @@ impl Placer<'_> {
         uses: &[Use],
         to: &Output,
     ) -> usize {
-        let Facts { level, family, .. } = self.facts[id];
-        let waiting =
-            uses.iter().map(|demand| self.turns[demand.pass]).filter(|turn| turn.level == level);
-        let turn = Turn { level, lead: waiting.map(|turn| turn.lead + 1).max().unwrap_or(0) };
+        let (turn, family) = (self.turn(id, uses), self.facts[id].family);
         let (shape, new) = (crop.shape(), self.passes.len());
         let latest = self.open.entry((turn, family, shape.clone())).or_insert(new);
         let has_room = |pass: &PassDraft| {
-            let same_chunks = pass.written_chunk().zip(to.chunk()).is_none_or(|(a, b)| a == b);
+            let same_chunks =
+                pass.written_chunks().zip(to.chunks(&shape)).is_none_or(|(a, b)| a == b);
             !self.means.frugal && pass.drains().len() < MOST_DRAINS && same_chunks
         };
         if !self.passes.get(*latest).is_some_and(has_room) {
@@ -339,6 +369,14 @@ impl Placer<'_> {
             self.turns.push(turn);
         }
         *latest
+    }
+
+    /// The turn of a pass over the node that comes before `uses`.
+    fn turn(&self, id: NodeId, uses: &[Use]) -> Turn {
+        let level = self.facts[id].level;
+        let waiting =
+            uses.iter().map(|demand| self.turns[demand.pass]).filter(|turn| turn.level == level);
+        Turn { level, lead: waiting.map(|turn| turn.lead + 1).max().unwrap_or(0) }
     }
 
     /// The node's uses, with equal ones in one sweep merged.

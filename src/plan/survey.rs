@@ -29,7 +29,9 @@ pub(super) struct Facts {
     /// Whether it depends on such a reduction.
     pub(super) follows_narrow: bool,
     /// The smallest box that its sources give cheaply.
-    grain: Dims,
+    pub(super) grain: Dims,
+    /// How many nodes and roots use it.
+    pub(super) users: usize,
     /// Bytes that stored sources give for one element.
     stored_bytes: usize,
     /// Whether some use repeats its elements.
@@ -40,6 +42,7 @@ pub(super) struct Facts {
 
 pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
     let mut facts = vec![Facts::default(); dag.nodes.len()];
+    dag.roots.iter().for_each(|&root| facts[root].users += 1);
     for (id, node) in dag.nodes.iter().enumerate().rev() {
         let is_broadcast = match &*node.op {
             Op::Reduce { .. } => false,
@@ -50,6 +53,7 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
             _ => facts[id].is_broadcast,
         };
         for &input in &node.inputs {
+            facts[input].users += 1;
             facts[input].is_broadcast |= is_broadcast;
             facts[input].is_inner |= !matches!(*node.op, Op::View(_)) || facts[id].is_inner;
         }
@@ -113,9 +117,39 @@ fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], mea
             }
             own.cost = own.cost.saturating_add(COSTLY);
         }
-        Op::Fill(_) | Op::View(_) | Op::Concat(_) | Op::Write(_) => {}
+        Op::Concat(_) => {
+            let inputs = node.inputs.iter().map(|&input| &facts[input]);
+            own.cost = inputs.clone().map(|input| input.cost).max().unwrap_or(0).saturating_add(1);
+            own.stored_bytes = inputs.map(|input| input.stored_bytes).max().unwrap_or(0);
+            own.follows_narrow = false;
+            if let Some(&largest) =
+                node.inputs.iter().rev().max_by_key(|&&input| volume(dag.nodes[input].shape))
+            {
+                own.grain = joined_chunk(&facts[largest], &dag.nodes[largest], means);
+            }
+        }
+        Op::Fill(_) | Op::View(_) | Op::Write(_) => {}
     }
     false
+}
+
+/// The chunks in which a concatenation is computed: whole grains of its largest input, enough of them
+/// to amortise a call.
+fn joined_chunk(facts: &Facts, input: &Vertex, means: Means) -> Dims {
+    let most = (means.task_bytes() / 4 / input.dtype.size()).max(1);
+    let mut chunk: Dims =
+        facts.grain.iter().zip(input.shape).map(|(&grain, &len)| grain.clamp(1, len)).collect();
+    // A narrow reduction is computed again for each chunk of a lane, so chunks of those are larger.
+    let wanted = if facts.follows_narrow { 8 * CACHED } else { CACHED }.min(most / 4);
+    for axis in (0..chunk.len()).rev() {
+        chunk[axis] = (chunk[axis] * (wanted / volume(&chunk)).max(1)).min(input.shape[axis]);
+    }
+    while volume(&chunk) > most
+        && let Some(longest) = chunk.iter_mut().max()
+    {
+        *longest = longest.div_ceil(2);
+    }
+    chunk
 }
 
 fn inherit_grain(grain: &mut Dims, node: &Vertex, input: &[usize]) {

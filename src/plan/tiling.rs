@@ -7,6 +7,7 @@ use super::Means;
 use super::draft::{ArrayDraft, DrainDraft, Output, PassDraft};
 use super::window::Window;
 use super::wishes::Wishes;
+use crate::schedule::Needs;
 use crate::stage::{Mirror, Supply};
 use crate::types::{Cuts, Dims, Ruler, volume};
 
@@ -34,8 +35,8 @@ pub(super) struct Tiling {
     pub(super) tiles: Cuts,
     /// The cuts with which the tiles keep in step.
     leads: Cuts,
-    /// Axes along which tiles stay one index long.
-    is_sparse: Vec<bool>,
+    /// Axes along which tiles do not grow.
+    is_fixed: Vec<bool>,
     pub(super) run_axis: Option<usize>,
     pub(super) mirror: Option<Mirror>,
 }
@@ -43,7 +44,7 @@ pub(super) struct Tiling {
 impl Tiling {
     pub(super) fn single(shape: &[usize]) -> Self {
         let tiles = Cuts::uncut(shape);
-        Self { leads: tiles.clone(), tiles, is_sparse: Vec::new(), run_axis: None, mirror: None }
+        Self { leads: tiles.clone(), tiles, is_fixed: Vec::new(), run_axis: None, mirror: None }
     }
 
     /// The tiles made `len` long along `axis`, if that is longer.
@@ -59,7 +60,7 @@ impl Tiling {
         }
         let is_longer = tiles.span(axis) > self.tiles.span(axis)
             || tiles.count_along(axis) < self.tiles.count_along(axis);
-        (is_longer && !self.is_sparse[axis]).then_some(tiles)
+        (is_longer && !self.is_fixed[axis]).then_some(tiles)
     }
 
     /// How many times over `window` is read, with runs of `run` tiles.
@@ -105,8 +106,8 @@ impl Tiler<'_> {
             std::cmp::Reverse((window.whole_chunks().is_some(), window.bytes()))
         });
         let main = windows.first().filter(|window| window.whole_chunks().is_some());
-        let (leads, tiles) = match self.pass.written_chunk() {
-            Some(chunk) => (Cuts::regular(shape, chunk), Cuts::regular(shape, chunk)),
+        let (leads, tiles) = match self.pass.written_chunks() {
+            Some(chunks) => (chunks.clone(), chunks),
             None => {
                 let lead = |axis| {
                     windows.iter().find_map(|window| window.ruler(axis)).unwrap_or(Ruler::every(1))
@@ -122,18 +123,21 @@ impl Tiler<'_> {
                 )
             }
         };
-        let is_sparse: Vec<bool> = (0..shape.len())
-            .map(|axis| windows.iter().any(|window| window.is_sparse(axis, shape)))
+        // An input of a concatenation is asked for one chunk at a time.
+        let is_fixed: Vec<bool> = (0..shape.len())
+            .map(|axis| {
+                self.pass.depth > 0 || windows.iter().any(|window| window.is_sparse(axis, shape))
+            })
             .collect();
         let mirror = wishes.mirror.filter(|&mirror| match mirror {
             Mirror::Swap(a, b) => {
                 [&leads, &tiles].iter().all(|cuts| cuts.rulers[a] == cuts.rulers[b])
-                    && !is_sparse[a]
-                    && !is_sparse[b]
+                    && !is_fixed[a]
+                    && !is_fixed[b]
             }
-            Mirror::Flip(_) => true,
+            Mirror::Flip(_) => self.pass.depth == 0,
         });
-        Tiling { tiles, leads, is_sparse, run_axis: None, mirror }
+        Tiling { tiles, leads, is_fixed, run_axis: None, mirror }
     }
 
     /// Exchanges the inputs that keep even the smallest tiles from fitting.
@@ -257,7 +261,7 @@ impl Tiler<'_> {
             wasteful.max_by(|&a, &b| waste(tiling, axes[a]).total_cmp(&waste(tiling, axes[b])))
         };
         let mut open: Dims = (0..self.pass.shape.len()).collect();
-        tiling.run_axis = worst(tiling, &open);
+        tiling.run_axis = worst(tiling, &open).filter(|_| self.pass.depth == 0);
         while let Some(next) = worst(tiling, &open) {
             // Halving the tiles again would leave threads idle to save little.
             let is_scarce = tiling.tiles.count() <= 8 && waste(tiling, open[next]) < 1.6;
@@ -287,32 +291,23 @@ impl Tiler<'_> {
             {
                 0
             }
+            Output::Part { .. } => 0,
             _ => drain.result_bytes(&spans).saturating_add(drain.state_bytes(&spans)),
         });
         let cached = self.windows.iter().map(|window| window.cache_bytes(tiles));
         cached.chain(drained).fold(self.io_bytes(), usize::saturating_add)
     }
 
-    /// The pooled scratch and the heap of the costliest read or write.
-    pub(super) fn io_needs(&self) -> (usize, usize) {
-        let reads = self.windows.iter().filter_map(|window| match window.supply()? {
-            Supply::Source(source, _) => {
-                Some((source.info().scratch_bytes, source.info().heap_bytes))
-            }
-            Supply::Pieces(_) => None,
-        });
-        let writes = self.pass.drains().iter().filter_map(|drain| match &drain.to {
-            Output::File(outlet) => {
-                Some((outlet.target.info().scratch_bytes, outlet.target.info().heap_bytes))
-            }
-            _ => None,
-        });
-        reads.chain(writes).fold((0, 0), |most, each| (most.0.max(each.0), most.1.max(each.1)))
+    /// What the costliest read or write needs, with its scratch as the workspace.
+    pub(super) fn io_needs(&self) -> Needs {
+        let reads = self.windows.iter().filter_map(Window::supply).map(Supply::needs);
+        reads
+            .chain(self.pass.drains().iter().map(|drain| drain.to.needs()))
+            .fold(Needs::default(), Needs::or)
     }
 
     fn io_bytes(&self) -> usize {
-        let (scratch, heap) = self.io_needs();
-        scratch.saturating_add(heap)
+        self.io_needs().total()
     }
 
     /// Whether tiles can run with their mirror images at no greater cost.
@@ -330,7 +325,7 @@ impl Tiler<'_> {
                     || paired <= (self.means.task_bytes() / 8).min(COMFORTABLE_BYTES / 8)
             }
             Output::Array(array) => !is_flip || self.arrays[array].whole.is_some(),
-            _ => !is_flip || drain.to.chunk().is_none(),
+            _ => !is_flip || drain.to.chunks(shape).is_none(),
         });
         let has_image = |window: &Window| {
             let image = mirror.image(window.footprint(), shape);

@@ -19,6 +19,8 @@ pub(super) struct Window {
     pub(super) hull: Hull,
     /// All that the pass takes through it.
     pub(super) lattice: Lattice,
+    /// How many loads go through it.
+    pub(super) loads: usize,
     pub(super) route: Via,
 }
 
@@ -70,12 +72,19 @@ impl Window {
         let size = self.dtype.size();
         match (&self.route, self.whole_chunks()) {
             (Via::Exchange { whole: true }, _) => (0, 0),
-            (Via::Direct(Supply::Source(source, _)), Some(chunks)) => {
+            (Via::Direct(supply), Some(chunks)) => {
                 let reaches = self.footprint().0.iter().enumerate();
                 let touched: Dims = reaches
                     .map(|(under, &reach)| self.touched(chunks, under, reach, tiles))
                     .collect();
-                (volume(&touched), volume(&source.info().chunk).saturating_mul(size))
+                let slots = match supply {
+                    // Each load of a cell may be in another of the irregular chunks.
+                    Supply::Joined(joined) if !joined.is_regular => {
+                        volume(&touched).max(self.loads).max(2)
+                    }
+                    _ => volume(&touched),
+                };
+                (slots, supply.chunk_volume().saturating_mul(size))
             }
             _ => (1, self.footprint().volume(&tiles.spans()).saturating_mul(size)),
         }
@@ -103,6 +112,12 @@ impl Window {
     }
 
     fn is_aligned(&self, axis: usize, tiles: &Cuts) -> bool {
+        if let (Some(Supply::Joined(joined)), Some((under, _))) =
+            (self.supply(), self.footprint().follower(axis))
+            && !joined.is_regular_along(under)
+        {
+            return false;
+        }
         self.ruler(axis).is_none_or(|own| tiles.rulers[axis].keeps_step_with(own))
     }
 
@@ -180,7 +195,11 @@ impl Window {
 
     /// Decoded bytes that one reading takes from a stored input.
     pub(super) fn stored_bytes(&self, shape: &[usize]) -> usize {
-        let Some(Supply::Source(_, chunks)) = self.supply() else { return 0 };
+        let mut sources = Vec::new();
+        self.supply().into_iter().for_each(|supply| supply.sources(&mut sources, 1));
+        let Some(chunks) = self.supply().filter(|_| !sources.is_empty()).map(Supply::chunks) else {
+            return 0;
+        };
         let along = |(under, &reach): (usize, &Reach)| match reach.follows() {
             _ if self.whole_chunks().is_some() => {
                 (self.touched(chunks, under, reach, &Cuts::uncut(shape)) * chunks.span(under))

@@ -40,7 +40,9 @@ pub(super) fn task_elements(dag: &Dag, pass: &PassDraft) -> usize {
         Definition::Apply(id, _) if matches!(&*dag.nodes[*id].op, Op::Map(op) if op.is_costly()) => {
             COSTLY as usize
         }
-        Definition::Load(Input::Generated(..) | Input::Source(_), ..) => COSTLY as usize,
+        Definition::Load(Input::Generated(..) | Input::Source(_) | Input::Joined(_), ..) => {
+            COSTLY as usize
+        }
         Definition::Apply(..) | Definition::Load(..) => 1,
         Definition::Constant(_) | Definition::Same(_) => 0,
     };
@@ -101,7 +103,7 @@ impl Wishes {
                         run_along(&reduced, shape, if folds_columns { FOLDED_ROWS } else { 1 }),
                     );
                 }
-                Output::File(_) if drain.to.chunk().is_none() => {
+                Output::File(_) if drain.to.chunks(shape).is_none() => {
                     raise(
                         &mut stream,
                         first_run(shape, &layout(shape, false), 4 * GOOD_READ / drain.dtype.size()),
@@ -113,6 +115,12 @@ impl Wishes {
                 }
                 _ => {}
             }
+        }
+        // The requests of one tile go out one after another.
+        let reads = windows.iter().filter_map(Window::supply).map(|supply| supply.needs());
+        if reads.chain(pass.drains().iter().map(|drain| drain.to.needs())).any(|needs| needs.waits)
+        {
+            elements = 1;
         }
         let mirror = find_mirror(pass);
         Self {
@@ -146,7 +154,9 @@ fn operands<'a>(
             Input::Source(source) => {
                 dense(source.info().access == Access::Ranges { column_major: true })
             }
-            Input::Generated(..) | Input::Array(_) | Input::Local(_) => dense(false),
+            Input::Generated(..) | Input::Array(_) | Input::Joined(_) | Input::Local(_) => {
+                dense(false)
+            }
         };
         (footprint, strides)
     });

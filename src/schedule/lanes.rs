@@ -2,15 +2,20 @@
 //!
 //! The calling thread is a lane whose memory was reserved before the run, so a run always makes
 //! progress, even on a busy pool or inside another task. Further lanes start on the pool only while
-//! the budget has room for them, and leave rather than wait.
+//! the budget has room for them, and leave rather than wait. A stage that waits for the network gets
+//! more lanes, on threads of their own: that is how its reads are fetched ahead of the computing.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::{Context, Event, Observer, Scheduled, Stage};
+use super::cores::Cores;
+use super::{Context, Event, Needs, Observer, Scheduled, Stage};
 use crate::memory::{Budget, Buffer, Reservation};
 use crate::types::{Error, Result};
+
+/// Lanes in a stage that waits: enough to fill a fast link whose requests take 50 ms.
+pub(crate) const WAITING_LANES: usize = 64;
 
 /// The threads and memory that a run may use besides its caller's.
 pub(crate) trait Workers: Send + Sync {
@@ -18,7 +23,14 @@ pub(crate) trait Workers: Send + Sync {
     fn threads(&self) -> usize;
     fn budget(&self) -> &Arc<Budget>;
     fn observer(&self) -> Option<&dyn Observer>;
-    fn spawn(&self, lane: Box<dyn FnOnce() + Send>);
+    fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place);
+}
+
+/// Where a lane runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Pool,
+    OwnThread,
 }
 
 /// Runs every stage on the calling thread, and on `workers` if given. No task is running, and no
@@ -36,8 +48,13 @@ pub(crate) fn run(
     };
     let tasks = stages.iter().map(|scheduled| scheduled.stage.tasks()).sum();
     let board = Mutex::new(Board::new(stages));
-    let run =
-        Arc::new(Run { board, changed: Condvar::new(), context: Arc::clone(context), workers });
+    let run = Arc::new(Run {
+        board,
+        changed: Condvar::new(),
+        context: Arc::clone(context),
+        cores: Cores::new(workers.threads(), context),
+        workers,
+    });
     run.tell(Event::Started { tasks });
     let outcome = run.lead();
     run.tell(Event::Ended);
@@ -65,6 +82,7 @@ struct Run {
     board: Mutex<Board>,
     changed: Condvar,
     context: Arc<Context>,
+    cores: Arc<Cores>,
     workers: Arc<dyn Workers>,
 }
 
@@ -72,8 +90,8 @@ struct Board {
     entries: Vec<Entry>,
     /// Stages that have tasks to hand out. The earliest goes first, which frees memory soonest.
     ready: BTreeSet<usize>,
-    /// Lanes on the pool, started or not.
-    helpers: usize,
+    /// Lanes in each [`Place`], started or not.
+    helpers: [usize; 2],
     /// The memory of those that have not started, which the leader takes back at the end.
     offers: Vec<Reservation>,
     /// Helpers that hold memory or a task.
@@ -84,7 +102,7 @@ struct Board {
 struct Entry {
     stage: Option<Arc<dyn Stage>>,
     tasks: usize,
-    bytes: usize,
+    needs: Needs,
     handed_out: usize,
     finished: usize,
     blockers: usize,
@@ -98,7 +116,7 @@ impl Board {
             after.iter().for_each(|&earlier| entries[earlier].dependants.push(position));
             entries.push(Entry {
                 tasks: stage.tasks(),
-                bytes: stage.needs().total(),
+                needs: stage.needs(),
                 stage: Some(stage.into()),
                 handed_out: 0,
                 finished: 0,
@@ -107,7 +125,7 @@ impl Board {
             });
         }
         let ready = (0..entries.len()).filter(|&n| entries[n].blockers == 0).collect();
-        Self { entries, ready, helpers: 0, offers: Vec::new(), busy: 0, error: None }
+        Self { entries, ready, helpers: [0; 2], offers: Vec::new(), busy: 0, error: None }
     }
 
     fn next(&self) -> Option<&Entry> {
@@ -161,23 +179,25 @@ impl Run {
         board.error.take().map_or(Ok(()), Err)
     }
 
-    fn help(self: &Arc<Self>) {
+    fn help(self: &Arc<Self>, place: Place) {
         let mut workspace = None;
         let mut board = self.board();
         let mut reserved = board.offers.pop();
         board.busy += 1;
-        while let (Some(held), Some(next)) = (&reserved, board.next()) {
-            if held.bytes() == next.bytes {
+        while let (Some(held), Some(next)) = (&reserved, board.next())
+            && (place == Place::Pool || next.needs.waits)
+        {
+            if held.bytes() == next.needs.total() {
                 board = self.work(board, &mut workspace);
             } else {
                 workspace = None;
                 drop(reserved);
-                reserved = self.workers.budget().try_reserve(next.bytes);
+                reserved = self.workers.budget().try_reserve(next.needs.total());
             }
         }
         drop((workspace, reserved));
         board.busy -= 1;
-        board.helpers -= 1;
+        board.helpers[place as usize] -= 1;
         self.changed.notify_one();
     }
 
@@ -190,7 +210,10 @@ impl Run {
         let Some((position, stage, task)) = board.hand_out() else { return board };
         self.recruit(&mut board);
         drop(board);
-        let outcome = run_task(&*stage, task, workspace, &self.context);
+        let mut run = || run_task(&*stage, task, workspace, &self.context);
+        let outcome = if stage.needs().waits { self.cores.lend(run) } else { run() };
+        // A request that a cancellation cut short fails in its own words.
+        let outcome = outcome.or_else(|error| self.context.check().and(Err(error)));
         drop(stage);
         self.tell(Event::TaskFinished);
         let mut board = self.board();
@@ -205,16 +228,22 @@ impl Run {
 
     /// Starts as many lanes as there are threads, memory and waiting tasks for.
     fn recruit(self: &Arc<Self>, board: &mut Board) {
-        while board.helpers + 1 < self.workers.threads()
-            && let Some(next) = board.next()
+        while let Some(next) = board.next()
+            && let Some(place) = self.vacancy(board, next.needs)
             && next.tasks - next.handed_out > board.offers.len()
-            && let Some(reservation) = self.workers.budget().try_reserve(next.bytes)
+            && let Some(reservation) = self.workers.budget().try_reserve(next.needs.total())
         {
-            board.helpers += 1;
+            board.helpers[place as usize] += 1;
             board.offers.push(reservation);
             let run = Arc::clone(self);
-            self.workers.spawn(Box::new(move || run.help()));
+            self.workers.spawn(Box::new(move || run.help(place)), place);
         }
+    }
+
+    fn vacancy(&self, board: &Board, needs: Needs) -> Option<Place> {
+        let ([on_pool, on_own], threads) = (board.helpers, self.workers.threads());
+        let has_room = [on_pool + 1 < threads, needs.waits && threads + on_own < WAITING_LANES];
+        [Place::Pool, Place::OwnThread].into_iter().find(|&place| has_room[place as usize])
     }
 
     fn tell(&self, event: Event) {

@@ -73,7 +73,7 @@ impl Stage for Merge {
     }
 
     fn needs(&self) -> Needs {
-        Needs { workspace: self.layout.bytes, heap: 0 }
+        Needs { workspace: self.layout.bytes, ..Needs::default() }
     }
 
     fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()> {

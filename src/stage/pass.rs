@@ -7,6 +7,7 @@
 
 mod cell;
 mod feed;
+mod joined;
 mod mirror;
 mod route;
 mod sweep;
@@ -14,6 +15,7 @@ mod sweep;
 use std::sync::Arc;
 
 pub(crate) use feed::{Feed, Supply};
+pub(crate) use joined::{Joined, Part};
 pub(crate) use mirror::Mirror;
 pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
 
@@ -76,6 +78,8 @@ struct Task<'a> {
     /// What the task's accumulators cover.
     covered: Region,
     tile: Region,
+    /// Where the tile goes, if the pass is an input of a concatenation.
+    out: *mut u8,
     caches: Vec<Cache>,
     /// For each window of a feed that reads ranges: its region for this tile, and where that lies.
     loaded: Vec<Option<(Region, *mut u8)>>,
@@ -102,16 +106,7 @@ impl Stage for Pass {
         for axis in self.mirror.map_or(AxisSet::default(), Mirror::moved).iter() {
             covered.set_range(axis, 0..self.tiles.shape[axis]);
         }
-        let mut task = Task {
-            pass: self,
-            context,
-            workspace: Workspace::new(workspace),
-            covered,
-            tile: patch.clone(),
-            caches: self.feeds.iter().map(|_| Cache::default()).collect(),
-            loaded: vec![None; self.windows.len()],
-            walker: Walker::default(),
-        };
+        let mut task = Task::new(self, covered, workspace, context);
         let folds = self.sweeps.last().into_iter().flat_map(Sweep::folds);
         for fold in folds.clone() {
             // SAFETY: the plan sized the states for the largest task.
@@ -127,7 +122,35 @@ impl Stage for Pass {
     }
 }
 
-impl Task<'_> {
+impl Pass {
+    /// Computes `region`, which lies in one tile, into `out`.
+    fn fill(
+        &self,
+        region: &Region,
+        out: &mut [u8],
+        workspace: &mut [u8],
+        context: &Context,
+    ) -> Result<()> {
+        Task { out: out.as_mut_ptr(), ..Task::new(self, region.clone(), workspace, context) }
+            .run_tile(region, None)
+    }
+}
+
+impl<'a> Task<'a> {
+    fn new(pass: &'a Pass, covered: Region, workspace: &'a mut [u8], context: &'a Context) -> Self {
+        Self {
+            pass,
+            context,
+            workspace: Workspace::new(workspace),
+            tile: covered.clone(),
+            covered,
+            out: std::ptr::null_mut(),
+            caches: pass.feeds.iter().map(|_| Cache::default()).collect(),
+            loaded: vec![None; pass.windows.len()],
+            walker: Walker::default(),
+        }
+    }
+
     fn take_turn(&mut self, tile: &Region) -> Result<()> {
         let (pass, shape) = (self.pass, &self.pass.tiles.shape);
         let Some(mirror) = pass.mirror else { return self.run_tile(tile, None) };

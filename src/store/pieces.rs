@@ -44,7 +44,13 @@ impl Pieces {
     /// Reads `part`, which lies in one piece, unless that is resident.
     pub(crate) fn read_if_spilled(&self, part: &Region, out: &mut [u8]) -> Result<()> {
         let (number, piece) = (self.tiles.number(&part.start), self.around(&part.start));
-        self.shelf.read_if_spilled(number, self.skip(&piece), &piece.len, &part.within(&piece), out)
+        self.shelf.read_if_spilled(
+            number,
+            self.skip(&piece),
+            &piece.len,
+            &part.within(&piece.start),
+            out,
+        )
     }
 
     fn skip(&self, piece: &Region) -> usize {

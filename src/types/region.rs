@@ -49,9 +49,9 @@ impl Region {
         (0..self.rank()).map(before).sum()
     }
 
-    /// This box as seen from the first index of `outer`.
-    pub(crate) fn within(&self, outer: &Region) -> Region {
-        let start = self.start.iter().zip(&outer.start).map(|(own, outer)| own - outer).collect();
+    /// This box as seen from the index `origin`.
+    pub(crate) fn within(&self, origin: &[usize]) -> Region {
+        let start = self.start.iter().zip(origin).map(|(own, origin)| own - origin).collect();
         Region { start, len: self.len.clone() }
     }
 

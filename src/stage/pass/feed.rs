@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Task;
+use super::{Joined, Task};
 use crate::io::{Access, Source};
 use crate::memory::{Layout, Span};
+use crate::schedule::Needs;
 use crate::stage::strided::Strided;
 use crate::store::Pieces;
-use crate::types::{Cuts, Region, Result, Strides, row_major_strides};
+use crate::types::{Cuts, Region, Result, Strides, row_major_strides, volume};
 
 pub(crate) struct Feed {
     pub(crate) supply: Supply,
@@ -28,6 +29,7 @@ pub(crate) struct Feed {
 pub(crate) enum Supply {
     Source(Arc<dyn Source>, Cuts),
     Pieces(Arc<Pieces>),
+    Joined(Arc<Joined>),
 }
 
 impl Supply {
@@ -39,6 +41,44 @@ impl Supply {
         match self {
             Self::Source(source, _) => source.info().access,
             Self::Pieces(_) => Access::Ranges { column_major: false },
+            Self::Joined(_) => Access::Chunks,
+        }
+    }
+
+    /// What one read needs, with its scratch as the workspace.
+    pub(crate) fn needs(&self) -> Needs {
+        match self {
+            Self::Source(source, _) => {
+                let info = source.info();
+                Needs {
+                    workspace: info.scratch_bytes,
+                    heap: info.heap_bytes,
+                    waits: info.is_remote,
+                }
+            }
+            Self::Pieces(_) => Needs::default(),
+            Self::Joined(joined) => joined.needs,
+        }
+    }
+
+    /// The elements that reading one chunk takes room for.
+    pub(crate) fn chunk_volume(&self) -> usize {
+        match self {
+            Self::Source(source, _) => volume(&source.info().chunk),
+            _ => volume(&self.chunks().spans()),
+        }
+    }
+
+    /// Adds the stored inputs that it reads, up to `most`.
+    pub(crate) fn sources<'a>(&'a self, names: &mut Vec<&'a str>, most: usize) {
+        match self {
+            _ if names.len() >= most => {}
+            Self::Source(source, _) => names.push(&source.info().name),
+            Self::Pieces(_) => {}
+            Self::Joined(joined) => joined
+                .passes()
+                .flat_map(|pass| &pass.feeds)
+                .for_each(|feed| feed.supply.sources(names, most)),
         }
     }
 
@@ -47,11 +87,15 @@ impl Supply {
         match self {
             Self::Source(_, chunks) => chunks,
             Self::Pieces(pieces) => &pieces.tiles,
+            Self::Joined(joined) => &joined.chunks,
         }
     }
 
     /// The indices around `index` along `axis` that lie in one strided array.
     pub(super) fn part(&self, axis: usize, index: usize) -> std::ops::Range<usize> {
+        if let Self::Joined(joined) = self {
+            return joined.chunk(axis, index);
+        }
         let around = |cuts: &Cuts| cuts.rulers[axis].around(index, cuts.shape[axis]);
         let chunk = around(self.chunks());
         let Self::Pieces(pieces) = self else { return chunk };
@@ -135,6 +179,7 @@ impl Task<'_> {
                         [..part.volume() * feed.size];
                     match &feed.supply {
                         Supply::Pieces(pieces) => pieces.read_if_spilled(part, out),
+                        Supply::Joined(_) => unreachable!("a concatenation is read by chunk"),
                         Supply::Source(source, chunks) => {
                             // A chunk counts when the first of its elements that the pass needs is read.
                             let needed = footprint.region(&Region::whole(&self.pass.tiles.shape));
@@ -171,21 +216,28 @@ impl Task<'_> {
                 };
                 Ok(Strided::new(first, &part, strides, feed.size))
             }
-            (Supply::Source(source, _), None) => {
+            (supply, None) => {
                 let mut cache = std::mem::take(&mut self.caches[number]);
                 let (slot, strides) = cache.get(&part, feed.slots, |slot| {
                     // SAFETY: the slot is the least recently used, so this cell has no view of it.
-                    self.read(
-                        &**source,
-                        &part,
-                        unsafe { self.workspace.bytes(feed.slot(slot)) },
-                        true,
-                    )
+                    let out = unsafe { self.workspace.bytes(feed.slot(slot)) };
+                    match supply {
+                        Supply::Source(source, _) => self.read(&**source, &part, out, true),
+                        Supply::Joined(joined) => {
+                            // SAFETY: one read or write runs at a time.
+                            let scratch = unsafe { self.workspace.bytes(self.pass.io_scratch) };
+                            joined
+                                .read(&part, out, scratch, self.context)
+                                .map(|()| row_major_strides(&part.len))
+                        }
+                        Supply::Pieces(_) => {
+                            unreachable!("windows on pieces are loaded with the tile")
+                        }
+                    }
                 })?;
                 self.caches[number] = cache;
                 Ok(Strided::new(self.workspace.ptr(feed.slot(slot)), &part, strides, feed.size))
             }
-            (Supply::Pieces(_), None) => unreachable!("windows on pieces are loaded with the tile"),
         }
     }
 
