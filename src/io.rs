@@ -14,6 +14,7 @@ mod npy;
 mod os;
 mod output;
 mod packing;
+pub(crate) mod remote;
 mod runs;
 mod sink;
 mod source;
