@@ -1,5 +1,6 @@
 //! The vocabulary of every layer: dtypes, boxes of indices, grids and errors.
 
+mod cuts;
 mod dtype;
 mod element;
 mod error;
@@ -16,12 +17,13 @@ pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use value::Number;
 
+pub(crate) use cuts::Cuts;
 pub(crate) use element::with_element;
 pub(crate) use error::Origin;
 pub(crate) use grid::Grid;
 pub(crate) use index_map::{IndexMap, Term};
 pub(crate) use region::Region;
-pub(crate) use ruler::{Cuts, Ruler};
+pub(crate) use ruler::Ruler;
 pub(crate) use shape::{
     AxisSet, Dims, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };

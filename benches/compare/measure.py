@@ -6,6 +6,7 @@ Linux starts a child's peak memory from its parent's, so nothing here may import
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -28,7 +29,15 @@ class Measurement:
 
 
 def answer_path(folder: Path, row: Row, side: str) -> Path:
-    return folder / "answers" / f"{row.name}.{side}.npy"
+    return folder / "answers" / f"{row.name}.{side}.{'zarr' if row.is_saved else 'npy'}"
+
+
+def discard(answer: Path) -> None:
+    """Removes an earlier answer, and waits for the disk so that the next timing does not."""
+    if answer.is_dir():
+        shutil.rmtree(answer)
+    answer.unlink(missing_ok=True)
+    os.sync()
 
 
 def run(*command: str | Path) -> tuple[str, int]:
@@ -78,7 +87,7 @@ class Bench:
         program = f"x = {x[row.origin]}; {row.expression}"
 
         def once() -> Measurement:
-            answer.unlink(missing_ok=True)
+            discard(answer)
             _, peak = run(self.ndtile, "eval", program, "-o", answer, "--stats", stats, *limit)
             return Measurement(json.loads(stats.read_text())["seconds"], peak)
 

@@ -15,12 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from measure import answer_path
 from rows import DATASET, Row
 
 Work = Callable[[], Any]
 
 # Reads that TensorStore has in flight: enough to keep every core decoding, within the memory limit.
 PREFETCH = 16
+# The side under whose name a peer saves its answer.
+UNFINISHED = "unfinished"
 
 
 def evaluate(row: Row, library: Any, x: Any) -> Any:
@@ -120,7 +123,19 @@ def on_dask_zarr(settings: dict[str, Any], row: Row, path: Path) -> Work:
     import zarr
 
     zarr.config.set(settings)
-    return lambda: evaluate(row, da, da.from_zarr(path)).compute()
+
+    def save() -> None:
+        result = evaluate(row, da, da.from_zarr(path))
+        output = zarr.create_array(
+            answer_path(path.parent, row, UNFINISHED),
+            shape=result.shape,
+            chunks=result.chunksize,
+            dtype=result.dtype,
+            compressors=zarr.codecs.BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"),
+        )
+        da.store(result, output, lock=False)
+
+    return save if row.is_saved else lambda: evaluate(row, da, da.from_zarr(path)).compute()
 
 
 def on_dask_h5py(row: Row, path: Path) -> Work:

@@ -32,6 +32,8 @@ class Row:
     bar: float
     # The largest difference between two answers, relative to the largest element.
     tolerance: float = 1e-9
+    # Whether the answer goes to a new Zarr array, in blosc-lz4 with a shuffle, inside the timing.
+    is_saved: bool = False
 
 
 # ndtile's limit on the rows whose input is stored.
@@ -41,6 +43,7 @@ DATASET = "x"
 
 IN_MEMORY = ("Dask", "dask-array", "NumPy", "blosc2", "JAX", "numexpr")
 ON_ZARR = ("TensorStore", "Dask+zarrs", "Dask+zarr")
+DASK_ON_ZARR = ON_ZARR[1:]
 # Peers sum float32 in float32.
 FLOAT32 = 1e-4
 
@@ -66,6 +69,7 @@ def table(scale: float) -> list[Row]:
     polynomial = "(((3*x + 2)*x - 1)*x + where(x > 0.5, x, -x)).sum()"
     laplacian = "(x[2:, 1:-1] + x[:-2, 1:-1] + x[1:-1, 2:] + x[1:-1, :-2] - 4*x[1:-1, 1:-1]).max()"
     time_mean = "x.mean(axis=0)"
+    anomaly, series = "x - x.mean(axis=0)", f"x.rechunk(({steps}, 36, 36))"
     # Each element of `sliced` is a mean near 1 with a deviation of sqrt(1 / (3 side)). Two
     # independent draws differ by sqrt(2) of that, and six such deviations are never reached.
     sampling = 6 * (2 / (3 * side)) ** 0.5
@@ -86,4 +90,6 @@ def table(scale: float) -> list[Row]:
         Row("zarr-lz4", time_mean, lz4, "stored", ON_ZARR, 1.5, FLOAT32),
         Row("zarr-zstd", time_mean, zstd, "stored", ON_ZARR, 1, FLOAT32),
         Row("hdf5-gzip", time_mean, hdf5, "stored", ("Dask+h5py",), 4, FLOAT32),
+        Row("save-anomaly", anomaly, lz4, "stored", DASK_ON_ZARR, 2, FLOAT32, is_saved=True),
+        Row("save-rechunk", series, lz4, "stored", DASK_ON_ZARR, 2, 0, is_saved=True),
     ]

@@ -6,29 +6,45 @@ Usage: worker.py SCALE FOLDER ROW (make | time PEER GIVE_UP | check PEER...)
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import inputs
-from measure import REPEATS, answer_path
-from peers import PEERS
+from measure import REPEATS, answer_path, discard
+from peers import PEERS, UNFINISHED
 from rows import Row, table
 
 
 def time_peer(row: Row, folder: Path, peer: str, give_up: float) -> float:
     """Saves the peer's answer. A first timed run of over `give_up` seconds is not repeated."""
     work = PEERS[peer](row, folder / row.x.file)
-    np.save(answer_path(folder, row, peer), np.asarray(work()))
+    answer, unfinished = (answer_path(folder, row, side) for side in (peer, UNFINISHED))
+    discard(answer)
+    discard(unfinished)
+    result = work()
+    if row.is_saved:
+        unfinished.rename(answer)
+    else:
+        np.save(answer, np.asarray(result))
     times: list[float] = []
     while len(times) < REPEATS and not (times and times[0] > give_up):
+        discard(unfinished)
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
+def load(path: Path) -> Any:
+    # Imported here, so that the peaks of the peers that do not use it leave it out.
+    import zarr
+
+    return zarr.open_array(path)[...] if path.is_dir() else np.load(path)
+
+
 def agrees(row: Row, folder: Path, peer: str) -> bool:
-    ours, theirs = (np.load(answer_path(folder, row, side)) for side in ("ndtile", peer))
+    ours, theirs = (load(answer_path(folder, row, side)) for side in ("ndtile", peer))
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return False
     return bool(np.abs(ours - theirs).max() <= row.tolerance * np.abs(theirs).max())

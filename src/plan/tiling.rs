@@ -230,12 +230,11 @@ impl Tiler<'_> {
     fn grow_evenly(&self, tiling: &mut Tiling, wish: &[usize], limit: usize) {
         let mut open: Dims = (0..wish.len()).collect();
         loop {
-            open.retain(|axis| {
-                tiling.tiles.span(*axis) < wish[*axis] && tiling.tiles.count_along(*axis) > 1
-                    || wish[*axis] == tiling.tiles.shape[*axis]
-                        && tiling.tiles.count_along(*axis) > 1
-                        && wish[*axis] > 1
-            });
+            let tiles = &tiling.tiles;
+            // A tile as long as a whole axis is still too short if a chunk's edge cuts it.
+            let is_short =
+                |axis: usize| tiles.span(axis) < wish[axis] || wish[axis] == tiles.shape[axis];
+            open.retain(|&mut axis| tiles.count_along(axis) > 1 && is_short(axis));
             let Some(next) =
                 (0..open.len()).max_by_key(|&n| wish[open[n]] / tiling.tiles.span(open[n]))
             else {

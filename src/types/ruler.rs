@@ -2,10 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::Region;
-
 /// Cuts an axis into intervals. Index `i` lies at mark `phase + step * i` of a scale that is cut at
 /// every multiple of `period`, and at every `unit` within a period. A chunk grid seen through any
 /// slice is therefore a ruler too.
@@ -166,71 +162,6 @@ impl Ruler {
         }
         let units = self.units_in_period();
         cell.div_euclid(units) * self.period + cell.rem_euclid(units) * self.unit
-    }
-}
-
-/// A ruler for each axis of a shape, which cuts it into boxes that are numbered in row-major order.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Cuts {
-    pub(crate) shape: super::Dims,
-    pub(crate) rulers: SmallVec<[Ruler; 3]>,
-}
-
-impl Cuts {
-    pub(crate) fn new(shape: &[usize], rulers: impl IntoIterator<Item = Ruler>) -> Self {
-        Self { shape: shape.into(), rulers: rulers.into_iter().collect() }
-    }
-
-    pub(crate) fn regular(shape: &[usize], chunk: &[usize]) -> Self {
-        Self::new(shape, chunk.iter().map(|&len| Ruler::every(len)))
-    }
-
-    pub(crate) fn uncut(shape: &[usize]) -> Self {
-        Self::new(shape, shape.iter().map(|_| Ruler::uncut()))
-    }
-
-    pub(crate) fn count_along(&self, axis: usize) -> usize {
-        self.rulers[axis].count(self.shape[axis])
-    }
-
-    pub(crate) fn count(&self) -> usize {
-        (0..self.shape.len()).fold(1, |n, axis| n.saturating_mul(self.count_along(axis)))
-    }
-
-    /// The longest that a box is along `axis`.
-    pub(crate) fn span(&self, axis: usize) -> usize {
-        self.rulers[axis].span().min(self.shape[axis])
-    }
-
-    pub(crate) fn spans(&self) -> super::Dims {
-        (0..self.shape.len()).map(|axis| self.span(axis)).collect()
-    }
-
-    /// The box with this number. Under a stride it may be empty.
-    pub(crate) fn region(&self, mut number: usize) -> Region {
-        let mut region = Region::whole(&self.shape);
-        for axis in (0..self.shape.len()).rev() {
-            let count = self.count_along(axis);
-            region.set_range(axis, self.rulers[axis].interval(number % count, self.shape[axis]));
-            number /= count;
-        }
-        region
-    }
-
-    /// The number of the box that holds `index`.
-    pub(crate) fn number(&self, index: &[usize]) -> usize {
-        let axes = 0..self.shape.len();
-        axes.fold(0, |n, axis| n * self.count_along(axis) + self.rulers[axis].ordinal(index[axis]))
-    }
-
-    /// The box that holds `index`.
-    pub(crate) fn around(&self, index: &[usize]) -> Region {
-        (0..self.shape.len()).map(|a| self.rulers[a].around(index[a], self.shape[a])).collect()
-    }
-
-    /// Where the box that holds `index` ends along `axis`.
-    pub(crate) fn end(&self, axis: usize, index: usize) -> usize {
-        self.rulers[axis].end(index)
     }
 }
 
