@@ -4,16 +4,21 @@ mod attributes;
 mod container;
 mod contents;
 mod encoding;
+mod handles;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod inflate;
 mod input;
 mod joint;
+mod netcdf;
 mod npy;
+#[cfg(feature = "npz")]
+mod npz;
 mod os;
 mod output;
 mod packing;
+mod plain;
 pub(crate) mod remote;
 mod runs;
 mod sink;

@@ -12,6 +12,8 @@ use crate::types::{Error, ErrorKind, Result, Tuple, volume};
 
 /// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
 const MAX_CHUNK_BYTES: u64 = 1 << 32;
+/// The most memory that one list of text may take.
+pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The most names that one message lists.
 const MAX_NAMES_SHOWN: usize = 40;
 /// The CF attributes whose words name arrays that describe the data rather than hold it.

@@ -44,7 +44,6 @@ impl Encoding {
     }
 
     /// Decodes one stored element, such as a fill value or an attribute.
-    #[cfg(any(feature = "zarr", feature = "hdf5"))]
     pub(super) fn value(self, stored: &[u8]) -> crate::types::Value {
         let mut aligned = 0u64;
         let bytes = bytemuck::bytes_of_mut(&mut aligned);

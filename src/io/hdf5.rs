@@ -1,7 +1,22 @@
-//! HDF5 and NetCDF-4, read through rust-hdf5, which lets many threads decode at once.
+//! HDF5 and NetCDF-4, through rust-hdf5, which lets many threads decode at once.
 
+mod attributes;
 mod datatype;
+mod dimensions;
 mod file;
+mod links;
+mod mosaic;
+mod objects;
 mod read;
 
 pub(super) use file::Hdf5File;
+
+/// The path of `name` in `group`. Paths have no slash at either end, and the root's is empty.
+fn join(group: &str, name: &str) -> String {
+    if group.is_empty() { name.into() } else { format!("{group}/{name}") }
+}
+
+/// The group and the name.
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Packing, Source, npy, os};
+use super::{Packing, Source, netcdf, npy, os};
 use crate::types::{Error, ErrorKind, Result};
 
 /// An opened array, and how to unpack what it stores.
@@ -84,7 +84,7 @@ pub(super) fn invalid(cause: impl Display) -> io::Error {
 }
 
 /// The error for a format whose Cargo feature is off.
-#[cfg(not(all(feature = "zarr", feature = "hdf5")))]
+#[cfg(not(all(feature = "zarr", feature = "hdf5", feature = "npz")))]
 pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
     malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
 }
@@ -113,13 +113,18 @@ fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
         }
     };
     if starts(0, npy::MAGIC)? {
-        return Ok(Box::new(npy::NpyFile::new(path, file)?));
+        return Ok(Box::new(npy::NpyFile::new(path)?));
     }
-    if starts(0, b"CDF\x01")? || starts(0, b"CDF\x02")? || starts(0, b"CDF\x05")? {
-        return refuse("NetCDF classic is not supported; convert it with `nccopy -k nc4`");
+    for magic in netcdf::MAGICS {
+        if starts(0, magic)? {
+            return Ok(Box::new(netcdf::ClassicFile::new(path)?));
+        }
     }
     if starts(0, b"PK\x03\x04")? {
-        return refuse(".npz and other zip archives are not supported; unzip it first");
+        #[cfg(feature = "npz")]
+        return Ok(Box::new(super::npz::NpzFile::new(path)?));
+        #[cfg(not(feature = "npz"))]
+        return Err(compiled_out(path, "npz"));
     }
     // A user block of 512 bytes, or a larger power of two, may come before HDF5's signature.
     let offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
@@ -131,5 +136,5 @@ fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
             return Err(compiled_out(path, "hdf5"));
         }
     }
-    refuse("not a Zarr, HDF5, NetCDF-4 or .npy file")
+    refuse("not a Zarr, HDF5, NetCDF, .npy or .npz file")
 }

@@ -4,6 +4,8 @@ mod header;
 mod read;
 mod write;
 
+#[cfg(feature = "npz")]
+pub(super) use header::Header;
 pub(super) use header::MAGIC;
 pub(super) use read::NpyFile;
 pub(super) use write::targets;

@@ -57,6 +57,12 @@ impl TemporaryFile {
     }
 }
 
+impl std::borrow::Borrow<File> for TemporaryFile {
+    fn borrow(&self) -> &File {
+        &self.file
+    }
+}
+
 fn failure(folder: &Path, error: std::io::Error) -> Error {
     Error::io(format_args!("spilling to {}", folder.display()), error)
 }

@@ -143,12 +143,7 @@ fn formats_that_are_not_read_are_named() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("x.npy");
     assert_fails(open(&path, None), "x.npy: ");
-    for (content, expected) in [
-        ("CDF\x01....", "NetCDF classic is not supported"),
-        ("PK\x03\x04....", ".npz"),
-        ("a,b\n1,2\n", "not a Zarr, HDF5"),
-        ("", "not a Zarr, HDF5"),
-    ] {
+    for (content, expected) in [("a,b\n1,2\n", "not a Zarr, HDF5"), ("", "not a Zarr, HDF5")] {
         fs::write(&path, content).unwrap();
         assert_fails(open(&path, None), expected);
     }

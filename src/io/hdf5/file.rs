@@ -1,78 +1,218 @@
-//! The datasets of an HDF5 file, with their attributes and NetCDF-4's dimensions.
+//! The datasets of an HDF5 file, as NetCDF-4's variables where they are that.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use rust_hdf5::{H5Attribute, H5Dataset, H5File, Hdf5Error};
+use rust_hdf5::{DatatypeMessage as Datatype, H5Dataset, H5File, Hdf5Error};
 
-use super::datatype;
+use super::dimensions::{self, NOT_COORDINATE};
+use super::objects::{Objects, RawFile};
 use super::read::{Hdf5Source, dims, hdf5_error};
-use crate::io::attributes::{Attribute, Attributes};
-use crate::io::container::{Container, Member, contain_panic, full_name};
-use crate::io::{ArrayInfo, Source};
-use crate::types::Result;
+use super::{attributes, datatype, join, links, split};
+use crate::io::container::{Container, MAX_TEXT_BYTES, Member, contain_panic, full_name};
+use crate::io::handles::{Handle, Version, lock};
+use crate::io::input::malformed;
+use crate::io::{ArrayInfo, Attributes, Source};
+use crate::types::{Result, volume};
 
-/// How NetCDF-4 marks a dataset that stands for a dimension and holds no values.
-const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
-/// The attributes that change the values, and so must not be passed over if they cannot be read.
-const PACKING_ATTRIBUTES: [&str; 5] =
-    ["_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"];
-
+#[derive(Clone)]
 pub(in crate::io) struct Hdf5File {
-    name: String,
-    file: H5File,
+    pub(super) handle: Arc<Handle<Opened>>,
+    /// Whether a chunk that was never written is an error.
+    pub(super) is_strict: bool,
+    objects: Arc<OnceLock<Result<Objects>>>,
+}
+
+/// All that rust-hdf5 holds of a file, which is freed together.
+pub(super) struct Opened {
+    pub(super) file: H5File,
+    datasets: Mutex<HashMap<String, Arc<H5Dataset>>>,
+}
+
+impl Opened {
+    fn new(version: &Version) -> Result<Self> {
+        let open = || H5File::options().best_effort_locking().open(&version.path);
+        let name = &version.name;
+        let file = contain_panic(name, || open().map_err(|error| hdf5_error(name, error)))?;
+        Ok(Self { file, datasets: Mutex::default() })
+    }
+
+    /// A dataset that stays open, with what has been read of its chunk index.
+    pub(super) fn kept(&self, path: &str) -> rust_hdf5::Result<Arc<H5Dataset>> {
+        let mut datasets = lock(&self.datasets);
+        if !datasets.contains_key(path) {
+            datasets.insert(path.into(), Arc::new(self.file.dataset(path)?));
+        }
+        Ok(datasets[path].clone())
+    }
+}
+
+/// A dataset that holds values.
+pub(super) struct Variable {
+    /// Another than was asked, after an external link.
+    pub(super) file: Hdf5File,
+    pub(super) path: String,
+    pub(super) dataset: H5Dataset,
 }
 
 impl Hdf5File {
-    pub(in crate::io) fn new(path: &Path, _strict: bool) -> Result<Self> {
-        let name = path.display().to_string();
-        let file = contain_panic(&name, || {
-            H5File::options().best_effort_locking().open(path).map_err(|e| hdf5_error(&name, e))
-        })?;
-        Ok(Self { name, file })
+    pub(in crate::io) fn new(path: &Path, is_strict: bool) -> Result<Self> {
+        Ok(Self { handle: Handle::new(path, Opened::new)?, is_strict, objects: Arc::default() })
     }
 
-    fn member(&self, name: &str) -> rust_hdf5::Result<Member> {
-        let dataset = self.file.dataset(name)?;
+    pub(super) fn version(&self) -> &Version {
+        &self.handle.version
+    }
+
+    pub(super) fn opened(&self) -> Result<Arc<Opened>> {
+        self.handle.get()
+    }
+
+    pub(super) fn raw(&self) -> Result<RawFile> {
+        let (base, file) = (self.opened()?.file.userblock_size(), self.version().open()?);
+        self.version().check()?;
+        RawFile::new(file, base, self.version().bytes()).map_err(|it| malformed(self.name(), it))
+    }
+
+    pub(super) fn objects(&self) -> Result<&Objects> {
+        let walk = || {
+            let datasets = self.dataset_paths()?.into_iter().collect();
+            self.raw()?.objects(&datasets).map_err(|error| malformed(self.name(), error))
+        };
+        self.objects.get_or_init(walk).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn dataset_paths(&self) -> Result<Vec<String>> {
+        self.opened()?.file.dataset_names().map_err(|error| hdf5_error(self.name(), error))
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Result<Option<Variable>> {
+        let (group, last) = split(name);
+        for path in [join(group, &format!("{NOT_COORDINATE}{last}")), name.into()] {
+            let Some((file, path)) = links::follow(self, &path)? else { continue };
+            match file.opened()?.file.dataset(&format!("/{path}")) {
+                Err(Hdf5Error::NotFound(_)) => {}
+                Err(error) => return Err(hdf5_error(full_name(self.name(), name), error)),
+                Ok(dataset) if dimensions::is_bare(&dataset) => {}
+                Ok(dataset) => return Ok(Some(Variable { file: file.clone(), path, dataset })),
+            }
+        }
+        Ok(None)
+    }
+
+    /// [`Container::array`], as a source of `depth` virtual datasets.
+    pub(super) fn source(
+        &self,
+        name: &str,
+        depth: usize,
+    ) -> Result<Option<(Arc<dyn Source>, Attributes)>> {
+        let Some(variable) = self.variable(name)? else { return Ok(None) };
+        let name = full_name(self.name(), name);
+        let attributes = attributes::of(&variable.dataset).map_err(|it| hdf5_error(&name, it))?;
+        Ok(Some((Arc::new(Hdf5Source::new(name, variable, depth)?), attributes)))
+    }
+
+    fn member(&self, name: &str) -> Result<Option<Member>> {
+        let Some(variable) = self.variable(name)? else { return Ok(None) };
+        let failed = |error| hdf5_error(full_name(self.name(), name), error);
+        let (dataset, shape) = (&variable.dataset, variable.shape().map_err(failed)?);
         let entry = ArrayInfo {
             name: name.into(),
-            shape: dims(&dataset.shape()?).into_vec(),
-            dtype: datatype::name(&dataset.datatype()?),
+            dtype: datatype::name(&dataset.datatype().map_err(failed)?),
             chunk: dataset.chunk_dims().map(|chunk| dims(&chunk).into_vec()),
-            dimensions: (dataset.attr("DIMENSION_LABELS").and_then(|labels| labels.read_strings()))
-                .unwrap_or_default(),
-            codecs: dataset.filters()?.iter().map(|filter| filter_name(filter.id)).collect(),
+            dimensions: variable.dimensions()?,
+            codecs: dataset
+                .filters()
+                .map_err(failed)?
+                .iter()
+                .map(|it| filter_name(it.id))
+                .collect(),
+            shape,
         };
-        Ok(Member { entry, attributes: attributes(&dataset)? })
+        Ok(Some(Member { entry, attributes: attributes::of(dataset).map_err(failed)? }))
+    }
+}
+
+impl Variable {
+    /// Whether it holds single characters, whose last axis runs along each text.
+    fn is_spelt(&self) -> bool {
+        matches!(self.dataset.datatype(), Ok(Datatype::FixedString { size: 1, .. }))
+            && self.dataset.ndims().is_ok_and(|rank| rank > 1)
+    }
+
+    fn shape(&self) -> rust_hdf5::Result<Vec<usize>> {
+        let shape = dims(&self.dataset.shape()?);
+        Ok(shape[..shape.len() - usize::from(self.is_spelt())].into())
+    }
+
+    fn dimensions(&self) -> Result<Vec<String>> {
+        let mut names = dimensions::names(&self.file, &self.path, &self.dataset)?;
+        names.truncate(names.len().saturating_sub(self.is_spelt().into()));
+        Ok(names)
     }
 }
 
 impl Container for Hdf5File {
     fn name(&self) -> &str {
-        &self.name
+        &self.version().name
     }
 
     fn members(&self) -> Result<Vec<Member>> {
-        let names = self.file.dataset_names().map_err(|error| hdf5_error(&self.name, error))?;
-        let describe = |name: &String| self.member(name).unwrap_or_else(|_| unreadable(name));
-        let mut members: Vec<Member> = names.iter().map(describe).collect();
-        name_dimensions(&mut members);
-        members.retain(|member| !is_bare_dimension(&member.attributes));
+        let mut members = Vec::new();
+        for path in self.dataset_paths()? {
+            let (group, last) = split(&path);
+            let name = join(group, last.strip_prefix(NOT_COORDINATE).unwrap_or(last));
+            members.extend(self.member(&name).unwrap_or_else(|_| Some(unreadable(&name))));
+        }
+        // A link that leads to no dataset is not an array. Opening it by name says why.
+        let links = self.objects().into_iter().flat_map(|objects| &objects.links);
+        members.extend(links.filter_map(|link| self.member(link).ok()?));
+        // A variable that is named as a dimension was met under both their paths.
+        members.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
+        members.dedup_by(|a, b| a.entry.name == b.entry.name);
         Ok(members)
     }
 
     fn array(&self, name: &str) -> Result<Option<(Arc<dyn Source>, Attributes)>> {
-        let full_name = full_name(&self.name, name);
-        let dataset = match self.file.dataset(name) {
-            Err(Hdf5Error::NotFound(_)) => return Ok(None),
-            opened => opened.map_err(|error| hdf5_error(&full_name, error))?,
+        self.source(name, 0)
+    }
+
+    fn dimensions(&self, name: &str) -> Result<Vec<String>> {
+        self.variable(name)?.map_or(Ok(Vec::new()), |variable| variable.dimensions())
+    }
+
+    fn group_attributes(&self, group: &str) -> Result<Attributes> {
+        let Some((file, path)) = links::follow(self, group)? else {
+            return Ok(Attributes::default());
         };
-        let attributes = attributes(&dataset).map_err(|error| hdf5_error(&full_name, error))?;
-        if is_bare_dimension(&attributes) {
+        match file.opened()?.file.root_group().group(&format!("/{path}")) {
+            Err(Hdf5Error::NotFound(_)) => Ok(Attributes::default()),
+            found => found.and_then(|it| attributes::read(it.attr_names()?, |name| it.attr(name))),
+        }
+        .map_err(|error| hdf5_error(full_name(self.name(), group), error))
+    }
+
+    fn strings(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let Some(variable) = self.variable(name)? else { return Ok(None) };
+        let (dataset, name) = (&variable.dataset, full_name(self.name(), name));
+        let failed = |error| hdf5_error(&name, error);
+        let is_text = datatype::name(&dataset.datatype().map_err(failed)?) == "string";
+        if !is_text || variable.shape().map_err(failed)?.len() != 1 {
             return Ok(None);
         }
-        Ok(Some((Arc::new(Hdf5Source::new(full_name, dataset)?), attributes)))
+        let shape = dims(&dataset.shape().map_err(failed)?);
+        let texts = shape[0].saturating_mul(size_of::<String>());
+        if volume(&shape).saturating_mul(dataset.element_size()).max(texts) > MAX_TEXT_BYTES {
+            return Err(malformed(name, "text past the limit of 64 MiB"));
+        }
+        if !variable.is_spelt() {
+            return dataset.read_strings_lossy().map(Some).map_err(failed);
+        }
+        let text = |bytes| String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned();
+        let mut bytes = dataset.read_raw_bytes().map_err(failed)?;
+        bytes.resize(shape[0] * shape[1].max(1), 0);
+        Ok(Some(bytes.chunks(shape[1].max(1)).map(text).collect()))
     }
 }
 
@@ -86,54 +226,7 @@ fn unreadable(name: &str) -> Member {
         dimensions: Vec::new(),
         codecs: Vec::new(),
     };
-    Member { entry, attributes: Attributes(BTreeMap::new()) }
-}
-
-fn is_bare_dimension(attributes: &Attributes) -> bool {
-    attributes.text("NAME").is_some_and(|name| name.starts_with(BARE_DIMENSION))
-}
-
-/// Names axes by NetCDF-4's dimension numbers, since rust-hdf5 cannot follow `DIMENSION_LIST`.
-fn name_dimensions(members: &mut [Member]) {
-    let scale_name = |member: &Member| {
-        let is_scale = member.attributes.text("CLASS") == Some("DIMENSION_SCALE");
-        member.entry.name.rsplit('/').next().filter(|_| is_scale).map(String::from)
-    };
-    let numbered = |member: &Member| {
-        Some((*member.attributes.numbers("_Netcdf4Dimid").first()?, scale_name(member)?))
-    };
-    let names: HashMap<_, _> = members.iter().filter_map(numbered).collect();
-    for member in members {
-        let numbers = member.attributes.numbers("_Netcdf4Coordinates");
-        let by_number = numbers.iter().map(|n| names.get(n).cloned().unwrap_or_default()).collect();
-        let labels = std::mem::take(&mut member.entry.dimensions);
-        let candidates: [Vec<String>; 3] = [by_number, Vec::from_iter(scale_name(member)), labels];
-        let fits = |names: &Vec<String>| names.len() == member.entry.shape.len();
-        member.entry.dimensions = candidates.into_iter().find(fits).unwrap_or_default();
-    }
-}
-
-fn attributes(dataset: &H5Dataset) -> rust_hdf5::Result<Attributes> {
-    let mut found = BTreeMap::new();
-    for name in dataset.attr_names()? {
-        match dataset.attr(&name).and_then(|attribute| convert(&attribute)) {
-            Ok(Some(attribute)) => drop(found.insert(name, attribute)),
-            Err(error) if PACKING_ATTRIBUTES.contains(&name.as_str()) => return Err(error),
-            _ => {}
-        }
-    }
-    Ok(Attributes(found))
-}
-
-fn convert(attribute: &H5Attribute) -> rust_hdf5::Result<Option<Attribute>> {
-    let datatype = attribute.datatype()?;
-    if datatype::name(&datatype) == "string" {
-        return Ok(Some(Attribute::Text(attribute.read_strings_lossy()?.join(" "))));
-    }
-    let Some(encoding) = datatype::stored_encoding(&datatype) else { return Ok(None) };
-    let stored = attribute.read_raw()?;
-    let values = stored.chunks_exact(encoding.size()).map(|element| encoding.value(element));
-    Ok(Some(Attribute::Numbers(values.collect())))
+    Member { entry, attributes: Attributes::default() }
 }
 
 /// The names of the filters in the HDF Group's register, with h5py's `gzip` for deflate.

@@ -4,6 +4,7 @@
 //! of a chunk that lies inside the array, so that cache stays empty.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
 use rust_hdf5::format::messages::filter::{
@@ -13,8 +14,11 @@ use rust_hdf5::format::messages::filter::{
 use rust_hdf5::{H5Dataset, H5Type, Hdf5Error, StorageLayout};
 
 use super::datatype;
+use super::file::{Opened, Variable};
+use super::mosaic::Mosaic;
 use crate::io::container::{chunk_bytes, contain_panic};
 use crate::io::encoding::Encoding;
+use crate::io::handles::Handle;
 use crate::io::input::{malformed, read_error};
 use crate::io::{Access, Loaded, Source, SourceInfo, inflate};
 use crate::types::{Dims, Error, Region, Result, Tuple, check_shape, row_major_strides, volume};
@@ -26,7 +30,11 @@ const PLUGIN_BYTES: usize = 4 << 20;
 
 pub(super) struct Hdf5Source {
     info: SourceInfo,
-    dataset: H5Dataset,
+    file: Arc<Handle<Opened>>,
+    path: String,
+    /// Whether a chunk that was never written is an error.
+    is_strict: bool,
+    mosaic: Option<Mosaic>,
     /// Of what rust-hdf5 gives, which is in native byte order.
     encoding: Encoding,
     /// The filters and the stored encoding, if chunks can be decoded from their stored bytes.
@@ -34,7 +42,8 @@ pub(super) struct Hdf5Source {
 }
 
 impl Hdf5Source {
-    pub(super) fn new(name: String, dataset: H5Dataset) -> Result<Self> {
+    pub(super) fn new(name: String, variable: Variable, depth: usize) -> Result<Self> {
+        let Variable { file, path, dataset } = variable;
         let failed = |error| hdf5_error(&name, error);
         let refuse = |cause: String| malformed(&name, cause);
         let datatype = dataset.datatype().map_err(failed)?;
@@ -44,13 +53,9 @@ impl Hdf5Source {
         if dataset.is_null() {
             return Err(refuse("the dataset has no shape and no values".into()));
         }
-        if dataset.storage_layout().map_err(failed)? == StorageLayout::Virtual {
-            // rust-hdf5, like libhdf5, would give fill values for a source that has moved.
-            let mappings = dataset.virtual_mappings().map_err(failed)?;
-            let source = mappings.first().map_or("", |mapping| &mapping.source_file_name);
-            let cause = "virtual datasets are not supported; open the sources, such as";
-            return Err(refuse(format!("{cause} {source}")));
-        }
+        let is_virtual = dataset.storage_layout().map_err(failed)? == StorageLayout::Virtual;
+        let mappings =
+            is_virtual.then(|| dataset.virtual_mappings()).transpose().map_err(failed)?;
         let filters = dataset.filters().map_err(failed)?;
         let (chunk, access, heap_bytes) = match dataset.chunk_dims().as_deref().map(dims) {
             Some(chunk) if chunk.len() != shape.len() => {
@@ -78,34 +83,38 @@ impl Hdf5Source {
         let inflated = || volume(&chunk) * encoding.size() + size_of::<u32>();
         let scratch_bytes = if deflate_position(&filters) > Some(0) { inflated() } else { 0 };
         let dtype = encoding.dtype;
+        let mut info = SourceInfo {
+            is_remote: false,
+            name,
+            dtype,
+            shape,
+            chunk,
+            access,
+            scratch_bytes,
+            heap_bytes,
+        };
+        let is_strict = file.is_strict && access == Access::Chunks;
         Ok(Self {
-            info: SourceInfo {
-                is_remote: false,
-                name,
-                dtype,
-                shape,
-                chunk,
-                access,
-                scratch_bytes,
-                heap_bytes,
-            },
-            dataset,
+            mosaic: mappings.map(|all| Mosaic::new(&file, &all, &mut info, depth)).transpose()?,
+            info,
+            file: file.handle,
+            path,
+            is_strict,
             encoding,
             filtered: stored.map(|stored| (FilterPipeline { filters }, stored)),
         })
     }
 
     /// Decodes a whole filtered chunk, which spares an edge chunk a copy and tells the stored size.
-    /// It leaves to [`Self::read_box`] a chunk that is absent, corrupt or perhaps unfiltered.
+    /// It leaves to [`Self::read_box`] a chunk that is corrupt or perhaps unfiltered.
     fn read_filtered(
         &self,
-        position: &[u64],
+        (stored, skipped): (Vec<u8>, u32),
         region: &Region,
         out: &mut [u8],
         scratch: &mut [u8],
     ) -> Option<Loaded> {
         let ((pipeline, encoding), chunk) = (self.filtered.as_ref()?, &self.info.chunk);
-        let (stored, skipped) = self.dataset.read_chunk_raw_at(position).ok()?;
         let image = &mut out[..volume(chunk) * encoding.size()];
         // A dataset may ask that its edge chunks skip the filters, which `skipped` need not show.
         if region.len != *chunk && stored.len() == image.len() {
@@ -128,26 +137,34 @@ impl Hdf5Source {
         Some(Loaded { strides: row_major_strides(chunk), bytes_read: stored.len() })
     }
 
-    fn read_box(&self, region: &Region, out: &mut [u8]) -> rust_hdf5::Result<Loaded> {
+    fn read_box(
+        &self,
+        dataset: &H5Dataset,
+        region: &Region,
+        out: &mut [u8],
+    ) -> rust_hdf5::Result<Loaded> {
         let bytes_read = region.volume() * self.encoding.size();
         let stored = &mut out[..bytes_read];
         match self.encoding.size() {
             _ if bytes_read == 0 => Ok(()),
-            1 => self.read_words::<u8>(region, stored),
-            2 => self.read_words::<u16>(region, cast_slice_mut(stored)),
-            4 => self.read_words::<u32>(region, cast_slice_mut(stored)),
-            _ => self.read_words::<u64>(region, cast_slice_mut(stored)),
+            1 => read_words::<u8>(dataset, region, stored),
+            2 => read_words::<u16>(dataset, region, cast_slice_mut(stored)),
+            4 => read_words::<u32>(dataset, region, cast_slice_mut(stored)),
+            _ => read_words::<u64>(dataset, region, cast_slice_mut(stored)),
         }?;
         self.encoding.decode(out, region.volume());
         Ok(Loaded { strides: row_major_strides(&region.len), bytes_read })
     }
+}
 
-    fn read_words<T: H5Type>(&self, region: &Region, out: &mut [T]) -> rust_hdf5::Result<()> {
-        let wide = |dims: &Dims| dims.iter().map(|&n| n as u64).collect::<Vec<_>>();
-        match region.rank() {
-            0 => self.dataset.read_raw_into(out),
-            _ => self.dataset.read_slice_into(out, &wide(&region.start), &wide(&region.len)),
-        }
+fn read_words<T: H5Type>(
+    dataset: &H5Dataset,
+    region: &Region,
+    out: &mut [T],
+) -> rust_hdf5::Result<()> {
+    match region.rank() {
+        0 => dataset.read_raw_into(out),
+        _ => dataset.read_slice_into(out, &wide(&region.start), &wide(&region.len)),
     }
 }
 
@@ -163,9 +180,28 @@ impl Source for Hdf5Source {
             Access::Chunks => &format!("{}, chunk {}", self.info.name, Tuple(&position)),
             Access::Ranges { .. } => &self.info.name,
         };
-        contain_panic(place, || match self.read_filtered(&position, region, out, scratch) {
-            Some(loaded) => Ok(loaded),
-            None => self.read_box(region, out).map_err(|error| hdf5_error(place, error)),
+        let (opened, failed) = (self.file.get()?, |error| hdf5_error(place, error));
+        contain_panic(place, || {
+            if let Some(mosaic) = &self.mosaic {
+                let _turn = mosaic.wait_for_turn();
+                // Opened afresh, since it holds its sources open.
+                let dataset = opened.file.dataset(&self.path).map_err(failed)?;
+                let loaded = self.read_box(&dataset, region, out).map_err(failed);
+                return mosaic.check(region).and(loaded);
+            }
+            let dataset = opened.kept(&self.path).map_err(failed)?;
+            if self.filtered.is_some() || self.is_strict {
+                match dataset.read_chunk_raw_at(&position) {
+                    Err(error) if self.is_strict => return Err(failed(error)),
+                    Err(_) => {}
+                    Ok(stored) => {
+                        if let Some(loaded) = self.read_filtered(stored, region, out, scratch) {
+                            return Ok(loaded);
+                        }
+                    }
+                }
+            }
+            self.read_box(&dataset, region, out).map_err(failed)
         })
     }
 }
@@ -180,11 +216,16 @@ pub(super) fn dims(lengths: &[u64]) -> Dims {
     lengths.iter().map(|&len| len.try_into().unwrap_or(usize::MAX)).collect()
 }
 
+pub(super) fn wide(lengths: &[usize]) -> Vec<u64> {
+    lengths.iter().map(|&len| len as u64).collect()
+}
+
 pub(super) fn hdf5_error(subject: impl Display, error: Hdf5Error) -> Error {
     match error {
         Hdf5Error::Io(error) if error.raw_os_error().is_some() => read_error(subject, error),
         Hdf5Error::Format(error) => malformed(subject, error),
         Hdf5Error::IoLayer(error) => malformed(subject, error),
+        Hdf5Error::InvalidState(cause) => malformed(subject, cause),
         error => malformed(subject, error),
     }
 }

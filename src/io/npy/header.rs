@@ -1,11 +1,12 @@
 //! The header of a `.npy` file: a magic string, a version, a length and a Python dictionary.
 
-use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 
-use crate::io::input::invalid;
-use crate::io::os;
-use crate::types::{DType, Dims, Tuple};
+use crate::io::ArrayInfo;
+use crate::io::encoding::{Encoding, numpy_name};
+use crate::io::input::{invalid, malformed};
+use crate::io::plain::{Order, Place, PlainSource};
+use crate::types::{DType, Dims, Result, Tuple, check_shape, volume};
 
 pub(in crate::io) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Far above any header of a plain dtype; NumPy's own default limit is 10,000 bytes.
@@ -13,31 +14,67 @@ const MAX_HEADER_BYTES: usize = 1 << 20;
 /// The data starts at a multiple of this many bytes, as the format asks.
 const ALIGNMENT: usize = 64;
 
-pub(super) struct Header {
+pub(in crate::io) struct Header {
     /// A type string such as `<f4`, or `structured`.
-    pub(super) descr: String,
-    pub(super) fortran_order: bool,
-    pub(super) shape: Dims,
-    pub(super) data_offset: u64,
+    descr: String,
+    fortran_order: bool,
+    shape: Dims,
+    data_offset: u64,
 }
 
 impl Header {
     /// Reads the header. A malformed one gives `InvalidData`, and a short one `UnexpectedEof`.
-    pub(super) fn read(file: &File) -> io::Result<Self> {
-        let mut lead = [0; 12];
-        os::read_at(file, &mut lead, 0)?;
-        let (start, len) = match lead[MAGIC.len()..] {
-            [1, _, a, b, _, _] => (10, usize::from(u16::from_le_bytes([a, b]))),
-            [2 | 3, _, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-            _ => return Err(invalid(format!(".npy version {} is not supported", lead[6]))),
+    pub(in crate::io) fn read(mut file: impl Read) -> io::Result<Self> {
+        let mut lead = [0; MAGIC.len() + 2];
+        file.read_exact(&mut lead)?;
+        let width = match lead[MAGIC.len()] {
+            _ if !lead.starts_with(MAGIC) => return Err(invalid("not a .npy file")),
+            1 => 2,
+            2 | 3 => 4,
+            version => return Err(invalid(format!(".npy version {version} is not supported"))),
         };
+        let mut len = [0; 4];
+        file.read_exact(&mut len[..width])?;
+        let len = u32::from_le_bytes(len) as usize;
         if len > MAX_HEADER_BYTES {
             return Err(invalid(format!("the header claims {len} bytes, past the limit of 1 MiB")));
         }
         let mut text = vec![0; len];
-        os::read_at(file, &mut text, start)?;
-        Self::parse(&String::from_utf8_lossy(&text), start + len as u64)
+        file.read_exact(&mut text)?;
+        Self::parse(&String::from_utf8_lossy(&text), (lead.len() + width + len) as u64)
             .ok_or_else(|| invalid("the .npy header is malformed"))
+    }
+
+    pub(in crate::io) fn describe(&self, name: &str) -> ArrayInfo {
+        ArrayInfo {
+            name: name.into(),
+            shape: self.shape.to_vec(),
+            dtype: numpy_name(&self.descr),
+            chunk: None,
+            dimensions: Vec::new(),
+            codecs: Vec::new(),
+        }
+    }
+
+    /// The array of a file of `found` bytes, whose first byte `start` finds.
+    pub(in crate::io) fn source(
+        &self,
+        name: &str,
+        found: u64,
+        start: impl Fn() -> Result<Place> + Send + Sync + 'static,
+    ) -> Result<PlainSource> {
+        let (shape, data_offset) = (&self.shape, self.data_offset);
+        check_shape(shape).map_err(|error| malformed(name, error))?;
+        let encoding =
+            Encoding::named(&numpy_name(&self.descr)).map_err(|cause| malformed(name, cause))?;
+        let needed = data_offset + (volume(shape) * encoding.size()) as u64;
+        if found < needed {
+            return Err(malformed(name, format!("truncated: {found} bytes of {needed}")));
+        }
+        let order = if self.fortran_order { Order::ColumnMajor } else { Order::RowMajor };
+        let encoding = encoding.big_endian(self.descr.starts_with('>'));
+        let first = move || start().map(|(file, at)| (file, at + data_offset));
+        Ok(PlainSource::new(name.into(), shape, encoding, order, first))
     }
 
     fn parse(text: &str, data_offset: u64) -> Option<Self> {

@@ -1,0 +1,124 @@
+//! Keeps few files open, however many arrays are.
+//!
+//! The process holds the most recently used, and a [`Handle`] reopens its file on demand. It never
+//! gives another file than the first: one that was replaced or changed meanwhile is an error.
+
+use std::any::Any;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use super::input::malformed;
+use crate::types::{Error, Result};
+
+/// A quarter of the smallest common limit on descriptors, which is that of macOS.
+const MAX_OPEN_FILES: usize = 64;
+
+type Entry = (u64, Arc<dyn Any + Send + Sync>);
+
+/// Open files by the number of their handle, the most recently used last.
+static OPEN: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+/// One state of one file.
+#[derive(Clone)]
+pub(super) struct Version {
+    /// The path as it was given, for messages.
+    pub(super) name: String,
+    /// Absolute, since the working directory may change.
+    pub(super) path: PathBuf,
+    stamp: Stamp,
+}
+
+/// The inode, the length and the time of the last change.
+type Stamp = (u64, u64, Option<SystemTime>);
+
+impl Version {
+    /// The file that is at `path` now.
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let path = std::path::absolute(path).map_err(|error| Error::io(&name, error))?;
+        Ok(Self { stamp: stamp(&name, &path)?, name, path })
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.stamp.1
+    }
+
+    /// Fails unless this is still what the path holds.
+    pub(super) fn check(&self) -> Result<()> {
+        if stamp(&self.name, &self.path)? == self.stamp {
+            return Ok(());
+        }
+        Err(malformed(&self.name, "replaced or changed since it was opened; open it again"))
+    }
+
+    pub(super) fn open(&self) -> Result<File> {
+        File::open(&self.path).map_err(|error| Error::io(&self.name, error))
+    }
+}
+
+fn stamp(name: &str, path: &Path) -> Result<Stamp> {
+    let metadata = fs::metadata(path).map_err(|error| Error::io(name, error))?;
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+    #[cfg(not(unix))]
+    let inode = 0;
+    Ok((inode, metadata.len(), metadata.modified().ok()))
+}
+
+/// A file that is opened as a `T` whenever it is needed.
+pub(super) struct Handle<T = File> {
+    pub(super) version: Version,
+    number: u64,
+    open: fn(&Version) -> Result<T>,
+    /// Keeps threads from opening one file side by side.
+    opening: Mutex<()>,
+}
+
+impl<T: Send + Sync + 'static> Handle<T> {
+    pub(super) fn new(path: &Path, open: fn(&Version) -> Result<T>) -> Result<Arc<Self>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (version, number) = (Version::of(path)?, COUNT.fetch_add(1, Relaxed));
+        let handle = Self { version, number, open, opening: Mutex::default() };
+        handle.get()?;
+        Ok(Arc::new(handle))
+    }
+
+    /// The open file, to be held for one read and no longer.
+    pub(super) fn get(&self) -> Result<Arc<T>> {
+        let _opening = lock(&self.opening);
+        if let Some(opened) = self.touch() {
+            return Ok(opened);
+        }
+        let opened = (self.open)(&self.version);
+        self.version.check()?;
+        let opened = Arc::new(opened?);
+        // Closed after the list is unlocked.
+        let _oldest = {
+            let mut open = lock(&OPEN);
+            open.push((self.number, opened.clone()));
+            (open.len() > MAX_OPEN_FILES).then(|| open.remove(0))
+        };
+        Ok(opened)
+    }
+
+    fn touch(&self) -> Option<Arc<T>> {
+        let mut open = lock(&OPEN);
+        let at = open.iter().rposition(|entry| entry.0 == self.number)?;
+        open[at..].rotate_left(1);
+        open.last()?.1.clone().downcast().ok()
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        let _closed = lock(&OPEN).extract_if(.., |entry| entry.0 == self.number).next();
+    }
+}
+
+/// Locks what a panic cannot leave half changed.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
