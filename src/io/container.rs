@@ -17,7 +17,8 @@ pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The most names that one message lists.
 const MAX_NAMES_SHOWN: usize = 40;
 /// The CF attributes whose words name arrays that describe the data rather than hold it.
-const ANCILLARY_LINKS: [&str; 4] = ["coordinates", "bounds", "climatology", "grid_mapping"];
+pub(super) const ANCILLARY_LINKS: [&str; 4] =
+    ["coordinates", "bounds", "climatology", "grid_mapping"];
 
 /// One array of a container.
 pub(super) struct Member {

@@ -93,6 +93,7 @@ pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
 fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
     let failed = |error| Error::io(path.display(), error);
     let refuse = |cause| Err(malformed(path.display(), cause));
+    super::staging::recover(path);
     let metadata = fs::metadata(path).map_err(failed)?;
     if metadata.is_dir() {
         #[cfg(feature = "zarr")]

@@ -2,6 +2,7 @@
 
 mod header;
 mod read;
+mod update;
 mod write;
 
 #[cfg(feature = "npz")]

@@ -191,6 +191,45 @@ impl Identity {
     }
 }
 
+/// Tells a file from what it was or becomes, and a directory from another of its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Version {
+    inode: u64,
+    len: u64,
+    nanoseconds: u128,
+}
+
+impl Version {
+    /// `None` if nothing is there.
+    pub(super) fn of(path: &Path) -> io::Result<Option<Self>> {
+        match std::fs::symlink_metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => found.map(|metadata| Some(Self::from(&metadata))),
+        }
+    }
+}
+
+impl From<&std::fs::Metadata> for Version {
+    fn from(metadata: &std::fs::Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(windows)]
+        let inode = 0;
+        let (len, time) = match metadata.is_dir() {
+            true => (0, metadata.created()),
+            false => (metadata.len(), metadata.modified()),
+        };
+        let age = time.ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Self { inode, len, nanoseconds: age.unwrap_or_default().as_nanos() }
+    }
+}
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {}", self.inode, self.len, self.nanoseconds)
+    }
+}
+
 #[cfg(unix)]
 fn status(code: i32) -> io::Result<()> {
     if code == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{ArraySpec, Contents, Form, Placement, Target, npy, os};
+use super::{ArraySpec, Contents, Form, Placement, Target, npy, os, remote, staging};
 use crate::types::{Dims, Error, ErrorKind, Result, Tuple, check_shape};
 
 /// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
@@ -42,7 +42,7 @@ enum Format {
     Hdf5,
 }
 
-/// Describes an output, with a target for each of its arrays. It writes nothing.
+/// Describes an output, with a target for each of its arrays. It writes nothing of its own.
 pub(crate) fn targets(
     path: &Path,
     contents: &Contents,
@@ -53,9 +53,16 @@ pub(crate) fn targets(
         if chunk.len() != shape.len() {
             let (chunk, shape) = (Tuple(chunk), Tuple(shape));
             let cause = format!("chunks of shape {chunk} do not fit an array of shape {shape}");
-            return Err(refusal(ErrorKind::Shape, path.display(), cause));
+            return Err(refusal(ErrorKind::Shape, remote::shown(path), cause));
         }
     }
+    if remote::is_url(path) {
+        #[cfg(feature = "remote")]
+        return super::zarr::remote_targets(path, contents, options);
+        #[cfg(not(feature = "remote"))]
+        return Err(remote::compiled_out(path));
+    }
+    staging::recover(path);
     let joins = contents.form == Form::Members || contents.arrays[0].placement != Placement::New;
     let existing = if joins { Format::of_content(path) } else { None };
     match existing.or_else(|| Format::of_extension(path)) {

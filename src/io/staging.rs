@@ -4,10 +4,22 @@
 //! locked from before it had that name. So a `lock` that can be taken proves the owner dead.
 //! Where directories cannot be exchanged, the previous output waits in `old` between two renames;
 //! a stage with both `new` and `old` was interrupted there.
+//!
+//! Writers stage side by side, and take turns only to publish, under a [`Lock`].
+
+mod journal;
+mod lock;
+#[cfg(feature = "zarr")]
+mod merge;
+mod removal;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(super) use lock::Lock;
+pub(super) use removal::recover;
 
 use super::os::{self, Rename};
 use crate::types::{Error, Result};
@@ -33,6 +45,8 @@ pub(super) struct Stage {
     resolved: PathBuf,
     directory: PathBuf,
     lock: File,
+    /// Whether publishing has begun, after which the stage may hold what it replaced.
+    is_publishing: AtomicBool,
 }
 
 impl Destination {
@@ -44,15 +58,8 @@ impl Destination {
     fn try_stage(&self) -> io::Result<Stage> {
         let resolved = resolve(&self.path)?;
         let (parent, prefix) = (parent_of(&resolved), stage_prefix(&resolved));
-        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
-                && entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && let Ok(lock) = File::options().write(true).open(entry.path().join("lock"))
-                && lock.try_lock().is_ok()
-            {
-                // What cannot be removed, such as another user's stage, is no obstacle.
-                let _ = discard(&entry.path(), &resolved);
-            }
+        if let Some(mut lock) = Lock::try_take(&resolved) {
+            removal::sweep(&mut lock, &resolved)?;
         }
         self.check(&resolved)?;
         // Asked first, since `tempfile` would put the stage's own name into the message.
@@ -64,18 +71,24 @@ impl Destination {
         if lock.try_lock().is_ok() {
             fs::rename(&unlocked, directory.path().join("lock"))?;
         }
-        Ok(Stage { destination: self.clone(), resolved, directory: directory.keep(), lock })
+        Ok(Stage {
+            destination: self.clone(),
+            resolved,
+            directory: directory.keep(),
+            lock,
+            is_publishing: false.into(),
+        })
     }
 
-    /// Gives what the output would replace, or fails if that is not allowed.
-    fn check(&self, resolved: &Path) -> io::Result<Option<fs::FileType>> {
-        let Some(kind) = file_type(resolved)? else { return Ok(None) };
+    /// Gives whether the output would replace something, or fails if that is not allowed.
+    fn check(&self, resolved: &Path) -> io::Result<bool> {
+        let Some(kind) = file_type(resolved)? else { return Ok(false) };
         if kind.is_dir() {
             (self.check_directory)(resolved)?;
         } else if !kind.is_file() {
             return Err(io::Error::other("refusing to replace what is not a regular file"));
         }
-        if self.overwrite { Ok(Some(kind)) } else { Err(already_exists()) }
+        if self.overwrite { Ok(true) } else { Err(already_exists()) }
     }
 }
 
@@ -92,12 +105,25 @@ impl Stage {
 
     /// Flushes the output, whose files must be closed, and moves it to the destination.
     pub(super) fn publish(self) -> Result<()> {
-        (self.flush().and_then(|()| self.move_into_place()))
-            .and_then(|()| os::flush(parent_of(&self.resolved)))
+        (self.flush().and_then(|()| self.take_turn()))
+            .and_then(|lock| self.replace(&lock))
             .map_err(|error| self.error(error))
     }
 
-    fn flush(&self) -> io::Result<()> {
+    /// Waits until no other writer is publishing to the destination, or died doing so.
+    pub(super) fn take_turn(&self) -> io::Result<Lock> {
+        self.is_publishing.store(true, Relaxed);
+        let mut lock = Lock::take(&self.resolved)?;
+        removal::sweep(&mut lock, &self.resolved).map(|()| lock)
+    }
+
+    /// Moves the flushed output to the destination.
+    pub(super) fn replace(&self, _: &Lock) -> io::Result<()> {
+        self.move_into_place().and_then(|()| os::flush(parent_of(&self.resolved)))
+    }
+
+    /// Flushes the output, whose files must be closed.
+    pub(super) fn flush(&self) -> io::Result<()> {
         let mut count = 0;
         let few = walk(&self.path(), &mut |_| {
             count += 1;
@@ -112,31 +138,40 @@ impl Stage {
     fn move_into_place(&self) -> io::Result<()> {
         let (new, target) = (self.path(), &self.resolved);
         // The destination may have changed while the output was computed.
-        let Some(existing) = self.destination.check(target)? else {
+        if !self.destination.check(target)? {
             return match rename_unless_taken(&new, target) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(already_exists()),
                 renamed => renamed,
             };
-        };
-        if existing.is_file() && new.is_file() {
-            return fs::rename(&new, target);
         }
-        if !os::rename(&new, target, Rename::Exchange)? {
-            fs::rename(target, self.directory.join("old"))?;
-            fs::rename(&new, target)?;
-        }
-        Ok(())
+        swap(&new, target, &self.directory.join("old"))
     }
 }
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        // If this fails, the next write to the destination tries again.
-        let _ = discard(&self.directory, &self.resolved);
+        if !self.is_publishing.load(Relaxed) {
+            removal::abandon(&self.directory, &self.resolved);
+        } else if !journal::path(&self.directory).exists() {
+            // If this fails, the next write to the destination tries again.
+            let _ = removal::discard(&self.directory, &self.resolved);
+        }
     }
 }
 
-fn already_exists() -> io::Error {
+/// Puts `new` in the place of `target`, which waits in `aside` if that takes two renames.
+fn swap(new: &Path, target: &Path, aside: &Path) -> io::Result<()> {
+    if target.is_file() && new.is_file() {
+        return fs::rename(new, target);
+    }
+    if !os::rename(new, target, Rename::Exchange)? {
+        fs::rename(target, aside)?;
+        fs::rename(new, target).or_else(|error| fs::rename(aside, target).and(Err(error)))?;
+    }
+    Ok(())
+}
+
+pub(super) fn already_exists() -> io::Error {
     io::Error::other("already exists; use the overwrite option to replace it")
 }
 
@@ -149,23 +184,6 @@ fn rename_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::rename(from, to),
         linked => linked,
     }
-}
-
-/// Removes a stage, first undoing a replacement that stopped half way. It may be interrupted and
-/// run again: `old` is whole for as long as `new` exists, and `lock` goes last.
-fn discard(stage: &Path, target: &Path) -> io::Result<()> {
-    let (new, old) = (stage.join("new"), stage.join("old"));
-    if file_type(&new)?.is_some() && file_type(&old)?.is_some() && file_type(target)?.is_none() {
-        fs::rename(&old, target)?;
-    }
-    for path in [new, old] {
-        match file_type(&path)? {
-            Some(kind) if kind.is_dir() => fs::remove_dir_all(path)?,
-            Some(_) => fs::remove_file(path)?,
-            None => {}
-        }
-    }
-    fs::remove_dir_all(stage)
 }
 
 /// Visits `path` and everything under it, for as long as `visit` gives `true`.
@@ -189,6 +207,9 @@ fn file_type(path: &Path) -> io::Result<Option<fs::FileType>> {
 
 /// Follows links in the last component, even to a file that does not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if let Ok(real) = path.canonicalize() {
+        return Ok(real);
+    }
     let mut path = std::path::absolute(path)?;
     for _ in 0..MAX_LINKS {
         // A trailing slash would hide that the path is a link.

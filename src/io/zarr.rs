@@ -13,4 +13,6 @@ mod store;
 mod write;
 
 pub(super) use hierarchy::Hierarchy;
+#[cfg(feature = "remote")]
+pub(super) use write::remote_targets;
 pub(super) use write::targets;

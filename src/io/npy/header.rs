@@ -16,10 +16,10 @@ const ALIGNMENT: usize = 64;
 
 pub(in crate::io) struct Header {
     /// A type string such as `<f4`, or `structured`.
-    descr: String,
-    fortran_order: bool,
-    shape: Dims,
-    data_offset: u64,
+    pub(super) descr: String,
+    pub(super) fortran_order: bool,
+    pub(super) shape: Dims,
+    pub(super) data_offset: u64,
 }
 
 impl Header {

@@ -192,19 +192,19 @@ fn base64_float(text: &str) -> Option<Value> {
 
 fn load(store: &Store, key: &str) -> io::Result<Option<Json>> {
     let Some(text) = store.document(key)? else { return Ok(None) };
-    serde_json::from_slice(&quote_non_finite(&text))
+    serde_json::from_slice(&quote_non_finite(&text, ""))
         .map(Some)
         .map_err(|error| invalid(format_args!("{key} is malformed: {error}")))
 }
 
-/// Python writes `NaN` and `Infinity` bare, which is not JSON.
-fn quote_non_finite(mut text: &[u8]) -> Vec<u8> {
+/// Python writes `NaN` and `Infinity` bare, which is not JSON. Each string starts with `mark`.
+pub(super) fn quote_non_finite(mut text: &[u8], mark: &str) -> Vec<u8> {
     let mut quoted = Vec::with_capacity(text.len());
     let mut in_string = false;
     while let Some(&byte) = text.first() {
         let bare = |(word, _): &&(&str, f64)| !in_string && text.starts_with(word.as_bytes());
         if let Some((word, _)) = NON_FINITE.iter().find(bare) {
-            quoted.extend([b"\"", word.as_bytes(), b"\""].concat());
+            quoted.extend([b"\"", mark.as_bytes(), word.as_bytes(), b"\""].concat());
             text = &text[word.len()..];
             continue;
         }

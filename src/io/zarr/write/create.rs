@@ -1,0 +1,177 @@
+//! Writes new arrays to a local directory: as the whole of it, or as members of a hierarchy.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::describe::Description;
+use super::documents::{Documents, Node};
+use super::{chunk_error, join, locate, put, replace};
+use crate::io::joint::{self, Writer};
+use crate::io::staging::{Destination, Stage, already_exists};
+use crate::io::{Contents, Form, Target, WriteOptions};
+use crate::types::{Error, Region, Result};
+
+struct Creation {
+    /// As messages show it.
+    name: String,
+    root: PathBuf,
+    description: Description,
+    /// The keys of the arrays whose whole hierarchy may be replaced. `None` if they join one.
+    replaces: Option<Vec<String>>,
+    overwrite: bool,
+}
+
+struct Creating {
+    creation: Arc<Creation>,
+    stage: Stage,
+    staged: PathBuf,
+}
+
+/// What joining an existing hierarchy changes.
+#[derive(Default)]
+struct Changes {
+    arrays: Vec<String>,
+    documents: Documents,
+}
+
+pub(super) fn targets(
+    path: &Path,
+    contents: &Contents,
+    options: &WriteOptions,
+) -> Result<Vec<Arc<dyn Target>>> {
+    let (name, mut options) = (path.display().to_string(), options.clone());
+    let existing = Node::read(path).ok().flatten();
+    let (root, base) = locate(path);
+    // An array of a hierarchy that is named by its directory is replaced as a member.
+    let is_member =
+        contents.form == Form::Bare && existing.as_ref().is_some_and(|it| !it.is_group());
+    let joins = contents.form == Form::Members || is_member && !base.is_empty();
+    let (root, base) = if joins { (root, base) } else { (path.into(), String::new()) };
+    if joins && let Some(existing) = existing {
+        options.zarr_v2 = existing.v2;
+    }
+    let description = Description::new(&name, &base, contents, &options)?;
+    let infos = (description.arrays.iter().zip(&contents.arrays))
+        .map(|((array, layout), spec)| layout.info(&array.name, &spec.shape))
+        .collect();
+    let names =
+        contents.arrays.iter().map(|it| &it.name).chain(contents.texts.iter().map(|it| &it.name));
+    let replaces = (!joins).then(|| names.map(|name| join(&contents.group, name)).collect());
+    let creation =
+        Arc::new(Creation { name, root, description, replaces, overwrite: options.overwrite });
+    Ok(joint::targets(infos, move || Ok(Box::new(Creating::begin(&creation)?))))
+}
+
+impl Creation {
+    /// Checks the destination as it is now. `None` means that the stage takes its place.
+    fn changes(&self) -> io::Result<Option<Changes>> {
+        match &self.replaces {
+            _ if !self.root.exists() => Ok(None),
+            Some(written) if self.root.is_dir() => {
+                replace::check(&self.root, written).map(|()| None)
+            }
+            Some(_) => Ok(None),
+            None => self.join_hierarchy().map(Some),
+        }
+    }
+
+    fn join_hierarchy(&self) -> io::Result<Changes> {
+        let (description, mut changes) = (&self.description, Changes::default());
+        for key in description.groups() {
+            let existing = self.existing_group(key)?;
+            let mut node = existing.clone().unwrap_or_else(|| Node::group(description.v2));
+            if Some(key) == description.group.as_deref() {
+                for (name, value) in description.attributes.as_object().into_iter().flatten() {
+                    if self.overwrite || node.attributes.get(name).is_none() {
+                        node.attributes[name] = value.clone();
+                    }
+                }
+            }
+            if Some(&node) != existing.as_ref() {
+                changes.documents.insert(key, &node);
+            }
+        }
+        for array in description.members() {
+            let directory = self.root.join(&array.key);
+            if directory.symlink_metadata().is_ok() {
+                let named = |error| io::Error::other(format!("{}: {error}", array.key));
+                match Node::read(&directory)?.map(|node| node.is_group()) {
+                    Some(false) if array.is_coordinate => continue,
+                    Some(true) => {
+                        return Err(named(io::Error::other("refusing to replace a group")));
+                    }
+                    _ => replace::check(&directory, &[]).map_err(named)?,
+                }
+                if !self.overwrite {
+                    return Err(named(already_exists()));
+                }
+            }
+            changes.documents.insert(&array.key, &array.node);
+            // Coordinates arrive first, so that another program never sees data without them.
+            let at = if array.is_coordinate { 0 } else { changes.arrays.len() };
+            changes.arrays.insert(at, array.key.clone());
+        }
+        changes.documents.consolidate_existing(&self.root).map(|()| changes)
+    }
+
+    /// The group of this key, or `None` if one may be made there.
+    fn existing_group(&self, key: &str) -> io::Result<Option<Node>> {
+        let directory = self.root.join(key);
+        let fault = match Node::read(&directory)? {
+            Some(node) if !node.is_group() => "an array, which cannot hold others",
+            Some(node) if node.v2 != self.description.v2 => "of another Zarr version",
+            Some(node) => return Ok(Some(node)),
+            None if !directory.exists() => return Ok(None),
+            None if fs::read_dir(directory).is_ok_and(|mut it| it.next().is_none()) => {
+                return Ok(None);
+            }
+            None => "not a Zarr group",
+        };
+        Err(io::Error::other(format!("{} is {fault}", if key.is_empty() { "it" } else { key })))
+    }
+}
+
+impl Creating {
+    fn begin(creation: &Arc<Creation>) -> Result<Self> {
+        let failed = |error| Error::io(&creation.name, error);
+        let overwrite = creation.overwrite || creation.replaces.is_none();
+        let path = creation.root.clone();
+        // Before staging, so that a refusal is not hidden by the advice to overwrite.
+        creation.changes().map_err(failed)?;
+        let stage = Destination { path, overwrite, check_directory: |_| Ok(()) }.stage()?;
+        let staged = stage.path();
+        fs::create_dir(&staged).map_err(failed)?;
+        for (key, bytes) in creation.description.texts.iter().filter_map(|it| it.chunk.as_ref()) {
+            put(&staged, key, bytes).map_err(failed)?;
+        }
+        Ok(Self { creation: Arc::clone(creation), stage, staged })
+    }
+
+    fn try_publish(&self) -> io::Result<()> {
+        self.creation.description.documents().stage(&self.staged)?;
+        self.stage.flush()?;
+        let mut lock = self.stage.take_turn()?;
+        match self.creation.changes()? {
+            None => self.stage.replace(&lock),
+            Some(Changes { arrays, documents }) => {
+                self.stage.commit(&mut lock, &documents.stage_flushed(&self.staged, arrays)?)
+            }
+        }
+    }
+}
+
+impl Writer for Creating {
+    fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
+        let (array, layout) = &self.creation.description.arrays[array];
+        let key = layout.key(&region.start);
+        (layout.encode(&region.len, data, scratch))
+            .and_then(|bytes| put(&self.staged, &join(&array.key, &key), &bytes))
+            .map_err(|error| chunk_error(&array.name, &key, error))
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
+        self.try_publish().map_err(|error| Error::io(&self.creation.name, error))
+    }
+}
