@@ -4,31 +4,46 @@
 //! from the tables in these files. Building never fails: an error takes the place of the array,
 //! passes through every later operation, and surfaces when the array is inspected or computed.
 
+mod align;
 mod axes;
+mod calendar;
 mod closure;
+mod concat;
+mod coordinate;
 mod create;
 mod data;
+mod dataset;
 mod dynamic;
 mod elementwise;
+mod files;
 mod index;
+mod labels;
 mod math;
+mod metadata;
 mod open;
 mod operators;
+mod packing;
 mod promote;
+mod reader;
 mod reduce;
 mod resident;
 mod save;
+mod select;
 mod table;
+mod time;
 mod typed;
 mod view;
 
 pub use axes::{Axes, AxisId, ReduceAxes, keepdims};
 pub use data::DynData;
+pub use dataset::Dataset;
 pub use dynamic::DynArray;
 pub use index::Index;
+pub use metadata::Attribute;
 pub use open::OpenOptions;
 pub use resident::{Scope, scope};
 pub use save::Save;
+pub use select::{Label, Select};
 pub use typed::{
     BitElement, FloatElement, IntegerElement, LazyArray, NumericElement, Operand, Scalar,
 };

@@ -4,6 +4,7 @@
 //! function and method is a row of the tables in `names`, which call the library.
 
 mod call;
+mod convert;
 mod eval;
 mod failure;
 mod info;
@@ -12,6 +13,7 @@ mod interrupt;
 mod names;
 mod number;
 mod operators;
+mod options;
 mod preview;
 mod session;
 mod syntax;
@@ -31,9 +33,10 @@ pub fn main() -> ExitCode {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .arg_required_else_help(true)
         .subcommand_required(true)
-        .subcommands([eval::command(), info::command()]);
+        .subcommands([eval::command(), convert::command(), info::command()]);
     let outcome = match command.get_matches().subcommand() {
         Some(("eval", matches)) => eval::run(matches),
+        Some(("convert", matches)) => convert::run(matches),
         Some(("info", matches)) => info::run(matches),
         _ => Err(Failure::Usage("the command is not known".into())),
     };

@@ -1,6 +1,7 @@
 //! Arrays in files: what the engine asks of a format, and one folder a format.
 
 mod attributes;
+mod catalog;
 mod container;
 mod contents;
 mod encoding;
@@ -18,6 +19,7 @@ mod npz;
 mod os;
 mod output;
 mod packing;
+mod pattern;
 mod plain;
 pub(crate) mod remote;
 mod runs;
@@ -35,10 +37,14 @@ pub use input::{ArrayInfo, list_arrays};
 pub use output::Codec;
 
 pub(crate) use attributes::{Attribute, Attributes};
+pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
-pub(crate) use input::{Stored, open, split_dataset};
+#[cfg(test)]
+use input::open;
+pub(crate) use input::{Stored, split_dataset};
 pub(crate) use output::{WriteOptions, targets};
 pub(crate) use packing::Packing;
+pub(crate) use pattern::matching;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};
 pub(crate) use temporary::{TemporaryArray, TemporaryFile};

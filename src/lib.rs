@@ -29,6 +29,7 @@
 //! | [`LazyArray<T>`] | an array of a known element type | [`ndarray::ArrayD<T>`] |
 //! | [`Scalar<T>`] | one element, such as a mean | `T` |
 //! | [`DynArray`] | an array whose dtype is known at run time | [`DynData`] |
+//! | [`Dataset`] | the named arrays of one group | nothing: it is saved, or gives its arrays |
 //! | [`Save`] | a pending write | `()` |
 //!
 //! Building never fails and never panics. A bad shape, axis or dtype becomes an [`Error`] that
@@ -55,8 +56,9 @@ mod types;
 pub use ndarray;
 
 pub use array::{
-    Axes, AxisId, BitElement, DynArray, DynData, FloatElement, Index, IntegerElement, LazyArray,
-    NumericElement, OpenOptions, Operand, ReduceAxes, Save, Scalar, Scope, keepdims, scope,
+    Attribute, Axes, AxisId, BitElement, Dataset, DynArray, DynData, FloatElement, Index,
+    IntegerElement, Label, LazyArray, NumericElement, OpenOptions, Operand, ReduceAxes, Save,
+    Scalar, Scope, Select, keepdims, scope,
 };
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use io::{ArrayInfo, Codec, list_arrays};

@@ -4,7 +4,7 @@
 pub use ndarray::{Axis, NewAxis, s};
 
 #[doc(no_inline)]
-pub use crate::array::{DynArray, DynData, Index, LazyArray, Scalar, keepdims};
+pub use crate::array::{Dataset, DynArray, DynData, Index, LazyArray, Scalar, Select, keepdims};
 #[doc(no_inline)]
 pub use crate::compute::{Compute, Runtime};
 #[doc(no_inline)]

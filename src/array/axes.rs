@@ -1,15 +1,24 @@
 //! The ways to name axes in a call, and their checks against an array's rank.
 
 use std::ops::RangeFull;
+use std::sync::Arc;
 
 use ndarray::Axis;
 use smallvec::{SmallVec, smallvec};
 
-use crate::types::{AxisSet, Dims, ErrorKind, MAX_RANK, Origin, Result};
+use super::dynamic::Built;
+use crate::types::{AxisSet, Dims, ErrorKind, MAX_RANK, Origin, Result, Tuple};
 
-/// One axis: an integer, which counts from the last axis if it is negative, or an [`Axis`].
-#[derive(Clone, Copy, Debug)]
-pub struct AxisId(i128);
+/// One axis: an integer, which counts from the last axis if it is negative, an [`Axis`], or the
+/// name of a dimension.
+#[derive(Clone, Debug)]
+pub struct AxisId(Id);
+
+#[derive(Clone, Debug)]
+enum Id {
+    Position(i128),
+    Name(Arc<str>),
+}
 
 /// Some axes: one [`AxisId`], an array, slice or vector of them, or `..` for all.
 #[derive(Clone, Debug)]
@@ -29,10 +38,45 @@ pub fn keepdims(axes: impl Into<Axes>) -> ReduceAxes {
 }
 
 impl AxisId {
-    pub(super) fn resolve(self, rank: usize, at: Origin) -> Result<usize> {
-        wrap_index(self.0, rank).ok_or_else(|| {
-            at.error(ErrorKind::Shape, format!("axis {} is out of range for rank {rank}", self.0))
+    /// The position among `rank` axes, of which the first have `names`.
+    pub(super) fn resolve(&self, rank: usize, names: &[String], at: Origin) -> Result<usize> {
+        let position = match &self.0 {
+            Id::Position(index) => wrap_index(*index, rank),
+            Id::Name(name) => {
+                names.iter().take(rank).position(|it| **it == **name && !it.is_empty())
+            }
+        };
+        position.ok_or_else(|| {
+            let cause = match &self.0 {
+                Id::Position(index) => format!("axis {index} is out of range for rank {rank}"),
+                Id::Name(name) => {
+                    format!("no axis is named {name:?}; the names are {}", Tuple(names))
+                }
+            };
+            at.error(ErrorKind::Shape, cause)
         })
+    }
+
+    /// Where it goes as a new axis among `rank` others. A named one goes first.
+    pub(super) fn new_position(&self, rank: usize, at: Origin) -> Result<usize> {
+        if self.name().is_some() { Ok(0) } else { self.resolve(rank + 1, &[], at) }
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        match &self.0 {
+            Id::Position(_) => None,
+            Id::Name(name) => Some(name),
+        }
+    }
+}
+
+impl Built {
+    pub(super) fn axis(&self, axis: &AxisId, at: Origin) -> Result<usize> {
+        axis.resolve(self.rank(), self.dimensions(), at)
+    }
+
+    pub(super) fn axes(&self, axes: &Axes, at: Origin) -> Result<AxisSet> {
+        axes.set(self.rank(), self.dimensions(), at)
     }
 }
 
@@ -48,8 +92,13 @@ impl Axes {
         self.0.as_ref().map_or(rank, SmallVec::len)
     }
 
+    /// The one axis that these are, if it is given by name.
+    pub(super) fn only_named(&self) -> Option<&AxisId> {
+        self.0.as_ref().filter(|ids| ids.len() == 1)?.first().filter(|id| id.name().is_some())
+    }
+
     /// The positions in the order given. None comes twice.
-    pub(super) fn list(&self, rank: usize, at: Origin) -> Result<Dims> {
+    pub(super) fn list(&self, rank: usize, names: &[String], at: Origin) -> Result<Dims> {
         if rank > MAX_RANK {
             let cause = format!("{rank} axes are more than the limit of {MAX_RANK}");
             return Err(at.error(ErrorKind::Shape, cause));
@@ -59,7 +108,7 @@ impl Axes {
         };
         let mut list = Dims::new();
         for id in ids {
-            let axis = id.resolve(rank, at)?;
+            let axis = id.resolve(rank, names, at)?;
             if list.contains(&axis) {
                 return Err(at.error(ErrorKind::Shape, format!("axis {axis} is named twice")));
             }
@@ -68,16 +117,16 @@ impl Axes {
         Ok(list)
     }
 
-    pub(super) fn set(&self, rank: usize, at: Origin) -> Result<AxisSet> {
-        Ok(self.list(rank, at)?.into_iter().collect())
+    pub(super) fn set(&self, rank: usize, names: &[String], at: Origin) -> Result<AxisSet> {
+        Ok(self.list(rank, names, at)?.into_iter().collect())
     }
 }
 
 macro_rules! single_axes {
-    ($($type:ty: |$axis:ident| $position:expr;)*) => {$(
+    ($($type:ty: |$axis:ident| $id:expr;)*) => {$(
         impl From<$type> for AxisId {
             fn from($axis: $type) -> Self {
-                Self($position)
+                Self($id)
             }
         }
 
@@ -90,11 +139,14 @@ macro_rules! single_axes {
 }
 
 single_axes! {
-    i32: |axis| axis.into();
-    i64: |axis| axis.into();
-    isize: |axis| axis as i128;
-    usize: |axis| axis as i128;
-    Axis: |axis| axis.index() as i128;
+    i32: |axis| Id::Position(axis.into());
+    i64: |axis| Id::Position(axis.into());
+    isize: |axis| Id::Position(axis as i128);
+    usize: |axis| Id::Position(axis as i128);
+    Axis: |axis| Id::Position(axis.index() as i128);
+    &str: |name| Id::Name(name.into());
+    String: |name| Id::Name(name.into());
+    &String: |name| Id::Name(name.as_str().into());
 }
 
 impl From<AxisId> for Axes {

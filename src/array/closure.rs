@@ -111,6 +111,7 @@ fn apply<U: Element>(
         let (unaligned, slots, _) = unsafe { out.align_to_mut() };
         assert!(unaligned.is_empty(), "strips are aligned");
         fill(inputs, slots);
+        Ok(())
     });
     LazyArray::wrap(map_closure(Closure { output: U::DTYPE, function }, operands, at))
 }

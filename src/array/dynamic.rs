@@ -1,10 +1,12 @@
-//! The handle that every array is underneath: a node and its declared grid, or an error.
+//! The handle that every array is underneath: a node, its grid and its labels, or an error.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ndarray::{ArrayRef, Dimension};
 
 use super::DynData;
+use super::labels::Labels;
 use crate::compute::{self, Compute, Requests, Results, Runtime};
 use crate::graph::{Node, NodeRef};
 use crate::types::{
@@ -38,11 +40,12 @@ pub(super) struct Built {
     pub(super) grid: Grid,
     /// Present for a plain number, whose `node` then has only the dtype that it defaults to.
     pub(super) weak: Option<Number>,
+    pub(super) labels: Option<Arc<Labels>>,
 }
 
 impl Built {
     pub(super) fn new(node: NodeRef, grid: Grid) -> Self {
-        Self { node, grid, weak: None }
+        Self { node, grid, weak: None, labels: None }
     }
 
     /// An array that declares no chunks.
@@ -109,8 +112,9 @@ impl DynArray {
 
     /// [`persist`](Self::persist) on `runtime`.
     pub fn persist_on(&self, runtime: &Runtime) -> Result<Self> {
-        let Built { node, grid, .. } = self.built()?;
-        Ok(Self(Ok(Built::new(compute::persist(node, runtime)?, grid.clone()))))
+        let array = self.built()?;
+        let node = compute::persist(&array.node, runtime)?;
+        Ok(Self(Ok(Built { node, weak: None, ..array.clone() })))
     }
 
     /// Evaluates into `out`, which must have this shape and dtype and may have any strides. After
@@ -146,7 +150,11 @@ impl DynArray {
         match self.built().and_then(|array| Ok((&array.node, self.chunks()?))) {
             Ok((node, chunks)) => write!(
                 f,
-                "{face}(shape={}, dtype={}, chunks={}, bytes={})",
+                "{face}({}shape={}, dtype={}, chunks={}, bytes={})",
+                match self.dimensions() {
+                    [] => String::new(),
+                    names => format!("dimensions={}, ", Tuple(names)),
+                },
                 Tuple(&node.shape),
                 node.dtype,
                 Tuple(&chunks),

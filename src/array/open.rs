@@ -1,20 +1,37 @@
 //! Arrays in files, with their missing values and packing undone as xarray undoes them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::dynamic::Built;
-use super::{DynArray, LazyArray};
-use crate::graph::Node;
-use crate::io::{self, Access, Packing, Stored};
-use crate::types::{Element, Grid, Origin, Result};
+use super::files::{self, Joining};
+use super::packing::unpack;
+use super::reader::Reader;
+use super::{AxisId, Dataset, DynArray, LazyArray};
+use crate::io;
+use crate::types::{Element, ErrorKind, Origin, Result};
 
-/// How to open a stored array: `OpenOptions::new().dataset("t2m").raw(true).open("era5.nc")`.
+/// How to open stored arrays: `OpenOptions::new().dataset("t2m").raw(true).open("era5.nc")`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OpenOptions {
     dataset: Option<String>,
-    raw: bool,
+    form: Form,
+    strict: bool,
+    joining: Joining,
 }
+
+/// Which numbers an opened array has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Form {
+    #[default]
+    Unpacked,
+    Raw,
+    /// Raw, unless it joins files that are packed in different ways.
+    #[cfg(feature = "cli")]
+    Faithful,
+}
+
+/// A file, and the array or group that is wanted of it.
+pub(super) type Place = (PathBuf, Option<String>);
 
 impl OpenOptions {
     /// The options of [`DynArray::open`].
@@ -22,61 +39,117 @@ impl OpenOptions {
         Self::default()
     }
 
-    /// Names the array within its file. The path is then taken as it is, with no `::` in it.
+    /// Names the array or group within its file. The path is then taken to have no `::` in it.
     pub fn dataset(mut self, name: impl Into<String>) -> Self {
         self.dataset = Some(name.into());
         self
     }
 
     /// Gives the stored numbers, without applying `scale_factor`, `add_offset`, `_Unsigned`,
-    /// `_FillValue` or `missing_value`.
+    /// `_FillValue` or `missing_value`. Those stay among the attributes.
     pub fn raw(mut self, raw: bool) -> Self {
-        self.raw = raw;
+        self.form = if raw { Form::Raw } else { Form::Unpacked };
         self
     }
 
-    /// Reads the array's metadata, and none of its elements.
+    /// Keeps the stored numbers wherever one packing describes them all.
+    #[cfg(feature = "cli")]
+    pub(crate) fn faithful(mut self) -> Self {
+        self.form = Form::Faithful;
+        self
+    }
+
+    /// Makes it an error to read a chunk that was never written, which otherwise holds the fill
+    /// value.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Joins many files along an axis that they have. By default they join along the first.
+    pub fn concatenate(mut self, axis: impl Into<AxisId>) -> Self {
+        (self.joining.axis, self.joining.stacks) = (Some(axis.into()), false);
+        self
+    }
+
+    /// Joins many files along a new axis, as [`DynArray::stack`] does.
+    pub fn stack(mut self, axis: impl Into<AxisId>) -> Self {
+        (self.joining.axis, self.joining.stacks) = (Some(axis.into()), true);
+        self
+    }
+
+    /// Orders many files by their coordinate along the joined axis, where they must not overlap.
+    pub fn by_coordinate(mut self, by_coordinate: bool) -> Self {
+        self.joining.by_coordinate = by_coordinate;
+        self
+    }
+
+    /// Opens an array, and reads none of its elements. A path that does not exist and has `*`, `?`
+    /// or `[` in it is a pattern, whose matches are joined in natural order: `9.nc` before `10.nc`.
     #[track_caller]
     pub fn open(&self, path: impl AsRef<Path>) -> Result<DynArray> {
-        let at = Origin::here("open");
-        let (file, dataset) = match &self.dataset {
-            Some(name) => (path.as_ref().into(), Some(name.clone())),
-            None => io::split_dataset(path.as_ref()),
-        };
-        let Stored { source, packing } =
-            io::open(&file, dataset.as_deref()).map_err(|error| error.at(at))?;
-        let info = source.info();
-        let one_chunk = info.chunk.iter().zip(&info.shape).all(|(chunk, len)| chunk >= len);
-        let grid = match info.access {
-            Access::Ranges { .. } if one_chunk => Grid::open(info.shape.len()),
-            _ => Grid::regular(&info.shape, &info.chunk),
-        };
-        let stored = DynArray(Ok(Built::new(Node::source(source, at)?, grid)));
-        Ok(if self.raw { stored } else { unpack(stored, &packing, at) })
+        self.open_all([path])
     }
-}
 
-#[track_caller]
-fn unpack(mut stored: DynArray, packing: &Packing, at: Origin) -> DynArray {
-    if let Some(dtype) = packing.reinterpret {
-        stored = stored.converted(dtype, at);
+    /// Opens the arrays of these files or patterns as one, in the order given.
+    #[track_caller]
+    pub fn open_all(&self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<DynArray> {
+        let at = Origin::here("open");
+        let places = self.places(paths, at)?;
+        let pieces = files::open_each(&places, |(file, name)| {
+            let mut reader = Reader::open(file, self.strict, at)?;
+            let name = name.clone().map_or_else(|| reader.catalog.only_array(), Ok);
+            self.formed(DynArray(reader.array(&name.map_err(|error| error.at(at))?)), at).0
+        })?;
+        let order = self.joining.order(&pieces, &places, at)?;
+        self.joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray(Ok(it)))
     }
-    let mut values = stored.converted(packing.dtype, at);
-    if let Some(scale) = packing.scale {
-        values = values * scale;
+
+    /// Opens the arrays of one group: the root, unless `PATH::GROUP` or
+    /// [`dataset`](Self::dataset) names another. The path may be a pattern.
+    #[track_caller]
+    pub fn open_dataset(&self, path: impl AsRef<Path>) -> Result<Dataset> {
+        let at = Origin::here("open");
+        let places = self.places([path], at)?;
+        let groups = files::open_each(&places, |(file, group)| {
+            let mut reader = Reader::open(file, self.strict, at)?;
+            let dataset = Dataset::read(&mut reader, group.as_deref().unwrap_or(""), at)?;
+            Ok(dataset.map(|array| self.formed(array.clone(), at)))
+        })?;
+        self.joining.join_datasets(groups, &places, self.form, at)
     }
-    if let Some(offset) = packing.offset {
-        values = values + offset;
+
+    fn formed(&self, stored: DynArray, at: Origin) -> DynArray {
+        if self.form == Form::Unpacked { unpack(&stored, at) } else { stored }
     }
-    for missing in &packing.missing {
-        values = stored.equal(missing.number()).if_else(f64::NAN, values);
+
+    /// At least one.
+    pub(crate) fn places(
+        &self,
+        paths: impl IntoIterator<Item: AsRef<Path>>,
+        at: Origin,
+    ) -> Result<Vec<Place>> {
+        let mut places = Vec::new();
+        for path in paths {
+            let (pattern, name) = match &self.dataset {
+                Some(name) => (path.as_ref().into(), Some(name.clone())),
+                None => io::split_dataset(path.as_ref()),
+            };
+            let name = name.map(|it| it.trim_matches('/').to_owned()).filter(|it| !it.is_empty());
+            let files = io::matching(pattern).map_err(|error| error.at(at))?;
+            places.extend(files.into_iter().map(|file| (file, name.clone())));
+        }
+        match places.is_empty() {
+            true => Err(at.error(ErrorKind::Value, "the list of files is empty")),
+            false => Ok(places),
+        }
     }
-    values
 }
 
 impl DynArray {
-    /// Opens a Zarr, HDF5, NetCDF-4 or `.npy` array. `"era5.nc::t2m"` names one in a file that has
-    /// several. Missing values become NaN and packed ones are unpacked; see [`OpenOptions`].
+    /// Opens a stored array with its labels. `"era5.nc::t2m"` names one in a file that has several,
+    /// and `"era5/*.nc::t2m"` joins many files. Missing values become NaN and packed ones are
+    /// unpacked; see [`OpenOptions`].
     #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(path)

@@ -4,8 +4,9 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use super::DynArray;
 use super::dynamic::Built;
+use super::labels::Labels;
+use super::{DynArray, align};
 use crate::graph::{Node, NodeRef};
 use crate::kernel::map_op::{Binary, Compare, MapOp, Unary};
 use crate::types::{DType, Dims, ErrorKind, Grid, Number, Origin, Result, Tuple, Value};
@@ -71,6 +72,19 @@ fn broadcast_shape(operands: &[(&Built, DType)], at: Origin) -> Result<Dims> {
 
 /// Applies `op` to operands that are each converted to their dtype, and broadcast together.
 pub(super) fn map(op: MapOp, operands: &[(&Built, DType)], at: Origin) -> Result<Built> {
+    if operands.iter().all(|(array, _)| array.labels.is_none()) {
+        return map_by_position(op, operands, at);
+    }
+    let aligned = align::by_name(&Vec::from_iter(operands.iter().map(|it| it.0)), at)?;
+    let operands = Vec::from_iter(aligned.iter().zip(operands.iter().map(|it| it.1)));
+    let dimensions = align::dimensions(&aligned, at)?;
+    let first_value = usize::from(op == MapOp::Select);
+    let result = map_by_position(op, &operands, at)?;
+    let labels = align::merge(&aligned, dimensions, first_value, &result.node.shape, at)?;
+    Ok(result.labelled(labels))
+}
+
+fn map_by_position(op: MapOp, operands: &[(&Built, DType)], at: Origin) -> Result<Built> {
     let shape = broadcast_shape(operands, at)?;
     let (mut inputs, mut grid) = (SmallVec::new(), Grid::open(shape.len()));
     for &(array, dtype) in operands {
@@ -106,7 +120,12 @@ impl DynArray {
     }
 
     pub(super) fn converted(&self, dtype: DType, at: Origin) -> Self {
-        self.then(|x| Ok(Built::new(x.node_as(dtype, at)?, x.grid.clone())))
+        self.then(|x| {
+            let labels = x.own_labels();
+            let labels =
+                if dtype == x.node.dtype { labels } else { labels.map(Labels::without_packing) };
+            Ok(Built::new(x.node_as(dtype, at)?, x.grid.clone()).labelled(labels))
+        })
     }
 
     /// This array in the dtype of a float function's result.
@@ -124,7 +143,8 @@ impl DynArray {
     fn always(&self, answer: bool, at: Origin) -> Self {
         self.then(|x| {
             let node = Node::fill(Value::of(answer), &x.node.shape, at)?;
-            Ok(Built::new(node, x.grid.clone()))
+            Ok(Built::new(node, x.grid.clone())
+                .labelled(x.own_labels().map(Labels::after_arithmetic)))
         })
     }
 

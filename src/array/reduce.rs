@@ -1,6 +1,7 @@
 //! Reductions, each over all elements and over chosen axes.
 
 use super::dynamic::Built;
+use super::labels::Labels;
 use super::table::methods;
 use super::{DynArray, ReduceAxes};
 use crate::graph::Node;
@@ -94,11 +95,18 @@ fn skip_nan(kind: ReduceKind) -> Reduction {
 impl DynArray {
     fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
         self.then(|x| {
-            let axes = over.axes.set(x.rank(), at)?;
+            let axes = x.axes(&over.axes, at)?;
             let (map, shape) = x.dropping(axes);
             let node = Node::reduce(&x.node, reduction, axes, at)?;
             let reduced = Built::new(node, x.grid.view(&map, &shape));
-            if over.keep { reduced.with_unit_axes(axes, at) } else { Ok(reduced) }
+            let labels = x.own_labels().map(|labels| match reduction.kind {
+                Mean | Min | Max => labels.without_coordinates(axes).without_packing(),
+                _ => labels.without_coordinates(axes).after_arithmetic(),
+            });
+            Ok(match over.keep {
+                true => reduced.with_unit_axes(axes, at)?.labelled(labels),
+                false => reduced.labelled(labels.map(|labels| labels.view(&map, &shape, at))),
+            })
         })
     }
 
@@ -112,6 +120,9 @@ impl DynArray {
     ) -> Self {
         let empty = self.shape().is_ok_and(|shape| shape.contains(&0));
         let reduction = with_nan(if empty { if_empty } else { extreme });
-        self.converted(DType::Bool, at).reduce(reduction, over, at).converted(DType::Bool, at)
+        let truth = self.converted(DType::Bool, at).reduce(reduction, over, at);
+        truth
+            .converted(DType::Bool, at)
+            .then(|x| Ok(x.clone().labelled(x.own_labels().map(Labels::after_arithmetic))))
     }
 }

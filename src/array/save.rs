@@ -1,24 +1,63 @@
 //! Writes, which are lazy like everything else so that they can share a pass with other results.
 
+mod fresh;
+mod update;
+
 use std::path::{Path, PathBuf};
 
-use super::{DynArray, LazyArray};
+use super::dynamic::Built;
+use super::{AxisId, Dataset, DynArray, LazyArray};
 use crate::compute::{Compute, Requests, Results};
-use crate::graph::Node;
-use crate::io::{self, Codec, WriteOptions};
-use crate::types::{Element, Origin, Result};
+use crate::graph::{Node, NodeRef};
+use crate::io::{self, ArraySpec, Attributes, Codec, Contents, Form, Placement, WriteOptions};
+use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result};
 
 /// A pending write. Computing it leaves the whole new output or, on failure, whatever was there.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is written until this is computed"]
 pub struct Save {
-    array: DynArray,
+    subject: Subject,
     path: PathBuf,
     options: WriteOptions,
+    zarr_format: u8,
+    update: Option<Update>,
+    pack: Option<Pack>,
     origin: Origin,
 }
 
+#[derive(Clone, Debug)]
+enum Subject {
+    Array(DynArray),
+    Dataset(Dataset),
+}
+
+/// A write into arrays that exist.
+#[derive(Clone, Debug)]
+enum Update {
+    Region(Dims),
+    Append(AxisId),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pack {
+    dtype: DType,
+    scale: f64,
+    offset: f64,
+}
+
+/// What a save writes: its contents, and the values of each of their arrays.
+struct Draft {
+    contents: Contents,
+    nodes: Vec<NodeRef>,
+}
+
 impl Save {
+    #[track_caller]
+    fn new(subject: Subject, path: &Path) -> Self {
+        let (path, options, origin) = (path.into(), WriteOptions::default(), Origin::here("save"));
+        Self { subject, path, options, zarr_format: 3, update: None, pack: None, origin }
+    }
+
     /// Whether to replace an existing output, which may be one of the inputs. By default that is
     /// an error.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
@@ -31,33 +70,92 @@ impl Save {
         self.options.codec = Some(codec);
         self
     }
+
+    /// The version of a new Zarr output: 2, or by default 3.
+    pub fn zarr_format(mut self, version: u8) -> Self {
+        (self.zarr_format, self.options.zarr_v2) = (version, version == 2);
+        self
+    }
+
+    /// Groups the chunks of a new Zarr array into files of this shape.
+    pub fn shards(mut self, shape: impl ndarray::IntoDimension) -> Self {
+        self.options.shards = Some(super::view::dims(shape));
+        self
+    }
+
+    /// Writes into an existing array, from the index `start` on. The values are converted as by
+    /// [`append`](Self::append), and coordinates must agree with the stored ones there.
+    pub fn region(mut self, start: impl ndarray::IntoDimension) -> Self {
+        self.update = Some(Update::Region(super::view::dims(start)));
+        self
+    }
+
+    /// Extends an existing array along `axis`, and with it the coordinates along that axis, in
+    /// their stored units. The other axes and their coordinates must agree. The values are packed
+    /// as the array's attributes say, and one that its dtype would change is an error.
+    pub fn append(mut self, axis: impl Into<AxisId>) -> Self {
+        self.update = Some(Update::Append(axis.into()));
+        self
+    }
+
+    /// Stores `(value - offset) / scale`, rounded to the integer `dtype`, with the attributes that
+    /// undo it. NaN becomes the least value of a signed dtype and the greatest of an unsigned one.
+    /// A value that the rest of the range cannot hold is an error.
+    pub fn pack(mut self, dtype: DType, scale: f64, offset: f64) -> Self {
+        self.pack = Some(Pack { dtype, scale, offset });
+        self
+    }
+
+    fn refuse(&self, cause: impl std::fmt::Display) -> Error {
+        self.origin.error(ErrorKind::Value, format_args!("{}: {cause}", self.path.display()))
+    }
+}
+
+impl Draft {
+    fn new(form: Form, group: &str, attributes: Attributes) -> Self {
+        let (group, arrays, texts) = (group.into(), Vec::new(), Vec::new());
+        Self { contents: Contents { form, group, attributes, arrays, texts }, nodes: Vec::new() }
+    }
+
+    /// Adds `array` with its dimension names and attributes, and without its coordinates.
+    fn push(&mut self, name: &str, array: &Built, placement: Placement) -> &mut ArraySpec {
+        let Built { node, grid, .. } = array;
+        self.nodes.push(node.clone());
+        self.contents.arrays.push(ArraySpec {
+            name: name.into(),
+            shape: node.shape.clone(),
+            dtype: node.dtype,
+            chunk: grid.chunk_shape(&node.shape, node.dtype.size()),
+            dimensions: array.dimensions().to_vec(),
+            attributes: array.attributes().clone(),
+            is_coordinate: false,
+            placement,
+        });
+        &mut self.contents.arrays[self.nodes.len() - 1]
+    }
 }
 
 impl Compute for Save {
     type Output = ();
 
     fn request(&self, requests: &mut Requests) -> Result<()> {
-        let (node, chunk) = (&self.array.built()?.node, self.array.chunks()?);
-        let array = io::ArraySpec {
-            name: "data".into(),
-            shape: node.shape.clone(),
-            dtype: node.dtype,
-            chunk: chunk.into(),
-            dimensions: Vec::new(),
-            attributes: Default::default(),
-            is_coordinate: false,
-            placement: io::Placement::New,
+        if !matches!(self.zarr_format, 2 | 3) {
+            return Err(
+                self.refuse(format_args!("Zarr's format is 2 or 3, not {}", self.zarr_format))
+            );
+        }
+        let (file, name) = io::split_dataset(&self.path);
+        let name = name.as_deref().map(|name| name.trim_matches('/')).filter(|it| !it.is_empty());
+        let draft = match &self.update {
+            None => self.draft_fresh(&file, name),
+            Some(_) if self.pack.is_some() => {
+                Err(self.refuse("an existing array keeps its packing"))
+            }
+            Some(update) => self.draft_update(update, &file, name),
         };
-        let contents = io::Contents {
-            form: io::Form::Bare,
-            group: String::new(),
-            attributes: Default::default(),
-            arrays: vec![array],
-            texts: Vec::new(),
-        };
-        for target in io::targets(&self.path, &contents, &self.options)
-            .map_err(|error| error.at(self.origin))?
-        {
+        let Draft { contents, nodes } = draft.map_err(|error| error.at(self.origin))?;
+        let targets = io::targets(&file, &contents, &self.options);
+        for (node, target) in nodes.iter().zip(targets.map_err(|error| error.at(self.origin))?) {
             requests.push(Node::write(node, target, self.origin));
         }
         Ok(())
@@ -69,12 +167,12 @@ impl Compute for Save {
 }
 
 impl DynArray {
-    /// A pending write to a path that ends in `.zarr` or `.npy`. Zarr gets the array's
-    /// [`chunks`](Self::chunks).
+    /// A pending write, in the format that the path's extension names, with the array's
+    /// [`chunks`](Self::chunks). An array with dimension names becomes a group with its
+    /// coordinates. `PATH::NAME` writes one array of a file and keeps the others.
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Save {
-        let (array, path) = (self.clone(), path.as_ref().into());
-        Save { array, path, options: WriteOptions::default(), origin: Origin::here("save") }
+        Save::new(Subject::Array(self.clone()), path.as_ref())
     }
 }
 
@@ -83,5 +181,13 @@ impl<T: Element> LazyArray<T> {
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Save {
         self.0.save(path)
+    }
+}
+
+impl Dataset {
+    /// A pending write of every array in one pass: as a whole file, or as its group `PATH::GROUP`.
+    #[track_caller]
+    pub fn save(&self, path: impl AsRef<Path>) -> Save {
+        Save::new(Subject::Dataset(self.clone()), path.as_ref())
     }
 }

@@ -1,4 +1,4 @@
-//! Views, which copy nothing, and `rechunk`. A view carries the declared grid along with its node.
+//! Views, which copy nothing, and `rechunk`. A view carries the declared grid and the labels along with its node.
 
 use ndarray::{Dimension, IntoDimension, SliceInfoElem};
 
@@ -16,13 +16,13 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     fn t<Element>() -> T { x.then(|x| x.permuted(&(0..x.rank()).rev().collect::<Dims>(), at)) }
     /// Reorders the axes: axis `i` of the result is axis `order[i]` of this array.
     fn permuted_axes<Element>(order: impl Into<Axes>) -> T {
-        x.then(|x| x.permuted(&order.into().list(x.rank(), at)?, at))
+        x.then(|x| x.permuted(&order.into().list(x.rank(), x.dimensions(), at)?, at))
     }
     /// Exchanges two axes.
     fn swap_axes<Element>(a: impl Into<AxisId>, b: impl Into<AxisId>) -> T {
         x.then(|x| {
             let mut order: Dims = (0..x.rank()).collect();
-            order.swap(a.into().resolve(x.rank(), at)?, b.into().resolve(x.rank(), at)?);
+            order.swap(x.axis(&a.into(), at)?, x.axis(&b.into(), at)?);
             x.permuted(&order, at)
         })
     }
@@ -43,15 +43,18 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     fn broadcast<Element>(shape: impl IntoDimension) -> T {
         x.then(|x| x.broadcast(&dims(shape), at))
     }
-    /// Adds axes of length 1, at these positions of the result.
+    /// Adds axes of length 1, at these positions of the result. A name adds a first axis.
     #[doc(alias = "expand_dims")]
     fn insert_axis<Element>(axes: impl Into<Axes>) -> T {
         let axes = axes.into();
-        x.then(|x| x.with_unit_axes(axes.set(x.rank() + axes.count(x.rank()), at)?, at))
+        x.then(|x| match axes.only_named() {
+            Some(named) => x.with_new_axis(named, at),
+            None => x.with_unit_axes(axes.set(x.rank() + axes.count(x.rank()), &[], at)?, at),
+        })
     }
     /// Removes `axes`, which must have length 1.
     fn remove_axis<Element>(axes: impl Into<Axes>) -> T {
-        x.then(|x| x.without_unit_axes(axes.into().set(x.rank(), at)?, at))
+        x.then(|x| x.without_unit_axes(x.axes(&axes.into(), at)?, at))
     }
     /// Removes every axis of length 1.
     fn squeeze<Element>() -> T {
@@ -74,7 +77,8 @@ pub(super) fn dims(shape: impl IntoDimension) -> Dims {
 impl Built {
     pub(super) fn view(&self, map: IndexMap, shape: &[usize], at: Origin) -> Result<Self> {
         let grid = self.grid.view(&map, shape);
-        Ok(Self::new(Node::view(&self.node, map, shape, at)?, grid))
+        let labels = self.labels.as_ref().map(|labels| labels.view(&map, shape, at));
+        Ok(Self::new(Node::view(&self.node, map, shape, at)?, grid).labelled(labels))
     }
 
     /// `order` has no axis twice.
@@ -92,7 +96,7 @@ impl Built {
     }
 
     fn flipped(&self, axes: &Axes, at: Origin) -> Result<Self> {
-        let axes = axes.set(self.rank(), at)?;
+        let axes = self.axes(axes, at)?;
         let term = |(axis, &len): (usize, &usize)| match axes.contains(axis) {
             true => Term::new(len.saturating_sub(1), -1, axis),
             false => Term::new(0, 1, axis),
@@ -152,6 +156,6 @@ impl Built {
             let cause = format!("chunk {chunk} needs a positive length for each axis of {shape}");
             return Err(at.error(ErrorKind::Shape, cause));
         }
-        Ok(Self::new(self.node.clone(), Grid::regular(shape, chunk)))
+        Ok(Self { grid: Grid::regular(shape, chunk), weak: None, ..self.clone() })
     }
 }

@@ -4,7 +4,7 @@ use super::failure::{Failure, Result, fail, suggestion};
 use super::names::{Body, Callee, builtins};
 use super::session::Session;
 use super::value::{Brackets, Value};
-use crate::array::{Axes, DynArray, ReduceAxes, keepdims};
+use crate::array::{Axes, AxisId, DynArray, ReduceAxes, keepdims};
 use crate::types::{DType, Number};
 
 pub(super) struct Argument<'a> {
@@ -18,6 +18,8 @@ pub(super) struct Call<'a> {
     pub(super) session: &'a Session,
     function: &'static str,
     parameters: Vec<Parameter>,
+    /// The arguments that `**` took, in order.
+    pub(super) keywords: Vec<(String, Value)>,
 }
 
 struct Parameter {
@@ -81,7 +83,8 @@ impl<'a> Call<'a> {
         let words = || signature.split_whitespace();
         let room = words().take_while(|&word| word != "*").count();
         let parameter = |names| Parameter { names, given: None };
-        let mut parameters: Vec<_> = words().filter(|&word| word != "*").map(parameter).collect();
+        let mut parameters: Vec<_> =
+            words().filter(|&word| word != "*" && word != "**").map(parameter).collect();
 
         let (named, unnamed): (Vec<_>, Vec<_>) =
             arguments.into_iter().partition(|argument| argument.keyword.is_some());
@@ -99,6 +102,7 @@ impl<'a> Call<'a> {
         }
         parameters.iter_mut().zip(positional).for_each(|(slot, given)| slot.given = Some(given));
 
+        let mut keywords: Vec<(String, Value)> = Vec::new();
         for Argument { keyword, at, value } in named {
             let keyword = keyword.unwrap_or("");
             let problem = match parameters.iter_mut().find(|it| it.names().any(|n| n == keyword)) {
@@ -106,12 +110,23 @@ impl<'a> Call<'a> {
                     *given = Some((value, Some(at)));
                     continue;
                 }
-                Some(_) => format!("`{function}` is given `{keyword}` twice"),
-                None => unknown_keyword(function, keyword, &parameters),
+                None if !signature.ends_with("**") => {
+                    unknown_keyword(function, keyword, &parameters)
+                }
+                None if keywords.iter().all(|(known, _)| known != keyword) => {
+                    keywords.push((keyword.into(), value));
+                    continue;
+                }
+                _ => format!("`{function}` is given `{keyword}` twice"),
             };
             return Err(Failure::new(problem).at(at));
         }
-        Ok(Self { session, function, parameters })
+        Ok(Self { session, function, parameters, keywords })
+    }
+
+    /// Whether an argument is there, be it `None`.
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        self.parameters.iter().any(|it| it.names().next() == Some(name) && it.given.is_some())
     }
 
     /// An argument that may be left out, or be `None`.
@@ -143,13 +158,18 @@ impl<'a> Call<'a> {
 
     /// The argument `axis`, or else every axis.
     pub(super) fn axes(&self) -> Result<Axes> {
-        Ok(self.optional::<Vec<isize>>("axis")?.map_or_else(|| (..).into(), Axes::from))
+        Ok(self.optional::<Vec<AxisId>>("axis")?.map_or_else(|| (..).into(), Axes::from))
     }
 
     pub(super) fn reduced_axes(&self) -> Result<ReduceAxes> {
         // NumPy lets a scalar be reduced along its first or last axis.
         let is_scalar = self.array()?.ndim()? == 0;
-        if is_scalar && matches!(self.optional::<Vec<isize>>("axis")?.as_deref(), Some([0 | -1])) {
+        if is_scalar
+            && matches!(
+                self.optional::<Vec<isize>>("axis").ok().flatten().as_deref(),
+                Some([0 | -1])
+            )
+        {
             return Ok((..).into());
         }
         Ok(if self.or("keepdims", false)? { keepdims(self.axes()?) } else { self.axes()?.into() })
@@ -182,6 +202,10 @@ from_value! { |value, session|
     Operand => value.to_operand().map(Operand);
     DType => value.to_dtype();
     String => value.to_text().map(String::from);
+    AxisId => match value {
+        Value::Text(name) => Ok(AxisId::from(&**name)),
+        position => session.integer::<isize>(position).map(AxisId::from),
+    };
     Number => session.number(value);
     bool, f64 => session.number(value).map(Number::to);
     i32, isize, i128, u64, usize => session.integer(value);

@@ -5,27 +5,19 @@ use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::failure::{Failure, Result, fail};
 use super::interpreter::Interpreter;
+use super::options::{self, flag, option};
 use super::preview::Preview;
 use super::session::Session;
 use super::value::Value;
 use super::{interrupt, syntax, write_stdout};
-use crate::array::{DynArray, Save};
-use crate::compute::{Compute, Runtime};
-use crate::io::Codec;
+use crate::array::{OpenOptions, Save};
+use crate::compute::Compute;
 use crate::schedule::Stats;
-use crate::types::{Error, parse_size};
-
-const CODECS: [(&str, Codec); 4] = [
-    ("none", Codec::None),
-    ("blosc-lz4", Codec::BloscLz4),
-    ("zstd", Codec::Zstd),
-    ("gzip", Codec::Gzip),
-];
+use crate::types::Error;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,32 +27,32 @@ Examples:
 type Input = (String, PathBuf);
 
 pub(super) fn command() -> Command {
-    let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
-    let flag = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
-    let codec = |name: String| CODECS.iter().find(|it| it.0 == name).map_or(Codec::None, |it| it.1);
-    Command::new("eval").about("Evaluate a NumPy expression").after_help(EXAMPLES).args([
-        (Arg::new("program").value_name("PROGRAM").required(true).allow_hyphen_values(true))
-            .help("Assignments, split by `;` or newlines, and a last expression"),
-        (Arg::new("input").value_name("NAME=PATH[::DATASET]").action(ArgAction::Append))
-            .value_parser(input)
-            .help("Open an array as a variable"),
-        option("output", "PATH", "Save the result as .zarr or .npy; a tuple takes one each")
+    Command::new("eval")
+        .about("Evaluate a NumPy expression")
+        .after_help(EXAMPLES)
+        .args([
+            (Arg::new("program").value_name("PROGRAM").required(true).allow_hyphen_values(true))
+                .help("Assignments, split by `;` or newlines, and a last expression"),
+            (Arg::new("input").value_name("NAME=PATH[::DATASET]").action(ArgAction::Append))
+                .value_parser(input)
+                .help("Open an array as a variable; a pattern joins many files"),
+            option(
+                "output",
+                "PATH[::NAME]",
+                "Save the result, by extension; a tuple takes one each",
+            )
             .short('o')
             .action(ArgAction::Append)
             .value_parser(value_parser!(PathBuf)),
-        flag("overwrite", "Replace outputs that exist"),
-        option("codec", "CODEC", "The compression of a Zarr output, by default blosc-lz4")
-            .value_parser(PossibleValuesParser::new(CODECS.map(|it| it.0)).map(codec)),
-        option("memory", "SIZE", "The memory limit, such as 512MiB; by default half of all")
-            .value_parser(parse_size),
-        option("threads", "COUNT", "How many threads to use; by default one a core")
-            .value_parser(value_parser!(u16).range(1..)),
-        option("spill-dir", "FOLDER", "Where to put what does not fit in memory")
+            flag("explain", "Print the plan, and run nothing"),
+            option(
+                "stats",
+                "FILE",
+                "Write the time, reads and memory of the last expression as JSON",
+            )
             .value_parser(value_parser!(PathBuf)),
-        flag("explain", "Print the plan, and run nothing"),
-        option("stats", "FILE", "Write the time, reads and memory of the last expression as JSON")
-            .value_parser(value_parser!(PathBuf)),
-    ])
+        ])
+        .args(options::shared())
 }
 
 fn input(text: &str) -> std::result::Result<Input, &'static str> {
@@ -75,7 +67,8 @@ fn input(text: &str) -> std::result::Result<Input, &'static str> {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let program = matches.get_one::<String>("program").map_or("", String::as_str);
     check_arguments(matches)?;
-    let session = Session::new(runtime(matches)?, matches.get_flag("explain"));
+    let mut session = Session::new(options::runtime(matches)?, matches.get_flag("explain"));
+    session.is_strict = matches.get_flag("strict");
     interrupt::watch(session.runtime.clone())?;
     let text = evaluate(program, &session, matches);
     let text = text.map_err(|failure| interrupt::check().err().unwrap_or(failure.locate(program)));
@@ -108,20 +101,6 @@ fn check_arguments(matches: &ArgMatches) -> Result<()> {
     }
 }
 
-fn runtime(matches: &ArgMatches) -> Result<Runtime> {
-    let mut builder = Runtime::builder().progress_bar();
-    if let Some(&limit) = matches.get_one("memory") {
-        builder = builder.memory_bytes(limit);
-    }
-    if let Some(&threads) = matches.get_one::<u16>("threads") {
-        builder = builder.threads(threads.into());
-    }
-    if let Some(folder) = matches.get_one::<PathBuf>("spill-dir") {
-        builder = builder.spill_dir(folder);
-    }
-    Ok(builder.build()?)
-}
-
 /// Gives the text to print.
 fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<String> {
     let statements = syntax::parse(program)?;
@@ -134,7 +113,7 @@ fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<St
     let (began, mut uncounted) = (Instant::now(), Duration::ZERO);
     let mut interpreter = Interpreter::new(session);
     for (name, path) in inputs(matches) {
-        interpreter.define(name, DynArray::open(path)?.into());
+        interpreter.define(name, OpenOptions::new().strict(session.is_strict).open(path)?.into());
     }
     for statement in earlier {
         interrupt::check()?;
@@ -177,10 +156,9 @@ fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
         let results = members.len();
         return fail(format_args!("each result takes one -o: {results} against {paths}"));
     }
-    let codec = matches.get_one("codec").copied().unwrap_or_default();
     let save = |(member, path): (&Value, _)| {
         let save = member.to_array(None)?.save(path);
-        Ok(save.overwrite(matches.get_flag("overwrite")).codec(codec))
+        Ok(options::configure(save, matches))
     };
     members.iter().zip(outputs(matches)).map(save).collect()
 }

@@ -4,6 +4,7 @@ pub(super) mod builtins;
 mod creation;
 mod dtypes;
 mod elementwise;
+pub(super) mod labels;
 mod reductions;
 mod views;
 
@@ -26,7 +27,8 @@ pub(super) struct Function {
     /// last two get their array as the first argument.
     spellings: &'static str,
     /// Parameters, split by spaces, with each one's other names after `|`. Those after `*` are
-    /// given by keyword only, and `*name` gathers extra arguments into a tuple.
+    /// given by keyword only, and `*name` gathers extra arguments into a tuple. `**` takes
+    /// any other keyword.
     pub(super) signature: &'static str,
     pub(super) body: Body,
 }
@@ -63,8 +65,14 @@ const CONSTANTS: [(&str, Option<f64>); 5] = [
 const RANDOM: [&str; 4] = ["random", "uniform", "normal", "integers"];
 
 static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
-    let families =
-        [builtins::ROWS, creation::ROWS, elementwise::ROWS, reductions::ROWS, views::ROWS];
+    let families = [
+        builtins::ROWS,
+        creation::ROWS,
+        elementwise::ROWS,
+        labels::ROWS,
+        reductions::ROWS,
+        views::ROWS,
+    ];
     let rows = families.into_iter().flatten();
     rows.flat_map(|row| row.spellings.split(' ').map(move |spelling| (spelling, row))).collect()
 });
@@ -147,6 +155,9 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             }
             if let Some(attribute) = callee(&format!(".{name}"), Some(array), false) {
                 return call::invoke(&attribute, Vec::new(), session);
+            }
+            if array.lazy.coordinate_names().contains(&name) {
+                return labels::coordinate(&array.lazy, name);
             }
             let members = TABLE.keys().filter(|spelling| spelling.starts_with('.'));
             match TABLE.contains_key(name) {

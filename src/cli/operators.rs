@@ -1,6 +1,7 @@
 //! What operators and subscripts do to each kind of value.
 
 use super::failure::{Result, fail};
+use super::names::labels;
 use super::number;
 use super::session::Session;
 use super::syntax::{Binary, Unary};
@@ -146,6 +147,8 @@ pub(super) fn slice(bounds: &[Value], session: &Session) -> Result<Value> {
 
 pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result<Value> {
     match (value, key) {
+        (Value::Array(array), Value::Text(name)) => labels::coordinate(&array.lazy, name),
+        (_, Value::Range(bounds)) => subscript(value, &slice(&bounds[..], session)?, session),
         (Value::Array(array), _) => {
             let items = key.members().iter().map(|item| index(item, session));
             let items = items.collect::<Result<Vec<_>>>()?;
@@ -182,7 +185,7 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
     }
 }
 
-fn index(item: &Value, session: &Session) -> Result<Index> {
+pub(super) fn index(item: &Value, session: &Session) -> Result<Index> {
     let is_advanced = match item {
         Value::Array(array) => array.lazy.ndim()? > 0 || array.lazy.dtype()? == DType::Bool,
         other => matches!(other, Value::Sequence(_) | Value::Number(Number::Bool(_))),
@@ -192,6 +195,7 @@ fn index(item: &Value, session: &Session) -> Result<Index> {
         Value::None => Ok(Index::NewAxis),
         Value::Ellipsis => Ok(Index::Ellipsis),
         Value::Slice(slice) => Ok(*slice),
+        Value::Range(bounds) => index(&slice(&bounds[..], session)?, session),
         position => session.integer(position).map(Index::At),
     }
 }

@@ -12,12 +12,14 @@ pub(super) struct Session {
     pub(super) runtime: Runtime,
     /// Whether this is `--explain`, under which nothing runs.
     pub(super) explains: bool,
+    /// Whether this is `--strict`, the default of `open`.
+    pub(super) is_strict: bool,
     computed: Cell<bool>,
 }
 
 impl Session {
     pub(super) fn new(runtime: Runtime, explains: bool) -> Self {
-        Self { runtime, explains, computed: Cell::new(false) }
+        Self { runtime, explains, is_strict: false, computed: Cell::new(false) }
     }
 
     /// Whether anything was computed since this was last asked.

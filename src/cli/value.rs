@@ -24,6 +24,8 @@ pub(super) enum Value {
     Array(Array),
     Sequence(Sequence),
     Slice(Index),
+    /// What `slice(..)` gives: start, stop and step, which may be labels rather than positions.
+    Range(Rc<[Value; 3]>),
     NumPy,
     Function(Callee),
 }
@@ -98,6 +100,14 @@ impl Value {
         Ok(Self::Sequence(Sequence { kind, items, depth, total_items, has_arrays }))
     }
 
+    /// No bound holds other values, so that ranges add no depth.
+    pub(super) fn range(bounds: [Self; 3]) -> Result<Self> {
+        match bounds.iter().find(|bound| matches!(bound, Self::Sequence(_) | Self::Range(_))) {
+            Some(nested) => nested.mismatch("a number, a string or None"),
+            None => Ok(Self::Range(bounds.into())),
+        }
+    }
+
     pub(super) fn has_arrays(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Sequence(Sequence { has_arrays: true, .. }))
     }
@@ -131,7 +141,7 @@ impl Value {
             Self::Array(_) => "an array",
             Self::Sequence(Sequence { kind: Brackets::Tuple, .. }) => "a tuple",
             Self::Sequence(_) => "a list",
-            Self::Slice(_) => "a slice",
+            Self::Slice(_) | Self::Range(_) => "a slice",
             Self::NumPy => "a module",
             Self::Function(_) => "a function",
         }
@@ -205,7 +215,7 @@ impl Value {
             (Self::Number(_) | Self::Sequence(_), _) => {
                 return fail("the nested lists differ in length");
             }
-            (Self::Array(_), _) => return fail("joining arrays into one is not supported"),
+            (Self::Array(_), _) => return fail("to make one array of several, use `stack`"),
             (other, _) => return other.mismatch("an array or a number"),
         }
         Ok(())

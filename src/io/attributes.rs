@@ -22,7 +22,7 @@ pub(crate) enum Attribute {
 pub(crate) struct Attributes(pub(crate) BTreeMap<String, Attribute>);
 
 impl Attributes {
-    pub(super) fn text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
         match self.0.get(name)? {
             Attribute::Text(text) => Some(text),
             _ => None,
@@ -37,7 +37,7 @@ impl Attributes {
     }
 
     /// How to unpack an array that is read as `stored`. The error is a cause for a message.
-    pub(super) fn packing(&self, stored: DType) -> Result<Packing, String> {
+    pub(crate) fn packing(&self, stored: DType) -> Result<Packing, String> {
         let reinterpret = match self.text("_Unsigned") {
             Some("true") if stored.is_signed() => DType::from_name(&format!("u{stored}")),
             Some("false") if stored.is_unsigned() => DType::from_name(&stored.name()[1..]),

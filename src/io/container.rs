@@ -69,6 +69,10 @@ impl<C: Container> Format for C {
     fn list(&self) -> Result<Vec<ArrayInfo>> {
         Ok(sorted_members(self)?.into_iter().map(|member| member.entry).collect())
     }
+
+    fn container(&self) -> Option<&dyn Container> {
+        Some(self)
+    }
 }
 
 /// An array's name in messages.
@@ -94,20 +98,24 @@ pub(super) fn contain_panic<T>(
         .unwrap_or_else(|payload| Err(malformed(subject, Error::panicked("its reader", &*payload))))
 }
 
-fn sorted_members(container: &impl Container) -> Result<Vec<Member>> {
+fn sorted_members(container: &dyn Container) -> Result<Vec<Member>> {
     let mut members = contain_panic(container.name(), || container.members())?;
     members.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
     Ok(members)
 }
 
-fn only_data_array(container: &impl Container) -> Result<String> {
+/// The names of the arrays that these attributes say describe their own.
+pub(super) fn ancillary_names(attributes: &Attributes) -> impl Iterator<Item = &str> {
+    let links = ANCILLARY_LINKS.iter().filter_map(|link| attributes.text(link));
+    links.flat_map(|text| text.split([' ', ':']))
+}
+
+pub(super) fn only_data_array(container: &dyn Container) -> Result<String> {
     let members = sorted_members(container)?;
     let mut ancillary = HashSet::new();
     for Member { entry, attributes } in &members {
         let group = entry.name.rsplit_once('/').map_or("", |(group, _)| group);
-        let links = ANCILLARY_LINKS.iter().filter_map(|link| attributes.text(link));
-        let words = links.flat_map(|text| text.split([' ', ':']));
-        let names = words.chain(entry.dimensions.iter().map(String::as_str));
+        let names = ancillary_names(attributes).chain(entry.dimensions.iter().map(String::as_str));
         ancillary.extend(names.map(|name| (group, name)));
     }
     let holds_data = |member: &&Member| {
@@ -123,7 +131,7 @@ fn only_data_array(container: &impl Container) -> Result<String> {
     Err(choice_error(container, problem.into(), entries))
 }
 
-fn choice_error(container: &impl Container, problem: String, entries: Vec<ArrayInfo>) -> Error {
+fn choice_error(container: &dyn Container, problem: String, entries: Vec<ArrayInfo>) -> Error {
     let names: Vec<&str> = entries.iter().take(MAX_NAMES_SHOWN).map(|e| e.name.as_str()).collect();
     let held = match (&names[..], entries.len() - names.len()) {
         ([], _) => "no arrays".into(),

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::container::Container;
 use super::{Packing, Source, netcdf, npy, os};
 use crate::types::{Error, ErrorKind, Result};
 
@@ -40,9 +41,15 @@ pub(super) trait Format {
 
     /// Every array, sorted by name.
     fn list(&self) -> Result<Vec<ArrayInfo>>;
+
+    /// This file, if its arrays have names and attributes.
+    fn container(&self) -> Option<&dyn Container> {
+        None
+    }
 }
 
 /// Opens an array. Without `dataset`, the file must have exactly one besides its coordinates.
+#[cfg(test)]
 pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Stored> {
     let dataset = dataset.map(|name| name.trim_matches('/')).filter(|name| !name.is_empty());
     detect(path, false)?.open(dataset)
@@ -90,7 +97,7 @@ pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
 }
 
 /// With `strict`, a chunk that was never written is an error.
-fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
+pub(super) fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
     let failed = |error| Error::io(path.display(), error);
     let refuse = |cause| Err(malformed(path.display(), cause));
     super::staging::recover(path);

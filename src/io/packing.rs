@@ -17,6 +17,10 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
+    pub(crate) fn is_scaled(&self) -> bool {
+        self.scale.is_some() || self.offset.is_some()
+    }
+
     /// Leaves an array of `dtype` as it is.
     pub(crate) fn none(dtype: DType) -> Self {
         Self { reinterpret: None, missing: Vec::new(), scale: None, offset: None, dtype }

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::types::DType;
+use crate::types::{DType, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum MapOp {
@@ -103,9 +103,9 @@ pub(crate) enum Compare {
 }
 
 /// Fills its second argument from equally long, aligned strips, one an operand.
-pub(crate) type StripFn = dyn Fn(&[&[u8]], &mut [u8]) + Send + Sync;
+pub(crate) type StripFn = dyn Fn(&[&[u8]], &mut [u8]) -> Result<()> + Send + Sync;
 
-/// A user's function. Two are equal only if they are the same allocation.
+/// A user's function, or a check of values. Two are equal only if they are the same allocation.
 #[derive(Clone)]
 pub(crate) struct Closure {
     pub(crate) output: DType,

@@ -52,6 +52,28 @@ impl Grid {
         self
     }
 
+    /// The grid of arrays joined along `axis`, each given with its length there. One that is open
+    /// along it is cut like the longest chunk of the others.
+    pub(crate) fn concat(pieces: &[(&Self, usize)], axis: usize) -> Self {
+        let rank = pieces[0].0.0.len();
+        let mut joined = pieces.iter().fold(Self::open(rank), |joined, piece| joined.or(piece.0));
+        let known = pieces.iter().filter_map(|(grid, _)| grid.0[axis].as_ref());
+        joined.0[axis] = known.filter(|runs| !runs.is_empty()).map(longest).max().map(|chunk| {
+            let mut all = Runs::new();
+            for &(grid, len) in pieces {
+                let open = regular_runs(len, chunk);
+                for &(len, count) in grid.0[axis].as_ref().unwrap_or(&open) {
+                    match all.last_mut() {
+                        Some(last) if last.0 == len => last.1 += count,
+                        _ => all.push((len, count)),
+                    }
+                }
+            }
+            all
+        });
+        joined
+    }
+
     /// The shape of the largest chunk, with open axes filled from the last to about 4 MiB.
     pub(crate) fn chunk_shape(&self, shape: &[usize], element_size: usize) -> Dims {
         let mut chunk: Dims =

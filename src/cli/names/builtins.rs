@@ -1,7 +1,7 @@
 //! Python's own functions, an array's attributes, and what goes beyond NumPy.
 
 use super::{Callee, Function, array, value, view};
-use crate::array::{Index, OpenOptions};
+use crate::array::Index;
 use crate::cli::call::{Argument, Call};
 use crate::cli::failure::{Result, fail};
 use crate::cli::syntax::{Binary, Unary};
@@ -27,12 +27,6 @@ pub(super) const ROWS: &[Function] = &[
     ),
     value(".dtype", "a", |c| Ok(Value::DType(c.array()?.dtype()?))),
     value("dtype", "dtype", |c| Ok(Value::DType(c.get("dtype")?))),
-    array("open", "path dataset raw", |c| {
-        let options = OpenOptions::new().raw(c.or("raw", false)?);
-        let options =
-            c.optional::<String>("dataset")?.into_iter().fold(options, OpenOptions::dataset);
-        Ok(options.open(c.get::<String>("path")?)?)
-    }),
     view(".compute()", "a", |c| c.array()),
     array("persist .persist()", "a", |c| c.session.persist(c.array()?)),
     array("rechunk .rechunk()", "a chunks", |c| {

@@ -6,9 +6,9 @@ use crate::cli::call::Call;
 use crate::cli::failure::{Result, fail};
 use crate::types::DType;
 
-const PLAIN: &str = "a axis * keepdims";
-const TYPED: &str = "a axis dtype * keepdims";
-const SPREAD: &str = "a axis dtype * ddof|correction keepdims";
+const PLAIN: &str = "a axis|dim * keepdims";
+const TYPED: &str = "a axis|dim dtype * keepdims";
+const SPREAD: &str = "a axis|dim dtype * ddof|correction keepdims";
 
 pub(super) const ROWS: &[Function] = &[
     array("sum .sum()", TYPED, |c| reduce(c, DynArray::sum_axis)),

@@ -86,7 +86,8 @@ impl Call {
             result.fill(0);
         }
         catch_unwind(AssertUnwindSafe(|| function(&arguments, result)))
-            .map_err(|payload| Error::panicked("the closure", &*payload).at(self.origin))
+            .unwrap_or_else(|payload| Err(Error::panicked("the closure", &*payload)))
+            .map_err(|error| error.at(self.origin))
     }
 }
 

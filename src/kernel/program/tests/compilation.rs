@@ -127,6 +127,7 @@ fn xor_closure(output: DType) -> MapOp {
             assert_eq!(input.len(), result.len());
             result.iter_mut().zip(*input).for_each(|(byte, other)| *byte ^= other);
         }
+        Ok(())
     });
     MapOp::Closure(Closure { output, function })
 }

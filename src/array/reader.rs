@@ -1,0 +1,155 @@
+//! Turns the arrays of an open file into labelled handles, as they are stored.
+//!
+//! It reads metadata and text, and no numbers. Arrays that share a coordinate share its node.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::DynArray;
+use super::coordinate::Coordinate;
+use super::dynamic::Built;
+use super::labels::Labels;
+use crate::graph::Node;
+use crate::io::{Access, Attribute, Catalog, Variable, in_group, split_group};
+use crate::types::{Dims, Error, ErrorKind, Grid, Origin, Result};
+
+pub(super) struct Reader {
+    pub(super) catalog: Catalog,
+    seen: HashMap<String, Option<Entry>>,
+    at: Origin,
+}
+
+/// An array that may serve as a coordinate.
+#[derive(Clone)]
+pub(super) enum Entry {
+    Numbers(Built),
+    Texts { dimension: String, values: Arc<[String]> },
+    Unreadable(Error),
+}
+
+impl Reader {
+    pub(super) fn open(path: &Path, strict: bool, at: Origin) -> Result<Self> {
+        let catalog = Catalog::open(path, strict).map_err(|error| error.at(at))?;
+        Ok(Self { catalog, seen: HashMap::new(), at })
+    }
+
+    /// The array at `path`, with its coordinates.
+    pub(super) fn array(&mut self, path: &str) -> Result<Built> {
+        let variable = self.catalog.variable(path).map_err(|error| error.at(self.at))?;
+        let array = self.handle(path, variable)?;
+        Ok(self.with_coordinates(array, split_group(path).0))
+    }
+
+    /// The array at `path`, without coordinates.
+    pub(super) fn entry(&mut self, path: &str) -> Option<Entry> {
+        if let Some(entry) = self.seen.get(path) {
+            return entry.clone();
+        }
+        let found = self.catalog.find(path);
+        let entry = match found.and_then(|it| it.map(|it| self.handle(path, it)).transpose()) {
+            Ok(array) => array.map(Entry::Numbers),
+            Err(error) => Some(match self.catalog.texts(path) {
+                Ok(Some((dimensions, values))) => Entry::Texts {
+                    dimension: dimensions.into_iter().next().unwrap_or_default(),
+                    values: values.into(),
+                },
+                Ok(None) => Entry::Unreadable(error.at(self.at)),
+                Err(error) => Entry::Unreadable(error.at(self.at)),
+            }),
+        };
+        self.seen.insert(path.into(), entry.clone());
+        entry
+    }
+
+    fn handle(&self, path: &str, variable: Variable) -> Result<Built> {
+        let Variable { source, attributes, dimensions } = variable;
+        let info = source.info();
+        if let Err(cause) = attributes.packing(info.dtype) {
+            return Err(self.at.error(ErrorKind::Format, format_args!("{}: {cause}", info.name)));
+        }
+        let one_chunk = info.chunk.iter().zip(&info.shape).all(|(chunk, len)| chunk >= len);
+        let grid = match info.access {
+            Access::Ranges { .. } if one_chunk => Grid::open(info.shape.len()),
+            _ => Grid::regular(&info.shape, &info.chunk),
+        };
+        let mut labels = Labels::blank(info.shape.len());
+        for (axis, name) in dimensions.into_iter().enumerate().take(info.shape.len()) {
+            // Of two axes with one name, as in a covariance matrix, the name picks the first.
+            if !labels.dimensions.contains(&name) {
+                labels.dimensions[axis] = name;
+            }
+        }
+        labels.name = Some(split_group(path).1.to_owned()).filter(|name| !name.is_empty());
+        labels.attributes = attributes.into();
+        Ok(Built::new(Node::source(source, self.at)?, grid).labelled(labels))
+    }
+
+    /// Adds the arrays that are named after its dimensions or listed in its `coordinates`.
+    pub(super) fn with_coordinates(&mut self, array: Built, group: &str) -> Built {
+        let Some(mut labels) = array.own_labels().filter(|it| it.name.is_some()) else {
+            return array;
+        };
+        let listed = array.attributes().text("coordinates").unwrap_or("").split_whitespace();
+        for name in array.dimensions().iter().map(String::as_str).chain(listed) {
+            let is_plain = !name.contains('/') && !matches!(name, "" | "." | "..");
+            if is_plain && labels.name.as_deref() != Some(name) && labels.coordinate(name).is_none()
+            {
+                let entry = self.nearest(group, name);
+                labels.coordinates.extend(entry.and_then(|entry| entry.along(name, &array)));
+            }
+        }
+        if matches!(labels.attributes.0.get("coordinates"), Some(Attribute::Text(_))) {
+            labels = labels.without_attributes(|name| name == "coordinates");
+        }
+        array.labelled(labels)
+    }
+
+    /// The array `name` of `group`, or else of the closest group around it.
+    fn nearest(&mut self, group: &str, name: &str) -> Option<Entry> {
+        let groups = std::iter::successors(Some(group), |group| {
+            (!group.is_empty()).then(|| split_group(group).0)
+        });
+        groups.into_iter().find_map(|group| self.entry(&in_group(group, name)))
+    }
+}
+
+impl Entry {
+    /// This array as a coordinate of its own axes.
+    pub(super) fn alone(self, name: &str) -> Coordinate {
+        match self {
+            Self::Numbers(array) => Coordinate::whole(name, &array),
+            Self::Texts { values, .. } => Coordinate::of_texts(name, 0, values),
+            Self::Unreadable(error) => {
+                Coordinate::of_numbers(name, Dims::new(), &DynArray(Err(error)))
+            }
+        }
+    }
+
+    /// This array as a coordinate of `owner`, if it fits. An unreadable one counts only as that of
+    /// a dimension, and keeps its error for whatever needs its values.
+    fn along(self, name: &str, owner: &Built) -> Option<Coordinate> {
+        let axis = |dimension: &str, len: Option<usize>| {
+            let dimension = if dimension.is_empty() { name } else { dimension };
+            let axis = owner.dimensions().iter().position(|own| own == dimension)?;
+            len.is_none_or(|len| len == owner.node.shape[axis]).then_some(axis)
+        };
+        Some(match self {
+            Self::Numbers(array) => {
+                let names = array.labels_or_blank().dimensions;
+                let axes =
+                    names.iter().zip(&array.node.shape).map(|(it, &len)| axis(it, Some(len)));
+                let axes: Dims = axes.collect::<Option<_>>()?;
+                (1..axes.len()).all(|own| !axes[..own].contains(&axes[own])).then_some(())?;
+                Coordinate::of_numbers(name, axes, &DynArray(Ok(array)))
+            }
+            Self::Texts { dimension, values } => {
+                Coordinate::of_texts(name, axis(&dimension, Some(values.len()))?, values)
+            }
+            Self::Unreadable(error) => {
+                let axes = Dims::from_elem(axis(name, None)?, 1);
+                Coordinate::of_numbers(name, axes, &DynArray(Err(error)))
+            }
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! xarray's ways to pick and to label, and the functions that join arrays and files.
+
+use super::{Function, array, value, view};
+use crate::array::{Attribute, AxisId, DynArray, Index, Label, OpenOptions, Select};
+use crate::cli::call::{Call, FromValue};
+use crate::cli::failure::{Result, fail};
+use crate::cli::operators;
+use crate::cli::session::Session;
+use crate::cli::value::{Brackets, Value};
+
+pub(super) const ROWS: &[Function] = &[
+    array("open", "path dataset raw * strict concatenate|concat_dim stack by_coordinate", open),
+    array("concatenate concat", "arrays axis|dim", |c| {
+        Ok(DynArray::concatenate(c.get::<Arrays>("arrays")?.0, c.or::<AxisId>("axis", 0.into())?))
+    }),
+    array("stack", "arrays axis|dim", |c| {
+        Ok(DynArray::stack(c.get::<Arrays>("arrays")?.0, c.or::<AxisId>("axis", 0.into())?))
+    }),
+    value("slice", "start stop step", |c| {
+        let bound = |name| c.or(name, Value::None);
+        match c.is_given("stop") {
+            true => Value::range([bound("start")?, bound("stop")?, bound("step")?]),
+            false => Value::range([Value::None, bound("start")?, Value::None]),
+        }
+    }),
+    view(".sel()", "a * method **", sel),
+    view(".isel()", "a * **", |c| {
+        c.keywords.iter().try_fold(c.array()?, |x, (name, value)| {
+            let item: Index = operators::index(value, c.session)?;
+            Ok(x.isel(name, item))
+        })
+    }),
+    view("drop_labels .drop_labels()", "a", |c| Ok(c.array()?.drop_labels())),
+    view(".rename()", "a name", |c| Ok(c.array()?.with_name(&c.get::<String>("name")?))),
+    view(".with_dims()", "a *names", |c| {
+        Ok(c.array()?.with_dimensions(c.get::<Vec<String>>("names")?))
+    }),
+    view(".drop_vars()", "a names", |c| {
+        Ok(c.get::<Vec<String>>("names")?
+            .iter()
+            .fold(c.array()?, |x, name| x.drop_coordinate(name)))
+    }),
+    view(".assign_coords()", "a * **", |c| {
+        c.keywords.iter().try_fold(c.array()?, |x, (name, value)| {
+            Ok(match Vec::<String>::from_value(value, c.session) {
+                Ok(texts) if !texts.is_empty() => x.with_text_coordinate(name, texts),
+                _ => x.with_coordinate(name, value.to_array(None)?),
+            })
+        })
+    }),
+    view(".assign_attrs()", "a * **", |c| {
+        c.keywords.iter().try_fold(c.array()?, |x, (name, value)| {
+            Ok(x.with_attribute(name, attribute(value, c.session)?))
+        })
+    }),
+    value(".dims", "a", |c| texts(c.array()?.dimensions())),
+    value(".coords", "a", |c| texts(c.array()?.coordinate_names())),
+];
+
+/// A tuple or a list of arrays.
+struct Arrays(Vec<DynArray>);
+
+impl FromValue for Arrays {
+    fn from_value(value: &Value, session: &Session) -> Result<Self> {
+        match value {
+            Value::Sequence(_) => Vec::from_value(value, session).map(Self),
+            other => other.mismatch("a tuple or a list of arrays"),
+        }
+    }
+}
+
+fn texts(texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Value> {
+    Value::sequence(
+        Brackets::Tuple,
+        texts.into_iter().map(|text| Value::Text(text.as_ref().into())),
+    )
+}
+
+/// `x["lat"]`.
+pub(in crate::cli) fn coordinate(array: &DynArray, name: &str) -> Result<Value> {
+    array.text_coordinate(name).map_or_else(|_| Ok(array.coordinate(name).into()), texts)
+}
+
+fn open(call: &Call) -> Result<DynArray> {
+    let mut options = OpenOptions::new()
+        .raw(call.or("raw", false)?)
+        .strict(call.or("strict", call.session.is_strict)?)
+        .by_coordinate(call.or("by_coordinate", false)?);
+    if let Some(name) = call.optional::<String>("dataset")? {
+        options = options.dataset(name);
+    }
+    options = match (call.optional::<AxisId>("concatenate")?, call.optional::<AxisId>("stack")?) {
+        (Some(_), Some(_)) => return fail("`open` takes `concatenate` or `stack`, not both"),
+        (Some(axis), None) => options.concatenate(axis),
+        (None, Some(axis)) => options.stack(axis),
+        (None, None) => options,
+    };
+    Ok(options.open_all(call.get::<Vec<String>>("path")?)?)
+}
+
+fn sel(call: &Call) -> Result<DynArray> {
+    let is_nearest = match call.optional::<String>("method")?.as_deref() {
+        None => false,
+        Some("nearest") => true,
+        Some(_) => return fail("the only `method` of `sel` is \"nearest\""),
+    };
+    let label = |value: &Value| match value {
+        Value::Text(text) => Ok(Label::from(&**text)),
+        number => call.session.number(number).map(Label::Number),
+    };
+    let end = |value: &Value| (!matches!(value, Value::None)).then(|| label(value)).transpose();
+    call.keywords.iter().try_fold(call.array()?, |x, (name, value)| {
+        Ok(match value {
+            Value::Range(_) if is_nearest => return fail("a slice takes no `method`"),
+            Value::Range(bounds) => {
+                let picked = x.sel(name, Select::Range(end(&bounds[0])?, end(&bounds[1])?));
+                match &bounds[2] {
+                    Value::None => picked,
+                    step => match (call.session.integer(step)?, x.coordinate(name).dimensions()) {
+                        (step @ 1.., [axis]) => {
+                            picked.isel(axis, Index::Slice { start: None, stop: None, step })
+                        }
+                        _ => {
+                            return fail("a step in `sel` is positive, on a coordinate of numbers");
+                        }
+                    },
+                }
+            }
+            _ if is_nearest => x.sel(name, Select::Nearest(label(value)?)),
+            _ => x.sel(name, label(value)?),
+        })
+    })
+}
+
+fn attribute(value: &Value, session: &Session) -> Result<Attribute> {
+    if let Value::Text(text) = value {
+        return Ok(Attribute::from(&**text));
+    }
+    Ok(match Vec::<String>::from_value(value, session) {
+        Ok(texts) => texts.into(),
+        Err(_) => {
+            Attribute::Numbers(Vec::from_value(value, session)?, value.to_array(None)?.dtype()?)
+        }
+    })
+}
