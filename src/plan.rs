@@ -13,6 +13,7 @@ mod locals;
 mod lower;
 mod patch;
 mod place;
+mod pressure;
 mod survey;
 mod sweeps;
 mod tiling;
@@ -63,13 +64,26 @@ struct Means {
     room: usize,
     /// What intermediates that are kept whole may still take.
     keep: usize,
-    /// Whether to give up sharing between operations, as a last resort before refusing.
-    frugal: bool,
+    thrift: Thrift,
+}
+
+/// What a plan gives up in order to fit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Thrift {
+    None,
+    /// Reductions within a task, whose lanes can make tiles large.
+    Lanes,
+    /// Also local arrays, kept ones and shared passes: the last resort before refusing.
+    Sharing,
 }
 
 impl Means {
     /// An array this small is cheaper to keep than to describe in pieces.
     const ALWAYS_KEPT_BYTES: usize = 4 << 10;
+
+    fn is_frugal(self) -> bool {
+        self.thrift == Thrift::Sharing
+    }
 
     fn can_keep(self, bytes: usize) -> bool {
         bytes <= self.keep.max(Self::ALWAYS_KEPT_BYTES)
@@ -91,16 +105,24 @@ impl Means {
 impl Plan {
     /// Plans `dag`, whose roots go to `goals`, in `room` bytes.
     pub(crate) fn new(dag: &Dag, goals: &[Goal], room: usize, spill: &Arc<Spill>) -> Result<Self> {
-        let attempt = |keep, frugal| {
-            let mut means = Means { room, keep, frugal };
+        let attempt = |keep, thrift| {
+            let mut means = Means { room, keep, thrift };
             let drafts = place::place(dag, goals, &mut means);
-            lower::lower(dag, drafts, means, spill)
+            (drafts.has_narrow, lower::lower(dag, drafts, means, spill))
         };
-        let plan = attempt(room / 8 * 3, false);
-        if plan.least_bytes() <= room {
+        let fits = |plan: &Self| plan.least_bytes() <= room;
+        let (has_narrow, mut plan) = attempt(room / 8 * 3, Thrift::None);
+        let is_spilling = plan.steps.iter().any(|step| step.shelved_bytes > room / 2);
+        if has_narrow && (is_spilling || !fits(&plan)) {
+            let (_, plain) = attempt(room / 8 * 3, Thrift::Lanes);
+            if !fits(&plan) || fits(&plain) && plain.traffic() < plan.traffic() {
+                plan = plain;
+            }
+        }
+        if fits(&plan) {
             return Ok(plan);
         }
-        let plan = attempt(0, true);
+        let (_, plan) = attempt(0, Thrift::Sharing);
         match plan.steps.iter().max_by_key(|step| step.task_bytes()) {
             Some(largest) if plan.least_bytes() > room => {
                 let cause = format!(
@@ -112,6 +134,15 @@ impl Plan {
             }
             _ => Ok(plan),
         }
+    }
+
+    /// The bytes that it reads, and those that it shelves and takes back.
+    fn traffic(&self) -> usize {
+        let each = self
+            .steps
+            .iter()
+            .flat_map(|step| [step.read_bytes, step.shelved_bytes, step.shelved_bytes]);
+        each.fold(0, usize::saturating_add)
     }
 
     /// The memory in which it runs one task at a time, spilling all that it shelves.

@@ -25,6 +25,9 @@ pub(crate) trait Stage: Send + Sync {
     fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()>;
 }
 
+/// The most that an allocator was seen to keep for one thread, rounded up.
+const MOST_RETAINED_BYTES: usize = 8 << 20;
+
 /// What one task needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Needs {
@@ -47,6 +50,12 @@ impl Needs {
 
     pub(crate) fn total(self) -> usize {
         self.workspace.saturating_add(self.heap)
+    }
+
+    /// What one more thread costs. An allocator keeps some of what each thread has freed: glibc
+    /// about as much again as a codec's buffers, and up to twice that.
+    fn with_slack(self) -> usize {
+        self.total().saturating_add(2 * self.heap.min(MOST_RETAINED_BYTES / 2))
     }
 }
 

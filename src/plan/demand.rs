@@ -13,6 +13,10 @@ pub(super) const TILE_TO_HALO: usize = 8;
 /// The most elements in the smallest such tile and its halo: a few times the size of L2.
 const LARGEST_HALOED_TILE: usize = 1 << 17;
 
+/// Shifts that are this far apart share a halo whatever the chunks. Further ones, as in a yearly
+/// difference, would hold all that lies between them.
+const NEAR: usize = 4;
+
 /// A sweep's need for a node, as its `value`, at the indices that `map` gives.
 #[derive(Clone)]
 pub(super) struct Use {
@@ -62,12 +66,15 @@ pub(super) struct Hull {
 }
 
 impl Hull {
-    /// Takes in `other` if one buffer a tile can serve both at little extra cost.
-    pub(super) fn absorb(&mut self, other: &Hull, shape: &[usize]) -> bool {
+    /// Takes in `other` if one buffer a tile can serve both at little extra cost. The array
+    /// comes cheaply in boxes of `grain`, so a gap within one is free.
+    pub(super) fn absorb(&mut self, other: &Hull, shape: &[usize], grain: &[usize]) -> bool {
         let whole = Region::whole(shape);
-        let reaches = self.footprint.0.iter().zip(&other.footprint.0);
-        let Some(united) =
-            reaches.map(|(&a, &b)| unite(a, b, &whole)).collect::<Option<_>>().map(Footprint)
+        let reaches = self.footprint.0.iter().zip(&other.footprint.0).zip(grain);
+        let Some(united) = reaches
+            .map(|((&a, &b), &grain)| unite(a, b, &whole, grain))
+            .collect::<Option<_>>()
+            .map(Footprint)
         else {
             return false;
         };
@@ -94,9 +101,11 @@ pub(super) fn haloed_tile(footprint: &Footprint, shape: &[usize]) -> Dims {
     (0..shape.len()).map(len).collect()
 }
 
-fn unite(a: Reach, b: Reach, whole: &Region) -> Option<Reach> {
+fn unite(a: Reach, b: Reach, whole: &Region, grain: usize) -> Option<Reach> {
     if (a.axis, a.step) == (b.axis, b.step) {
-        return Some(Reach { low: a.low.min(b.low), high: a.high.max(b.high), ..a });
+        let distance = a.low.max(b.low) - a.high.min(b.high);
+        let is_near = distance <= grain.max(NEAR) as isize;
+        return is_near.then_some(Reach { low: a.low.min(b.low), high: a.high.max(b.high), ..a });
     }
     // A whole lane, as a local reduction takes, serves whatever else is wanted from it.
     let covers = |lane: Reach, other: Reach| {

@@ -22,6 +22,8 @@ pub(super) struct Drafts {
     pub(super) passes: Vec<PassDraft>,
     pub(super) arrays: Vec<ArrayDraft>,
     pub(super) joins: HashMap<NodeId, JoinDraft>,
+    /// Whether some reduction was thought to fit in a task.
+    pub(super) has_narrow: bool,
 }
 
 /// A concatenation, as [`Joined`](crate::stage::Joined) describes it.

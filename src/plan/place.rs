@@ -88,6 +88,7 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
         passes: passes.into_iter().map(|(_, pass)| pass).collect(),
         arrays: placer.arrays,
         joins: placer.joins,
+        has_narrow: placer.facts.iter().any(|facts| facts.is_narrow),
     }
 }
 
@@ -126,7 +127,9 @@ impl Placer<'_> {
             Op::View(_) | Op::Fill(_) | Op::Resident(_) | Op::Write(_) => true,
             // Within a pass, tiling decides how often a source is read.
             Op::Source(_) => uses.iter().all(|demand| demand.pass == uses[0].pass),
-            Op::Map(_) | Op::Generate(_) => matches!(&uses[..], [only] if self.repeats(only) <= 2),
+            Op::Map(_) | Op::Generate(_) => {
+                !self.facts[id].is_crowded && matches!(&uses[..], [only] if self.repeats(only) <= 2)
+            }
             Op::Reduce { .. } | Op::Concat(_) => false,
         };
         if is_free {
@@ -137,7 +140,7 @@ impl Placer<'_> {
             (demand, lattice)
         };
         for cluster in cluster(uses.into_iter().map(with_lattice)) {
-            let groups = self.groups(&cluster);
+            let groups = self.groups(&cluster, &self.facts[id].grain);
             if self.is_stored(id, &cluster, &groups) {
                 self.store(id, &cluster.hull, cluster.uses);
                 continue;
@@ -151,7 +154,7 @@ impl Placer<'_> {
                             || self.facts[id].follows_narrow && self.repeats(&uses[0]) > 2
                     }
                 };
-                if is_local && (self.facts[id].is_narrow || !self.means.frugal) {
+                if is_local && (self.facts[id].is_narrow || !self.means.is_frugal()) {
                     self.localize(id, hull.footprint, uses);
                 } else {
                     uses.into_iter().for_each(|demand| self.inline(id, demand));
@@ -171,9 +174,9 @@ impl Placer<'_> {
             && spans_passes
             && computed > 1.5
             && self.means.can_keep(elements * node.dtype.size());
-        let places = if self.means.frugal { cluster.uses.len() } else { groups.len() };
-        let is_scattered =
-            places > if computed > 1.5 || self.means.frugal { MOST_COPIES } else { MOST_PARTS };
+        let places = if self.means.is_frugal() { cluster.uses.len() } else { groups.len() };
+        let is_scattered = places
+            > if computed > 1.5 || self.means.is_frugal() { MOST_COPIES } else { MOST_PARTS };
         let is_repeated = is_scattered || is_costly && computed > 2.25;
         match *node.op {
             Op::Source(_) => is_kept,
@@ -201,12 +204,15 @@ impl Placer<'_> {
                     self.repeats(demand) > 2 && self.sweep(demand).region.volume() > SMALL_SWEEP
                 };
                 let is_hoisted = !facts.follows_narrow && (is_costly || elements <= SMALL_OPERAND);
-                is_kept || is_repeated || is_hoisted && cluster.uses.iter().any(is_broadcast)
+                facts.is_crowded
+                    || is_kept
+                    || is_repeated
+                    || is_hoisted && cluster.uses.iter().any(is_broadcast)
             }
         }
     }
 
-    fn groups(&self, cluster: &Cluster) -> SmallVec<[Group; 1]> {
+    fn groups(&self, cluster: &Cluster, grain: &[usize]) -> SmallVec<[Group; 1]> {
         let mut groups: SmallVec<[Group; 1]> = SmallVec::new();
         for demand in &cluster.uses {
             let footprint = self.sweep(demand).footprint.through(&demand.map);
@@ -217,7 +223,9 @@ impl Placer<'_> {
                 .rev()
                 .take(LOOKBACK)
                 .filter(|group| group.uses[0].pass == demand.pass);
-            match candidates.find_map(|group| group.hull.absorb(&hull, shape).then_some(group)) {
+            match candidates
+                .find_map(|group| group.hull.absorb(&hull, shape, grain).then_some(group))
+            {
                 Some(group) => group.uses.push(demand.clone()),
                 None => groups.push(Group { hull, uses: smallvec![demand.clone()] }),
             }
@@ -361,7 +369,7 @@ impl Placer<'_> {
         let has_room = |pass: &PassDraft| {
             let same_chunks =
                 pass.written_chunks().zip(to.chunks(&shape)).is_none_or(|(a, b)| a == b);
-            !self.means.frugal && pass.drains().len() < MOST_DRAINS && same_chunks
+            !self.means.is_frugal() && pass.drains().len() < MOST_DRAINS && same_chunks
         };
         if !self.passes.get(*latest).is_some_and(has_room) {
             *latest = new;

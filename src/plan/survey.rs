@@ -1,6 +1,7 @@
 //! Facts about each node that placement needs before it reaches the node's inputs.
 
-use super::Means;
+use super::pressure::Pressure;
+use super::{Means, Thrift};
 use crate::graph::Op;
 use crate::io::Access;
 use crate::kernel::generator::Generator;
@@ -32,12 +33,16 @@ pub(super) struct Facts {
     pub(super) grain: Dims,
     /// How many nodes and roots use it.
     pub(super) users: usize,
+    /// Whether it loads from more chunks at once than a task should hold, and so must be stored.
+    pub(super) is_crowded: bool,
+    pressure: Pressure,
     /// Bytes that stored sources give for one element.
     stored_bytes: usize,
     /// Whether some use repeats its elements.
     is_broadcast: bool,
-    /// Whether some use is not the caller's own.
+    /// Whether some use is neither the caller's own nor a write.
     is_inner: bool,
+    is_written: bool,
 }
 
 pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
@@ -55,7 +60,9 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
         for &input in &node.inputs {
             facts[input].users += 1;
             facts[input].is_broadcast |= is_broadcast;
-            facts[input].is_inner |= !matches!(*node.op, Op::View(_)) || facts[id].is_inner;
+            facts[input].is_inner |=
+                !matches!(*node.op, Op::View(_) | Op::Write(_)) || facts[id].is_inner;
+            facts[input].is_written |= matches!(*node.op, Op::Write(_)) || facts[id].is_written;
         }
     }
     for (id, node) in dag.nodes.iter().enumerate() {
@@ -72,8 +79,17 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
             own.follows_narrow |= input.follows_narrow;
             own.stored_bytes = (own.stored_bytes + input.stored_bytes).min(4 * size_of::<f64>());
             inherit_grain(&mut own.grain, node, &input.grain);
+            own.pressure = match &*node.op {
+                Op::View(map) => input.pressure.shifted(map, &input.grain),
+                Op::Concat(_) => Pressure::default(),
+                _ => own.pressure.with(&input.pressure),
+            };
         }
-        let is_wide = add_own_facts(&mut own, node, dag, &facts, means);
+        let is_wide = add_own_facts(&mut own, id, dag, &facts, means);
+        own.is_crowded = matches!(*node.op, Op::Map(_)) && own.pressure.exceeds(means.task_bytes());
+        if is_wide || own.is_crowded {
+            own.pressure = Pressure::default();
+        }
         facts[id] = own;
         for &input in inputs.filter(|_| !is_wide) {
             let (a, b) = (find_family(&mut facts, input), find_family(&mut facts, id));
@@ -87,15 +103,18 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
 }
 
 /// Gives whether the node is a wide reduction.
-fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], means: Means) -> bool {
+fn add_own_facts(own: &mut Facts, id: NodeId, dag: &Dag, facts: &[Facts], means: Means) -> bool {
+    let node = &dag.nodes[id];
     match &*node.op {
         Op::Source(source) => {
             let info = source.info();
             (own.cost, own.stored_bytes) = (COSTLY, info.dtype.size());
-            own.grain =
+            let chunk: Dims =
                 info.chunk.iter().zip(node.shape).map(|(&chunk, &len)| chunk.min(len)).collect();
-            if let Access::Ranges { column_major } = info.access {
-                own.grain = first_run(&own.grain, &layout(&own.grain, column_major), RUN);
+            own.grain = grain(&chunk, info.access);
+            if info.access == Access::Chunks {
+                own.pressure =
+                    Pressure::of_chunk(id, volume(&info.chunk).saturating_mul(node.dtype.size()));
             }
         }
         Op::Resident(array) => own.grain = first_run(node.shape, &array.strides, RUN),
@@ -106,8 +125,11 @@ fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], mea
         Op::Map(op) => own.cost = own.cost.saturating_add(if op.is_costly() { COSTLY } else { 1 }),
         Op::Reduce { axes, .. } => {
             let (input, shape) = (&facts[node.inputs[0]], dag.nodes[node.inputs[0]].shape);
-            let wanted = own.is_broadcast || own.is_inner && volume(node.shape) > MANY_RESULTS;
-            own.is_narrow = wanted && !means.frugal && lanes_fit(*axes, shape, input, means);
+            // Reductions of one input that go straight to files share a pass only if they are stored.
+            let streams = own.is_inner || own.is_written && input.users == 1;
+            let wanted = own.is_broadcast || streams && volume(node.shape) > MANY_RESULTS;
+            own.is_narrow =
+                wanted && means.thrift == Thrift::None && lanes_fit(*axes, shape, input, means);
             own.follows_narrow = own.is_narrow;
             if !own.is_narrow {
                 (own.cost, own.stored_bytes) = (0, 0);
@@ -126,11 +148,20 @@ fn add_own_facts(own: &mut Facts, node: &Vertex, dag: &Dag, facts: &[Facts], mea
                 node.inputs.iter().rev().max_by_key(|&&input| volume(dag.nodes[input].shape))
             {
                 own.grain = joined_chunk(&facts[largest], &dag.nodes[largest], means);
+                own.pressure = Pressure::of_chunk(id, volume(&own.grain) * node.dtype.size());
             }
         }
         Op::Fill(_) | Op::View(_) | Op::Write(_) => {}
     }
     false
+}
+
+/// The smallest box that comes cheaply from an input with chunks of shape `chunk`.
+pub(super) fn grain(chunk: &[usize], access: Access) -> Dims {
+    match access {
+        Access::Chunks => chunk.into(),
+        Access::Ranges { column_major } => first_run(chunk, &layout(chunk, column_major), RUN),
+    }
 }
 
 /// The chunks in which a concatenation is computed: whole grains of its largest input, enough of them

@@ -5,7 +5,8 @@
 
 use super::Means;
 use super::draft::{ArrayDraft, DrainDraft, Output, PassDraft};
-use super::window::Window;
+use super::survey::{first_run, layout};
+use super::window::{GOOD_READ, SHORTEST_READ, Window};
 use super::wishes::Wishes;
 use crate::schedule::Needs;
 use crate::stage::{Mirror, Supply};
@@ -16,7 +17,7 @@ const MOST_WASTE: f64 = 2.5;
 /// Waste below this is not worth a larger tile.
 pub(super) const LITTLE_WASTE: f64 = 1.2;
 /// How many tiles a task is expected to run along its run axis.
-pub(super) const RUN_TILES: usize = 8;
+const RUN_TILES: usize = 8;
 /// Elements in a piece of an exchange that is read back at full speed.
 const PIECE_ELEMENTS: usize = 1 << 15;
 /// What a tile may take merely to be more efficient: about the size of L3.
@@ -63,6 +64,15 @@ impl Tiling {
         (is_longer && !self.is_fixed[axis]).then_some(tiles)
     }
 
+    /// How many tiles a task can be expected to run: more than usual if one chunk lasts longer.
+    fn longest_run(&self, window: &Window) -> usize {
+        let in_chunk = |axis| {
+            let (under, _) = window.footprint().follower(axis)?;
+            Some(window.whole_chunks()?.span(under) / self.tiles.span(axis))
+        };
+        self.run_axis.and_then(in_chunk).unwrap_or(0).max(RUN_TILES)
+    }
+
     /// How many times over `window` is read, with runs of `run` tiles.
     pub(super) fn waste(&self, window: &Window, run: usize) -> f64 {
         let along = |axis| {
@@ -81,6 +91,17 @@ impl Tiler<'_> {
                 continue;
             }
             self.grant(&mut tiling, &wishes);
+            let least = self.written_run(SHORTEST_READ / 4);
+            let writes_are_short =
+                (0..least.len()).any(|axis| tiling.tiles.span(axis) < least[axis]);
+            // Only an input that holds the tiles back is at fault.
+            let holds_back = |window: &Window| {
+                window.whole_chunks().is_some()
+                    || (0..least.len()).any(|axis| window.is_sparse(axis, &tiling.tiles.shape))
+            };
+            if writes_are_short && self.exchange(|window, _| holds_back(window)) {
+                continue;
+            }
             let size = volume(&self.pass.shape);
             // A small operand that many tiles share is simply kept.
             if self.exchange(|window, means| {
@@ -91,7 +112,9 @@ impl Tiler<'_> {
                 continue;
             }
             self.save_reads(&mut tiling);
-            if !self.exchange(|window, _| tiling.waste(window, RUN_TILES) > MOST_WASTE) {
+            if !self
+                .exchange(|window, _| tiling.waste(window, tiling.longest_run(window)) > MOST_WASTE)
+            {
                 tiling.mirror = tiling.mirror.filter(|&mirror| self.suits(mirror, &tiling.tiles));
                 return (tiling, wishes);
             }
@@ -144,17 +167,10 @@ impl Tiler<'_> {
     fn exchange_oversized(&mut self, tiles: &Cuts) -> bool {
         let bytes = self.bytes(tiles);
         let is_oversized = |window: &Window, _: &Means| {
-            let (_, slot) = window.slots(tiles);
-            let used = window
-                .footprint()
-                .volume(&tiles.spans())
-                .min(window.lattice.volume())
-                .saturating_mul(window.dtype.size());
-            let least = if window.whole_chunks().is_some() {
-                used.saturating_add(slot)
-            } else {
-                volume(&tiles.spans()) * size_of::<u64>()
-            };
+            let exchanged =
+                window.lattice.gather_footprint(window.footprint()).volume(&tiles.spans());
+            let one_chunk = window.whole_chunks().map_or(0, |_| window.slots(tiles).1);
+            let least = exchanged.saturating_mul(window.dtype.size()).saturating_add(one_chunk);
             window.cache_bytes(tiles) / 2 > least
         };
         // Large chunks that do not fit together, or beside the results, are decoded one input at a time.
@@ -183,6 +199,8 @@ impl Tiler<'_> {
         let (roomy, axes) = (self.means.task_bytes(), &wishes.finest_first);
         let comfortable = (roomy / 2).min(COMFORTABLE_BYTES);
         self.grow_evenly(tiling, &wishes.reuse, roomy);
+        self.grow_evenly(tiling, &self.written_run(SHORTEST_READ), roomy);
+        self.grow_evenly(tiling, &self.written_run(4 * GOOD_READ), comfortable);
         // A longer tile does not make the rows of a chunk any longer.
         let in_chunk =
             |axis: usize| match self.windows.iter().any(|window| window.whole_chunks().is_some()) {
@@ -221,6 +239,16 @@ impl Tiler<'_> {
         }
     }
 
+    /// The smallest tile that is written in runs of `bytes` to each file that has no chunks.
+    fn written_run(&self, bytes: usize) -> Dims {
+        let shape = &self.pass.shape;
+        let unchunked = self.pass.drains().iter().filter(|drain| {
+            matches!(drain.to, Output::File(_)) && drain.to.chunks(shape).is_none()
+        });
+        let elements = unchunked.map(|drain| bytes / drain.dtype.size()).max().unwrap_or(1);
+        first_run(shape, &layout(shape, false), elements)
+    }
+
     /// How long a tile can be along `axis` without meeting a chunk's edge: any length, or else 1.
     fn unchunked(&self, axis: usize) -> usize {
         if self.windows.iter().any(|window| window.ruler(axis).is_some()) { 1 } else { usize::MAX }
@@ -249,10 +277,11 @@ impl Tiler<'_> {
     /// Picks the run axis, then doubles whichever other axis has the most waste.
     fn save_reads(&self, tiling: &mut Tiling) {
         let waste = |tiling: &Tiling, axis: usize| {
-            let run = if tiling.run_axis == Some(axis) { RUN_TILES } else { 1 };
+            let run =
+                |window| if tiling.run_axis == Some(axis) { tiling.longest_run(window) } else { 1 };
             self.windows
                 .iter()
-                .map(|window| window.waste_along(axis, &tiling.tiles, run))
+                .map(|window| window.waste_along(axis, &tiling.tiles, run(window)))
                 .fold(1.0, f64::max)
         };
         let worst = |tiling: &Tiling, axes: &[usize]| {

@@ -104,10 +104,6 @@ impl Wishes {
                     );
                 }
                 Output::File(_) if drain.to.chunks(shape).is_none() => {
-                    raise(
-                        &mut stream,
-                        first_run(shape, &layout(shape, false), 4 * GOOD_READ / drain.dtype.size()),
-                    );
                     elements = elements.max(SHELVED_TILE_ELEMENTS);
                 }
                 Output::Array(array) if arrays[*array].whole.is_none() => {

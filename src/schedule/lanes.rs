@@ -187,12 +187,12 @@ impl Run {
         while let (Some(held), Some(next)) = (&reserved, board.next())
             && (place == Place::Pool || next.needs.waits)
         {
-            if held.bytes() == next.needs.total() {
+            if held.bytes() == next.needs.with_slack() {
                 board = self.work(board, &mut workspace);
             } else {
                 workspace = None;
                 drop(reserved);
-                reserved = self.workers.budget().try_reserve(next.needs.total());
+                reserved = self.workers.budget().try_reserve(next.needs.with_slack());
             }
         }
         drop((workspace, reserved));
@@ -231,7 +231,7 @@ impl Run {
         while let Some(next) = board.next()
             && let Some(place) = self.vacancy(board, next.needs)
             && next.tasks - next.handed_out > board.offers.len()
-            && let Some(reservation) = self.workers.budget().try_reserve(next.needs.total())
+            && let Some(reservation) = self.workers.budget().try_reserve(next.needs.with_slack())
         {
             board.helpers[place as usize] += 1;
             board.offers.push(reservation);

@@ -142,6 +142,56 @@ fn clashing_grids_are_exchanged_rather_than_read_over_and_over() {
     assert_eq!(files.count((&x * x.t()).sum()), ((&values * &values.t()).sum(), 2 * 100));
 }
 
+fn maps(count: usize) -> ArrayD<f64> {
+    Array3::from_shape_fn((count, 100, 100), |(t, i, j)| ((t * t + i * j) % 1009) as f64).into_dyn()
+}
+
+#[test]
+fn distant_slices_stream_without_holding_what_lies_between() {
+    let (files, values) = (Files::with_limit("4MiB"), maps(400));
+    let x = files.stored("x.zarr", &values, &[1, 100, 100], Codec::BloscLz4);
+    let lagged = (x.slice(s![150.., .., ..]) - x.slice(s![..-150, .., ..])).abs().sum();
+    let expected =
+        (&values.slice(s![150.., .., ..]) - &values.slice(s![..-150, .., ..])).abs().sum();
+    assert_eq!(files.count(&lagged), (expected, 500));
+    assert!(lagged.explain_on(&files.runtime).unwrap().ends_with("spill: none\n"));
+
+    let map = |t: usize| x.slice(s![t, .., ..]);
+    let total = (1..133).fold(map(0), |total, n| total + map(3 * n));
+    assert_eq!(
+        files.count(&total),
+        (values.slice(s![..399;3, .., ..]).sum_axis(Axis(0)).into_dyn(), 133)
+    );
+    assert!(total.explain_on(&files.runtime).unwrap().ends_with("spill: none\n"));
+}
+
+#[test]
+fn a_transposed_npy_is_written_in_long_runs() -> Result<()> {
+    for limit in ["4MiB", "1GiB"] {
+        let (files, values) = (Files::with_limit(limit), maps(200));
+        let x = files.stored("x.zarr", &values, &[1, 100, 100], Codec::BloscLz4);
+        let path = files.folder.path().join("series.npy");
+        let save = x.permuted_axes([1, 2, 0]).save(&path);
+        let plan = save.explain_on(&files.runtime)?;
+        let last_tiles = plan.lines().rfind(|line| line.contains("tiles of")).unwrap();
+        assert!(last_tiles.ends_with(", 200)"), "{plan}");
+        assert_eq!(files.count(save).1, 200);
+        assert_eq!(LazyArray::<f64>::open(path)?.compute()?, values.permuted_axes(&[1, 2, 0][..]));
+    }
+    Ok(())
+}
+
+#[test]
+fn saved_reductions_share_a_pass_however_large() -> Result<()> {
+    let (files, x) = (Files::with_limit("1GiB"), LazyArray::<f32>::random([2000, 1500, 1500], 1));
+    let saves = Vec::from_iter((0..3).map(|axis| x.mean_axis(axis).save(format!("{axis}.zarr"))));
+    assert_eq!(
+        saves.explain_on(&files.runtime)?.matches("pass over (2000, 1500, 1500)").count(),
+        1
+    );
+    Ok(())
+}
+
 #[test]
 fn a_corrupt_chunk_is_named_and_the_runtime_stays_usable() {
     let (files, values) = (Files::with_limit("16MiB"), plane(600, 600));

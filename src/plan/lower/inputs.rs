@@ -10,6 +10,7 @@ use crate::memory::{Layout, Span};
 use crate::plan::demand::{Hull, LOOKBACK};
 use crate::plan::draft::{ArrayDraft, Definition, DrainDraft, Input, Output, PassDraft};
 use crate::plan::lattice::Lattice;
+use crate::plan::survey::grain;
 use crate::plan::tiling::Tiling;
 use crate::plan::window::{Via, Window};
 use crate::stage::{Feed, LoadFrom, Supply};
@@ -32,6 +33,7 @@ impl Lowering<'_> {
                     let (footprint, lattice) =
                         (sweep.footprint.through(map), Lattice::image(map, &sweep.region));
                     let hull = Hull { apart: footprint.volume(&pass.shape), footprint };
+                    let grain = grain(&supply.chunks().spans(), supply.access());
                     let mut recent = windows
                         .iter_mut()
                         .enumerate()
@@ -39,7 +41,7 @@ impl Lowering<'_> {
                         .take(LOOKBACK)
                         .filter(|(_, window)| window.input == *input);
                     if let Some((number, window)) = recent.find_map(|(n, window)| {
-                        window.hull.absorb(&hull, &pass.shape).then_some((n, window))
+                        window.hull.absorb(&hull, &pass.shape, &grain).then_some((n, window))
                     }) {
                         window.lattice = window.lattice.hull(&lattice);
                         window.loads += 1;
