@@ -2,9 +2,12 @@
 
 #[cfg(feature = "hdf5")]
 mod hdf5;
+#[cfg(feature = "zarr")]
+mod members;
 mod npy;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod packing;
+mod updating;
 mod writing;
 #[cfg(feature = "zarr")]
 mod zarr;

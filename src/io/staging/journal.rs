@@ -62,3 +62,55 @@ pub(super) fn replay(stage: &Path, target: &Path) -> io::Result<()> {
 fn version(path: &Path) -> io::Result<String> {
     Ok(Version::of(path)?.map(|version| version.to_string()).unwrap_or_default())
 }
+
+#[cfg(all(test, feature = "zarr"))]
+mod tests {
+    use super::*;
+    use crate::io::staging::{Destination, recover};
+
+    const FILES: [&str; 3] = ["folder/a", "b", "c"];
+
+    /// Kills a commit of a folder and two files after `interrupt`, and gives what recovery leaves.
+    fn recovered(interrupt: impl Fn(&Path, &Path)) -> [String; 3] {
+        let parent = tempfile::tempdir().unwrap();
+        let path = parent.path().canonicalize().unwrap().join("target");
+        let fill = |root: &Path, text| {
+            fs::create_dir_all(root.join("folder")).unwrap();
+            FILES.iter().for_each(|file| fs::write(root.join(file), text).unwrap());
+        };
+        fill(&path, "old");
+        let destination =
+            Destination { path: path.clone(), overwrite: true, check_directory: |_| Ok(()) };
+        let stage = destination.stage().unwrap();
+        fill(&stage.path(), "new");
+        let mut lock = stage.take_turn().unwrap();
+        write(&stage.directory, &path, &["folder", "b", "c"].map(String::from)).unwrap();
+        interrupt(&stage.directory, &path);
+        lock.leave_unfinished();
+        // Explicitly, since a process that another test is starting may share the descriptor.
+        stage.lock.unlock().unwrap();
+        drop((lock, stage));
+        recover(&path.join("folder"));
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 1);
+        FILES.map(|file| fs::read_to_string(path.join(file)).unwrap())
+    }
+
+    #[test]
+    fn a_killed_commit_is_completed_from_any_point() {
+        assert_eq!(recovered(|_, _| ()), ["new"; 3]);
+        let set_aside =
+            |stage: &Path, to: &Path| fs::rename(to.join("folder"), stage.join("old-0")).unwrap();
+        assert_eq!(recovered(set_aside), ["new"; 3]);
+        let swapped = |stage: &Path, to: &Path| {
+            swap(&stage.join("new/folder"), &to.join("folder"), &stage.join("old-0")).unwrap();
+            fs::rename(stage.join("new/b"), to.join("b")).unwrap();
+        };
+        assert_eq!(recovered(swapped), ["new"; 3]);
+    }
+
+    #[test]
+    fn what_another_program_wrote_after_the_kill_stays() {
+        let edited = recovered(|_, to| fs::write(to.join("c"), "later").unwrap());
+        assert_eq!(edited, ["new", "new", "later"]);
+    }
+}

@@ -8,9 +8,9 @@ const NAMES: &[&str] = &[
     #[cfg(feature = "zarr")]
     "a.zarr",
 ];
-const KEEP: WriteOptions =
+pub(super) const KEEP: WriteOptions =
     WriteOptions { overwrite: false, codec: None, zarr_v2: false, shards: None };
-const REPLACE: WriteOptions =
+pub(super) const REPLACE: WriteOptions =
     WriteOptions { overwrite: true, codec: None, zarr_v2: false, shards: None };
 
 /// A new array in chunks of 2 along each axis.
@@ -32,7 +32,42 @@ pub(super) fn contents(form: Form, arrays: impl Into<Vec<ArraySpec>>) -> Content
     Contents { form, group, attributes, arrays: arrays.into(), texts }
 }
 
-/// Writes every element, in chunks of 2 along each axis, and leaves the output unpublished.
+/// Writes `values` to each array, every chunk from a thread of its own, and publishes nothing.
+pub(super) fn stage_all(
+    path: &Path,
+    contents: &Contents,
+    values: &[f64],
+    options: &WriteOptions,
+) -> Result<Vec<Box<dyn Sink>>> {
+    let write = |(target, spec): (&std::sync::Arc<dyn Target>, &ArraySpec)| {
+        let TargetInfo { chunk, offset, scratch_bytes: room, .. } = target.info();
+        let (sink, chunk) = (target.begin()?, chunk.as_ref().unwrap_or(&spec.chunk));
+        let end_of = |axis: usize, start: usize| {
+            let offset = offset.get(axis).copied().unwrap_or(0);
+            (offset + start + 1).next_multiple_of(chunk[axis]) - offset
+        };
+        let put = |region: Region| {
+            let element = |at| Value::new(Number::Float(values[at]), spec.dtype).bytes().to_vec();
+            let offsets = offsets(&region, &row_major_strides(&spec.shape));
+            let data: Vec<u8> = offsets.into_iter().flat_map(element).collect();
+            sink.write(&region, &data, bytes_of(&mut dirty(*room), *room))
+        };
+        std::thread::scope(|scope| {
+            Region::whole(&spec.shape).split(end_of, |region| {
+                let region = region.clone();
+                scope.spawn(|| put(region).unwrap());
+                Result::<()>::Ok(())
+            })
+        })?;
+        Ok(sink)
+    };
+    targets(path, contents, options)?.iter().zip(&contents.arrays).map(write).collect()
+}
+
+pub(super) fn publish(sinks: Result<Vec<Box<dyn Sink>>>) -> Result<()> {
+    sinks?.into_iter().try_for_each(Sink::publish)
+}
+
 fn stage(
     path: &Path,
     shape: &[usize],
@@ -40,16 +75,7 @@ fn stage(
     values: &[f64],
     options: &WriteOptions,
 ) -> Result<Box<dyn Sink>> {
-    let target = targets(path, &contents(Form::Bare, [spec("", shape, dtype)]), options)?.remove(0);
-    let (sink, room) = (target.begin()?, target.info().scratch_bytes);
-    let write = |region: &Region| {
-        let element = |at: usize| Value::new(Number::Float(values[at]), dtype).bytes().to_vec();
-        let offsets = offsets(region, &row_major_strides(shape));
-        let data: Vec<u8> = offsets.into_iter().flat_map(element).collect();
-        sink.write(region, &data, bytes_of(&mut dirty(room), room))
-    };
-    Region::whole(shape).split(|_, start| start + 2, write)?;
-    Ok(sink)
+    Ok(stage_all(path, &contents(Form::Bare, [spec("", shape, dtype)]), values, options)?.remove(0))
 }
 
 fn stage_vector(path: &Path, values: &[f64], options: &WriteOptions) -> Result<Box<dyn Sink>> {
@@ -61,13 +87,13 @@ fn save(path: &Path, values: &[f64], options: &WriteOptions) -> Result<()> {
 }
 
 /// Runs `test` on a path in an empty directory, once for each format.
-fn for_each_format(test: impl Fn(&Path)) {
+pub(super) fn for_each_format(test: impl Fn(&Path)) {
     for name in NAMES {
         test(&tempfile::tempdir().unwrap().path().join(name));
     }
 }
 
-fn siblings(path: &Path) -> Vec<PathBuf> {
+pub(super) fn siblings(path: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(path.parent().unwrap()).unwrap();
     entries.map(|entry| entry.unwrap().path()).filter(|other| other != path).collect()
 }
