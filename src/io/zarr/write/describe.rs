@@ -102,7 +102,7 @@ impl Description {
 }
 
 impl NewText {
-    pub(super) fn new(name: String, key: String, axis: &str, values: &[String], v2: bool) -> Self {
+    fn new(name: String, key: String, axis: &str, values: &[String], v2: bool) -> Self {
         let (shape, chunk) = ([values.len()], [values.len().max(1)]);
         let mut document = match v2 {
             true => document_v2(&shape, &chunk, "|O", Json::Null, Json::Null),

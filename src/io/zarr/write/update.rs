@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
 
-use super::describe::NewText;
 use super::documents::{Documents, Node};
 use super::layout::{Layout, copy_box, position};
 use super::{DOCUMENTS, chunk_error, join, locate, put};
@@ -22,9 +21,7 @@ use crate::io::os::{self, Version};
 use crate::io::output::{place, refusal};
 use crate::io::staging::{Destination, Stage};
 use crate::io::zarr::Hierarchy;
-use crate::io::{
-    ArraySpec, Contents, Form, Placement, Source, SourceInfo, Target, TargetInfo, TextSpec,
-};
+use crate::io::{ArraySpec, Contents, Form, Placement, Source, SourceInfo, Target, TargetInfo};
 use crate::types::{Dims, Error, ErrorKind, Region, Result, row_major_strides, volume};
 
 struct Update {
@@ -32,8 +29,6 @@ struct Update {
     name: String,
     root: PathBuf,
     arrays: Vec<Existing>,
-    /// The text coordinates of the axis that grows, whole.
-    texts: Vec<NewText>,
 }
 
 /// An array as it was when the write was described.
@@ -71,16 +66,8 @@ pub(super) fn targets(path: &Path, contents: &Contents) -> Result<Vec<Arc<dyn Ta
     };
     let open = |spec: &ArraySpec| Existing::open(&root, find(&spec.name), spec);
     let arrays: Vec<Existing> = contents.arrays.iter().map(open).collect::<Result<_>>()?;
-    let grows = |text: &&TextSpec| {
-        arrays.iter().zip(&contents.arrays).any(|(array, spec)| {
-            let Placement::Append(axis) = spec.placement else { return false };
-            array.node.dimensions().nth(axis) == Some(&text.dimension)
-        })
-    };
-    let extend = |text: &TextSpec| extended(&root, find(&text.name), text);
-    let texts = contents.texts.iter().filter(grows).map(extend).collect::<Result<_>>()?;
     let infos = arrays.iter().map(Existing::info).collect();
-    let update = Arc::new(Update { name, root, arrays, texts });
+    let update = Arc::new(Update { name, root, arrays });
     Ok(joint::targets(infos, move || {
         let path = update.root.clone();
         let stage = Destination { path, overwrite: true, check_directory: |_| Ok(()) }.stage()?;
@@ -88,17 +75,6 @@ pub(super) fn targets(path: &Path, contents: &Contents) -> Result<Vec<Arc<dyn Ta
         fs::create_dir(&staged).map_err(|error| stage.error(error))?;
         Ok(Box::new(Updating { update, stage, staged, partial: Mutex::default() }))
     }))
-}
-
-/// The stored text coordinate, followed by the new values.
-fn extended(root: &Path, (name, key): (String, String), text: &TextSpec) -> Result<NewText> {
-    let node = read_array(&name, &root.join(&key))?;
-    let values = Hierarchy::new(root, false)?.strings(&key)?;
-    let mut values = values.ok_or_else(|| refusal(ErrorKind::DType, &name, "it is not text"))?;
-    values.extend_from_slice(&text.values);
-    let mut text = NewText::new(name, key, &text.dimension, &values, node.v2);
-    text.array.node.attributes = node.attributes;
-    Ok(text)
 }
 
 fn read_array(name: &str, directory: &Path) -> Result<Node> {
@@ -220,8 +196,7 @@ impl Updating {
 
     /// Stages the metadata, and gives the keys that make an append show.
     fn stage_documents(&self, nodes: Vec<Node>) -> io::Result<Vec<String>> {
-        let (Update { root, arrays, texts, .. }, mut documents) =
-            (&*self.update, Documents::default());
+        let (Update { root, arrays, .. }, mut documents) = (&*self.update, Documents::default());
         for (array, mut node) in arrays.iter().zip(nodes) {
             if let Some(shape) = &array.grown {
                 node.document["shape"] = json!(shape[..]);
@@ -232,17 +207,8 @@ impl Updating {
             // These never leave the stage, where they let its keys be read.
             return documents.stage(&self.staged).map(|_| Vec::new());
         }
-        let mut folders = Vec::new();
-        for NewText { array, chunk } in texts {
-            documents.insert(&array.key, &array.node);
-            folders.push(array.key.clone());
-            if let Some((key, bytes)) = chunk {
-                put(&self.staged, key, bytes)?;
-                self.staged.join(key).ancestors().take(2).try_for_each(os::flush)?;
-            }
-        }
         documents.consolidate_existing(root)?;
-        documents.stage_flushed(&self.staged, folders)
+        documents.stage_flushed(&self.staged, Vec::new())
     }
 }
 
