@@ -8,8 +8,10 @@ mod links;
 mod mosaic;
 mod objects;
 mod read;
+mod write;
 
 pub(super) use file::Hdf5File;
+pub(super) use write::targets;
 
 /// The path of `name` in `group`. Paths have no slash at either end, and the root's is empty.
 fn join(group: &str, name: &str) -> String {

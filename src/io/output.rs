@@ -71,8 +71,16 @@ pub(crate) fn targets(
         Some(Format::Zarr) => super::zarr::targets(path, contents, options),
         #[cfg(not(feature = "zarr"))]
         Some(Format::Zarr) => Err(super::input::compiled_out(path, "zarr")),
-        Some(Format::Hdf5) | None => {
-            let cause = "the name of an output must end in .zarr or .npy";
+        #[cfg(feature = "hdf5")]
+        Some(Format::Hdf5) => {
+            let has =
+                |extension| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+            super::hdf5::targets(path, contents, options, has("nc") || has("nc4"))
+        }
+        #[cfg(not(feature = "hdf5"))]
+        Some(Format::Hdf5) => Err(super::input::compiled_out(path, "hdf5")),
+        None => {
+            let cause = "the name of an output must end in .zarr, .h5, .nc or .npy";
             Err(refusal(ErrorKind::Value, path.display(), cause))
         }
     }

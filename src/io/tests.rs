@@ -1,9 +1,12 @@
 //! Reads the files in `data/`, which other implementations wrote, and what ndtile writes itself.
 
+mod files;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 #[cfg(feature = "zarr")]
 mod members;
+#[cfg(feature = "hdf5")]
+mod hdf5_writing;
 mod npy;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod packing;

@@ -144,16 +144,25 @@ impl Hdf5Source {
         out: &mut [u8],
     ) -> rust_hdf5::Result<Loaded> {
         let bytes_read = region.volume() * self.encoding.size();
-        let stored = &mut out[..bytes_read];
-        match self.encoding.size() {
-            _ if bytes_read == 0 => Ok(()),
-            1 => read_words::<u8>(dataset, region, stored),
-            2 => read_words::<u16>(dataset, region, cast_slice_mut(stored)),
-            4 => read_words::<u32>(dataset, region, cast_slice_mut(stored)),
-            _ => read_words::<u64>(dataset, region, cast_slice_mut(stored)),
-        }?;
+        read_stored(dataset, region, self.encoding.size(), &mut out[..bytes_read])?;
         self.encoding.decode(out, region.volume());
         Ok(Loaded { strides: row_major_strides(&region.len), bytes_read })
+    }
+}
+
+/// Fills `out` with a box of elements of `size` bytes, in native byte order.
+pub(super) fn read_stored(
+    dataset: &H5Dataset,
+    region: &Region,
+    size: usize,
+    out: &mut [u8],
+) -> rust_hdf5::Result<()> {
+    match size {
+        _ if out.is_empty() => Ok(()),
+        1 => read_words::<u8>(dataset, region, out),
+        2 => read_words::<u16>(dataset, region, cast_slice_mut(out)),
+        4 => read_words::<u32>(dataset, region, cast_slice_mut(out)),
+        _ => read_words::<u64>(dataset, region, cast_slice_mut(out)),
     }
 }
 

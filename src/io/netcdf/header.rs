@@ -51,7 +51,11 @@ impl Header {
     /// Reads the header of a file of `file_bytes`, and checks that the data is all there.
     pub(super) fn read(reader: impl Read, file_bytes: u64) -> io::Result<Self> {
         let mut parser = Parser { reader, left: MAX_HEADER_BYTES, count_bytes: 4 };
-        let version = parser.number(4)? & 0xff;
+        let magic = parser.bytes(4)?;
+        if !super::MAGICS.contains(&&magic[..]) {
+            return Err(invalid("not a NetCDF classic file"));
+        }
+        let version = magic[3];
         parser.count_bytes = if version == 5 { 8 } else { 4 };
         let records = parser.count()?;
         let is_streamed = records == u64::MAX >> (64 - 8 * parser.count_bytes);

@@ -1,6 +1,8 @@
 //! Files that h5py and netCDF4 wrote, whole and damaged.
 
 use super::*;
+use crate::io::container::Container;
+use crate::io::hdf5::Hdf5File;
 
 #[test]
 fn every_layout_reads_behind_a_user_block() {
@@ -65,4 +67,62 @@ fn damage_is_an_error() {
     assert_fails(read(&path, "checked"), "t::checked, chunk (0, 0, 0): ");
     edit(&path, |bytes| bytes.truncate(bytes.len() - 1));
     assert_fails(open(&path, Some("chunked")), "truncated");
+}
+
+#[test]
+fn no_damage_makes_the_reader_panic() {
+    files::assert_survives_damage("files/scales.h5", "run/data", 23);
+}
+
+#[test]
+fn old_netcdf_names_its_dimensions_by_reference() {
+    let file = Hdf5File::new(&fixture("files/old.nc"), false).unwrap();
+    assert_eq!(file.dimensions("short").unwrap(), ["z", "y", "x"]);
+    assert_eq!(file.dimensions("inner/turned").unwrap(), ["x", "y"]);
+    assert_eq!(file.dimensions("y").unwrap(), ["x"]);
+    assert_eq!(file.strings("city").unwrap().unwrap(), ["Oslo", "Zürich", ""]);
+    assert_eq!(Vec::from_iter(file.group_attributes("").unwrap().0.keys()), ["title"]);
+    assert_eq!(file.array("x").unwrap().unwrap().1, Attributes::default());
+    let names: Vec<_> = file.members().unwrap().into_iter().map(|it| it.entry.name).collect();
+    assert_eq!(names, ["city", "double", "inner/turned", "scalar", "short", "x", "y"]);
+}
+
+#[test]
+fn scales_labels_and_attributes_are_found_through_links() {
+    let path = fixture("files/links.h5");
+    assert_ramp(&path, "group/soft", DType::F32, Access::Chunks);
+    let file = Hdf5File::new(&path, false).unwrap();
+    assert_eq!(file.dimensions("group/soft").unwrap(), ["city", "row", "x"]);
+    assert_eq!(file.strings("outside/city").unwrap().unwrap(), ["Oslo", "Zürich", ""]);
+    assert_eq!(file.group_attributes("outside").unwrap().text("site"), Some("north"));
+    let flags = ("flags".into(), Attribute::Texts(vec!["low".into(), "high".into()]));
+    assert_eq!(file.array("outside/data").unwrap().unwrap().1, Attributes([flags].into()));
+    let names: Vec<_> = list_arrays(&path).unwrap().into_iter().map(|it| it.name).collect();
+    assert_eq!(names, ["group/soft", "virtual"]);
+    assert_fails(open(&path, Some("dangling")), "links.h5::nowhere, which is missing");
+    assert_fails(open(&path, Some("loop")), "too many levels");
+}
+
+#[test]
+fn a_virtual_dataset_needs_its_sources() {
+    let (directory, path) = scratch_copy("files/links.h5");
+    let sources = directory.path().join("scales.h5");
+    fs::copy(fixture("files/scales.h5"), &sources).unwrap();
+    assert_ramp(&path, "virtual", DType::F32, Access::Chunks);
+    let source = open(&path, Some("virtual")).unwrap().source;
+    fs::remove_file(sources).unwrap();
+    assert_fails(read_in_steps(&*source, 1), "scales.h5");
+    assert_fails(open(&path, Some("virtual")), "its source scales.h5::run/data is missing");
+    assert_fails(open(&path, Some("group/soft")), "it links to scales.h5, which is missing");
+}
+
+#[test]
+fn strict_mode_refuses_a_chunk_that_was_never_written() {
+    let file = Hdf5File::new(&fixture("layouts.h5"), true).unwrap();
+    let read = |name| read_in_steps(&*file.array(name).unwrap().unwrap().0, usize::MAX);
+    assert_eq!(read("chunked").unwrap(), ramp(DType::U16, 105));
+    assert_fails(
+        read("sparse"),
+        "sparse, chunk (1,): chunk at coordinates [1] has not been written",
+    );
 }
