@@ -18,6 +18,8 @@ mod elementwise;
 mod files;
 mod index;
 mod labels;
+#[cfg(feature = "libhdf5")]
+mod libhdf5;
 mod math;
 mod metadata;
 mod open;
@@ -40,6 +42,8 @@ pub use dataset::Dataset;
 pub use dynamic::DynArray;
 pub use index::Index;
 pub use metadata::Attribute;
+#[cfg(feature = "libhdf5")]
+pub use libhdf5::SaveHdf5;
 pub use open::OpenOptions;
 pub use resident::{Scope, scope};
 pub use save::Save;

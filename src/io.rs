@@ -12,6 +12,8 @@ mod hdf5;
 mod inflate;
 mod input;
 mod joint;
+#[cfg(feature = "libhdf5")]
+mod libhdf5;
 mod netcdf;
 mod npy;
 #[cfg(feature = "npz")]
@@ -42,6 +44,8 @@ pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
 #[cfg(test)]
 use input::open;
 pub(crate) use input::{Stored, split_dataset};
+#[cfg(feature = "libhdf5")]
+pub(crate) use libhdf5::HeldDataset;
 pub(crate) use output::{WriteOptions, targets};
 pub(crate) use packing::Packing;
 pub(crate) use pattern::matching;

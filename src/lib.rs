@@ -53,8 +53,12 @@ mod stage;
 mod store;
 mod types;
 
+#[cfg(feature = "libhdf5")]
+pub use hdf5;
 pub use ndarray;
 
+#[cfg(feature = "libhdf5")]
+pub use array::SaveHdf5;
 pub use array::{
     Attribute, Axes, AxisId, BitElement, Dataset, DynArray, DynData, FloatElement, Index,
     IntegerElement, Label, LazyArray, NumericElement, OpenOptions, Operand, ReduceAxes, Save,
