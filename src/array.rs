@@ -41,9 +41,9 @@ pub use data::DynData;
 pub use dataset::Dataset;
 pub use dynamic::DynArray;
 pub use index::Index;
-pub use metadata::Attribute;
 #[cfg(feature = "libhdf5")]
 pub use libhdf5::SaveHdf5;
+pub use metadata::Attribute;
 pub use open::OpenOptions;
 pub use resident::{Scope, scope};
 pub use save::Save;

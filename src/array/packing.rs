@@ -46,7 +46,10 @@ pub(super) fn unpack(array: &DynArray, at: Origin) -> DynArray {
         // A valid range is in stored numbers.
         let moved = packing.is_scaled() || packing.reinterpret.is_some();
         let labels = array.own_labels().map(|labels| {
-            labels.without_packing().without_attributes(|name| moved && name.starts_with("valid_"))
+            labels.without_packing().without_attributes(|name| {
+                moved && name.starts_with("valid_")
+                    || packing.dtype == DType::Bool && name == "dtype"
+            })
         });
         Ok(values.0?.labelled(labels))
     })

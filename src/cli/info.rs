@@ -14,7 +14,7 @@ const HEADER: [&str; 6] = ["name", "shape", "dtype", "dimensions", "chunks", "co
 pub(super) fn command() -> Command {
     Command::new("info").about("List the arrays in a file").arg(
         (Arg::new("path").value_name("PATH").required(true).value_parser(value_parser!(PathBuf)))
-            .help("A Zarr, HDF5, NetCDF-4 or .npy file; PATH::NAME picks an array or a group"),
+            .help("A Zarr, HDF5, NetCDF, .npy or .npz file; PATH::NAME picks an array or a group"),
     )
 }
 

@@ -59,6 +59,14 @@ impl Attributes {
         let only_nan = declared.is_empty()
             && ["_FillValue", "missing_value"].iter().any(|&name| self.0.contains_key(name));
         let dtype = match (scale.map(Value::dtype), offset.map(Value::dtype)) {
+            // How xarray stores `bool` in NetCDF, which has no such type.
+            (None, None)
+                if stored == DType::I8
+                    && declared.is_empty()
+                    && self.text("dtype") == Some("bool") =>
+            {
+                DType::Bool
+            }
             _ if only_nan && packed.is_float() => packed,
             (None, None) if declared.is_empty() || packed.is_float() => packed,
             (None, None) if packed.size() <= 2 => DType::F32,

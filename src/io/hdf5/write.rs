@@ -8,7 +8,7 @@ mod layout;
 mod metadata;
 mod plan;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -168,27 +168,23 @@ impl Writer for Staged {
         let (request, slots) = (self.request.clone(), self.plan.slots.clone());
         let base = self.plan.base.clone();
         let stage = self.close()?;
-        let _turn = lock_folder(&request.path);
+        let failed = |error| stage.error(error);
+        let turn = stage.flush().and_then(|()| stage.take_turn()).map_err(failed)?;
         if base.map_or_else(|| !request.path.exists(), |base| base.check().is_ok()) {
-            return stage.publish();
+            return stage.replace(&turn).map_err(failed);
         }
         let plan = Plan::new(&request)?;
-        if plan.base.is_none() && !request.joins() {
-            return stage.publish();
+        if !request.joins() {
+            return stage.replace(&turn).map_err(failed);
         }
         let base = plan.base.clone();
         let again = Self::begin(request, plan)?;
         again.repeat(&stage.path(), &slots)?;
-        let stage = again.close()?;
+        let again = again.close()?;
+        again.flush().map_err(failed)?;
         base.map_or(Ok(()), |base| base.check())?;
-        stage.publish()
+        again.replace(&turn).map_err(failed)
     }
-}
-
-/// Makes writers to one folder publish in turn, where the filesystem has locks.
-fn lock_folder(output: &Path) -> Option<File> {
-    let real = output.canonicalize().or_else(|_| std::path::absolute(output)).ok()?;
-    File::open(real.parent()?).ok().filter(|folder| folder.lock().is_ok())
 }
 
 fn overtaken(path: &Path) -> Error {
