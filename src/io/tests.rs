@@ -3,10 +3,10 @@
 mod files;
 #[cfg(feature = "hdf5")]
 mod hdf5;
-#[cfg(feature = "zarr")]
-mod members;
 #[cfg(feature = "hdf5")]
 mod hdf5_writing;
+#[cfg(feature = "zarr")]
+mod members;
 mod npy;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod packing;

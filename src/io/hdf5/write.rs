@@ -7,6 +7,7 @@ mod chunks;
 mod layout;
 mod metadata;
 mod plan;
+mod references;
 
 use std::fs::{self, TryLockError};
 use std::io;

@@ -5,7 +5,7 @@ use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error, Result};
 use super::chunks::Chunks;
 use super::metadata::{self, Owner};
 use super::plan::{Action, LIST_CHUNK, Plan, Slot};
-use super::with_number;
+use super::{references, with_number};
 use crate::io::hdf5::dimensions::{BARE_DIMENSION, DIMENSION_ID};
 use crate::io::hdf5::read::wide;
 use crate::io::hdf5::split;
@@ -44,6 +44,8 @@ fn grow(file: &H5File, plan: &Plan) -> Result<Vec<H5Dataset>> {
 
 fn create(file: &H5File, plan: &Plan, contents: &Contents) -> Result<Vec<H5Dataset>> {
     plan.removed.iter().try_for_each(|path| file.delete_link(path))?;
+    let (scales, kept) = &plan.kept;
+    scales.iter().try_for_each(|scale| references::prune(&file.dataset(scale)?, kept))?;
     if plan.is_netcdf && plan.base.is_none() {
         let properties = concat!("version=2,ndtile=", env!("CARGO_PKG_VERSION"));
         metadata::put(

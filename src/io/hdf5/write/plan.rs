@@ -1,6 +1,6 @@
 //! Decides what a save does to a file, and refuses what would lose data or leave it inconsistent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -38,6 +38,8 @@ pub(super) struct Plan {
     pub(super) texts: Vec<(String, String, TextSpec)>,
     /// Links to delete first.
     pub(super) removed: Vec<String>,
+    /// The scales that stay, and the addresses of all objects that do.
+    pub(super) kept: (Vec<String>, HashSet<u64>),
     /// The dimensions that are new or grow, by path, with their lengths.
     pub(super) dimensions: BTreeMap<String, usize>,
     /// The first number that none of NetCDF-4's dimensions has.
@@ -244,6 +246,16 @@ impl Planner<'_> {
         let bare = self.axes.iter().filter(|axis| axis.is_bare).map(|axis| &axis.scale);
         let orphans = bare.filter(|scale| was_used(scale) && self.user_of(scale).is_none());
         self.plan.removed.extend(orphans.cloned().collect::<Vec<_>>());
+
+        if let Some(file) = self.file.as_ref().filter(|_| !self.axes.is_empty()) {
+            let stays = |path: &&String| !self.plan.removed.contains(path);
+            let scales = self.axes.iter().filter(|axis| axis.dataset == axis.scale);
+            let objects = file.objects()?.paths.iter().filter(|(_, path)| stays(path));
+            self.plan.kept = (
+                scales.map(|axis| &axis.scale).filter(stays).cloned().collect(),
+                objects.map(|(&address, _)| address).collect(),
+            );
+        }
 
         for array in &contents.arrays {
             let slot = self.new_slot(array)?;
