@@ -33,7 +33,7 @@ fn the_one_data_variable_opens_without_a_name() {
 
 #[test]
 fn netcdf_lists_variables_and_not_bare_dimensions() {
-    let entries = list_arrays(&fixture("packed.nc")).unwrap();
+    let entries = list_arrays(fixture("packed.nc")).unwrap();
     let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
     assert_eq!(names, ["lat", "lat_bounds", "lon", "temperature", "time"]);
     assert_eq!(entries[1].dimensions, ["lat", "side"]);

@@ -15,7 +15,7 @@ fn every_version_order_and_width_reads() {
         assert_ramp(&path, "", dtype, Access::Ranges { column_major });
     }
     assert_eq!(read(&fixture("npy/scalar.npy"), "").unwrap(), [42.0]);
-    assert_eq!(list_arrays(&fixture("npy/fortran_v3.npy")).unwrap()[0].shape[..], SHAPE);
+    assert_eq!(list_arrays(fixture("npy/fortran_v3.npy")).unwrap()[0].shape[..], SHAPE);
     assert_eq!(open(&fixture("npy/empty.npy"), None).unwrap().source.info().chunk[..], [3, 1]);
 }
 
