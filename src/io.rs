@@ -11,6 +11,7 @@ mod hdf5;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod inflate;
 mod input;
+#[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod joint;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
