@@ -11,6 +11,7 @@ use super::open::{Form, Place};
 use super::packing::unpack;
 use super::time::{TIME_ATTRIBUTES, convert_times};
 use super::{AxisId, Dataset, DynArray};
+use crate::io::remote::shown;
 use crate::types::{Error, ErrorKind, Origin, Result};
 
 /// How files become one.
@@ -35,7 +36,7 @@ pub(super) fn open_each<I: Sync, T: Send>(
 }
 
 fn blame(place: &Place, error: Error, at: Origin) -> Error {
-    at.error(error.kind(), format_args!("{}: {}", place.0.display(), error.cause()))
+    at.error(error.kind(), format_args!("{}: {}", shown(&place.0), error.cause()))
 }
 
 fn mismatch(place: &Place, cause: String, at: Origin) -> Error {
@@ -89,7 +90,7 @@ impl Joining {
         for pair in order.windows(2) {
             if span(pair[0]).is_some_and(|(_, last)| last >= start(pair[1])) {
                 let cause =
-                    format!("its coordinate overlaps that of {}", places[pair[0]].0.display());
+                    format!("its coordinate overlaps that of {}", shown(&places[pair[0]].0));
                 return Err(mismatch(&places[pair[1]], cause, at));
             }
         }
@@ -110,7 +111,7 @@ impl Joining {
         let first = &pieces[order[0]];
         let packed_otherwise = first_packed_otherwise(pieces, at)?;
         if let (Some(piece), Form::Raw) = (packed_otherwise, form) {
-            let other = places[0].0.display();
+            let other = shown(&places[0].0);
             let cause = format!("it is not packed as {other} is, so their raw numbers do not join");
             return Err(mismatch(&places[piece], cause, at));
         }
@@ -130,7 +131,7 @@ impl Joining {
                 if let Some(odd) =
                     has.coordinates().iter().find(|it| !it.axes.is_empty() && !is_shared(&it.name))
                 {
-                    let (name, other) = (&odd.name, places[order[0]].0.display());
+                    let (name, other) = (&odd.name, shown(&places[order[0]].0));
                     let cause = format!("it {verb} the coordinate {name:?}, unlike {other}");
                     return Err(Error::new(ErrorKind::Value, cause));
                 }
@@ -140,7 +141,7 @@ impl Joining {
         let arrays = order.iter().map(|&piece| {
             prepared(&pieces[piece]).map_err(|error| blame(&places[piece], error, at))
         });
-        let name = |position: usize| places[order[position]].0.display().to_string();
+        let name = |position: usize| shown(&places[order[position]].0);
         Pieces { arrays: arrays.collect::<Result<_>>()?, name: &name, at }.concatenate(&self.axis())
     }
 
@@ -160,8 +161,7 @@ impl Joining {
         let first = &groups[0];
         for (group, place) in groups.iter().zip(places) {
             if !group.names().eq(first.names()) || !group.has_texts_of(first) {
-                let cause =
-                    format!("it does not hold the same arrays as {}", places[0].0.display());
+                let cause = format!("it does not hold the same arrays as {}", shown(&places[0].0));
                 return Err(mismatch(place, cause, at));
             }
         }
@@ -188,7 +188,7 @@ impl Joining {
             let whole = |piece| Coordinate::whole(name, piece);
             for (piece, place) in pieces.iter().zip(places) {
                 if !whole(&pieces[0]).agrees_with(&whole(piece), at)? {
-                    let other = places[0].0.display();
+                    let other = shown(&places[0].0);
                     let cause =
                         format!("{name:?} lacks the joined axis, and differs from that of {other}");
                     return Err(mismatch(place, cause, at));

@@ -9,6 +9,7 @@ use super::dynamic::Built;
 use super::{AxisId, Dataset, DynArray, LazyArray};
 use crate::compute::{Compute, Requests, Results};
 use crate::graph::{Node, NodeRef};
+use crate::io::remote::shown;
 use crate::io::{self, ArraySpec, Attributes, Codec, Contents, Form, Placement, WriteOptions};
 use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result};
 
@@ -107,7 +108,7 @@ impl Save {
     }
 
     fn refuse(&self, cause: impl std::fmt::Display) -> Error {
-        self.origin.error(ErrorKind::Value, format_args!("{}: {cause}", self.path.display()))
+        self.origin.error(ErrorKind::Value, format_args!("{}: {cause}", shown(&self.path)))
     }
 }
 

@@ -10,6 +10,7 @@ use super::interrupt;
 use super::options::{self, axis_option, flag, option};
 use crate::array::{AxisId, DynArray, OpenOptions, Save};
 use crate::compute::Compute;
+use crate::io::remote::shown;
 use crate::io::{self, split_group};
 use crate::types::{Origin, Tuple};
 
@@ -86,7 +87,7 @@ fn save(matches: &ArgMatches) -> Result<Save> {
         return fail(format_args!(
             "{} holds the groups {}, which would be left out; convert each group or array by \
              itself, as in INPUT::NAME OUTPUT::NAME",
-            input.display(),
+            shown(input),
             Vec::from_iter(groups).join(", ")
         ));
     }

@@ -6,6 +6,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::failure::{Result, fail, suggestion};
 use super::{printable, write_stdout};
+use crate::io::remote::shown;
 use crate::io::{self, ArrayInfo};
 use crate::types::Tuple;
 
@@ -27,7 +28,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let rows: Vec<_> = [HEADER.map(String::from)].into_iter().chain(chosen.map(cells)).collect();
     if rows.len() == 1 && !wanted.is_empty() {
         let hint = suggestion(wanted, entries.iter().map(|entry| entry.name.as_str()));
-        return fail(format_args!("{} has no array `{wanted}`{hint}", path.display()));
+        return fail(format_args!("{} has no array `{wanted}`{hint}", shown(&path)));
     }
     write_stdout(&aligned(&rows))
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::container::Container;
-use super::{Packing, Source, netcdf, npy, os};
+use super::{Packing, Source, netcdf, npy, os, remote};
 use crate::types::{Error, ErrorKind, Result};
 
 /// An opened array, and how to unpack what it stores.
@@ -64,7 +64,11 @@ pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
 /// A path that exists as written is left whole.
 pub(crate) fn split_dataset(path: &Path) -> (PathBuf, Option<String>) {
     let text = path.to_str().filter(|text| text.contains("::") && !path.exists()).unwrap_or("");
-    let cuts = || text.match_indices("::").map(|(at, _)| (&text[..at], &text[at + 2..]));
+    // A URL's host may be an IPv6 address, in brackets.
+    let start =
+        text.find(']').filter(|_| remote::is_url(path) && text.contains("://[")).unwrap_or(0);
+    let places = || text.match_indices("::").map(|(at, _)| at).filter(|&at| at >= start);
+    let cuts = || places().map(|at| (&text[..at], &text[at + 2..]));
     match cuts().find(|(file, _)| Path::new(file).exists()).or_else(|| cuts().next()) {
         Some((file, dataset)) => (file.into(), Some(dataset.into())),
         None => (path.into(), None),
@@ -81,6 +85,7 @@ pub(super) fn read_error(subject: impl Display, error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::InvalidData => malformed(subject, error),
         io::ErrorKind::UnexpectedEof => malformed(subject, "truncated"),
+        io::ErrorKind::Interrupted => Error::new(ErrorKind::Cancelled, error),
         _ => Error::io(subject, error),
     }
 }
@@ -98,6 +103,12 @@ pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
 
 /// With `strict`, a chunk that was never written is an error.
 pub(super) fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
+    if remote::is_url(path) {
+        #[cfg(feature = "remote")]
+        return Ok(Box::new(super::zarr::Hierarchy::new(path, strict)?));
+        #[cfg(not(feature = "remote"))]
+        return Err(remote::compiled_out(path));
+    }
     let failed = |error| Error::io(path.display(), error);
     let refuse = |cause| Err(malformed(path.display(), cause));
     super::staging::recover(path);

@@ -173,7 +173,7 @@ pub(super) fn rename(_: &Path, _: &Path, _: Rename) -> io::Result<bool> {
 
 /// Tells a directory from another that later takes its name.
 #[cfg(feature = "zarr")]
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Identity {
     inode: u64,
     created: Option<std::time::SystemTime>,

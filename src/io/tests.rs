@@ -10,6 +10,12 @@ mod members;
 mod npy;
 #[cfg(any(feature = "zarr", feature = "hdf5"))]
 mod packing;
+#[cfg(feature = "remote")]
+mod remote;
+#[cfg(feature = "remote")]
+mod server;
+#[cfg(feature = "zarr")]
+mod stores;
 mod updating;
 mod writing;
 #[cfg(feature = "zarr")]
@@ -153,6 +159,8 @@ fn formats_that_are_not_read_are_named() {
         fs::write(&path, content).unwrap();
         assert_fails(open(&path, None), expected);
     }
+    #[cfg(not(feature = "remote"))]
+    assert_fails(open(Path::new("s3://a/b?c"), None), "s3://a/b: ndtile was built without");
     #[cfg(not(feature = "zarr"))]
     assert_fails(open(&fixture("temperature.zarr"), None), "`zarr` feature");
     #[cfg(not(feature = "hdf5"))]

@@ -14,6 +14,8 @@ mod ranges;
 mod reads;
 mod reductions;
 mod runtime;
+#[cfg(feature = "remote")]
+mod s3;
 mod sources;
 mod typed;
 mod views;

@@ -10,6 +10,7 @@ use crate::array::dynamic::Built;
 use crate::array::packing::{is_about_numbers, pack, unpack};
 use crate::array::promote::integer_range;
 use crate::array::reader::Reader;
+use crate::io::remote::shown;
 use crate::io::{Attribute, Attributes, Form, Placement, TextSpec, in_group, split_group};
 use crate::types::{Error, Result, Value};
 
@@ -158,7 +159,7 @@ impl Save {
         ];
         let numbers = numbers.map(|(name, value)| (name.into(), Attribute::Numbers(vec![value])));
         std::sync::Arc::make_mut(&mut labels.attributes).0.extend(numbers);
-        let subject = self.path.display().to_string();
+        let subject = shown(&self.path);
         Ok(pack(&array, dtype, &labels.attributes, &subject, self.origin)?.0?.labelled(labels))
     }
 }

@@ -10,6 +10,7 @@ use crate::array::packing::{pack, unpack};
 use crate::array::reader::Reader;
 use crate::array::time::{TimeUnits, convert_times};
 use crate::array::{DynArray, Index};
+use crate::io::remote::shown;
 use crate::io::{Attributes, Form, Placement, in_group, split_group};
 use crate::types::{Dims, Result, Tuple};
 
@@ -180,8 +181,7 @@ impl Updating<'_> {
             );
         }
         let name = stored.labels.as_ref().and_then(|labels| labels.name.as_deref());
-        let subject =
-            name.map_or_else(|| save.path.display().to_string(), |name| format!("{name:?}"));
+        let subject = name.map_or_else(|| shown(&save.path), |name| format!("{name:?}"));
         pack(&values, stored.node.dtype, stored.attributes(), &subject, at)?.0
     }
 

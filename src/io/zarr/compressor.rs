@@ -53,19 +53,15 @@ impl Compressor {
         }
     }
 
-    /// Decodes into `out`, which the result must fill exactly.
-    pub(super) fn decompress(self, encoded: &[u8], out: &mut [u8]) -> io::Result<()> {
+    /// Decodes into the front of `out`, and gives the length there.
+    pub(super) fn decompress(self, encoded: &[u8], out: &mut [u8]) -> io::Result<usize> {
         let (name, decoded) = match self {
             Self::Blosc { .. } => ("blosc", blosc_decompress(encoded, out)),
             Self::Zstd => ("zstd", zstd::bulk::decompress_to_buffer(encoded, out)),
             Self::Gzip => ("gzip", inflate::gzip(encoded, out)),
             Self::Zlib => ("zlib", inflate::zlib(encoded, out)),
         };
-        match decoded {
-            Ok(len) if len == out.len() => Ok(()),
-            Ok(len) => Err(invalid(format!("{name} gives {len} bytes, not {}", out.len()))),
-            Err(error) => Err(invalid(format!("corrupt {name} data: {error}"))),
-        }
+        decoded.map_err(|error| invalid(format!("corrupt {name} data: {error}")))
     }
 }
 
@@ -76,12 +72,12 @@ fn blosc_decompress(encoded: &[u8], out: &mut [u8]) -> io::Result<usize> {
     if !(BLOSC_HEADER_BYTES..=encoded.len().min(i32::MAX as usize)).contains(&encoded_len) {
         return Err(invalid(format!("its header claims {encoded_len} bytes of {}", encoded.len())));
     }
-    if decoded_len != out.len() || decoded_len > MAX_BLOSC_BYTES {
+    if decoded_len > out.len().min(MAX_BLOSC_BYTES) {
         return Err(invalid(format!("it decodes to {decoded_len} bytes, not {}", out.len())));
     }
     let (from, to) = (encoded.as_ptr().cast(), out.as_mut_ptr().cast());
     // SAFETY: Blosc reads no further than the length in the header, which was checked above, and
     // writes no further than the length given. With one thread it shares no state.
-    let len = unsafe { blosc_decompress_ctx(from, to, out.len(), 1) };
+    let len = unsafe { blosc_decompress_ctx(from, to, decoded_len, 1) };
     len.try_into().map_err(|_| invalid("a block does not decode"))
 }

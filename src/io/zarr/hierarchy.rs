@@ -1,37 +1,114 @@
 //! Finds the arrays under a Zarr group. A bare array is a hierarchy of one, with an empty name.
+//!
+//! A node is always described by its own metadata. Consolidated metadata only tells where nodes
+//! are, in a store that has no listings.
 
-use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
+use super::group::Group;
 use super::metadata::Node;
 use super::read::ZarrSource;
 use super::store::Store;
-use crate::io::Source;
+use super::text;
 use crate::io::attributes::Attributes;
 use crate::io::container::{Container, Member, full_name};
 use crate::io::input::{malformed, read_error};
+use crate::io::{Source, remote};
 use crate::types::{Error, Result};
+
+/// Remote nodes whose metadata is fetched at once.
+const PARALLEL_FETCHES: usize = 16;
+
+type Found = Option<Arc<(Store, Node)>>;
 
 pub(in crate::io) struct Hierarchy {
     name: String,
-    root: PathBuf,
+    root: Store,
+    strict: bool,
+    /// What was looked up so far, by path.
+    nodes: Mutex<HashMap<String, Found>>,
 }
 
 impl Hierarchy {
-    pub(in crate::io) fn new(root: &Path, _strict: bool) -> Result<Self> {
-        Ok(Self { name: root.display().to_string(), root: root.into() })
+    /// `root` is a directory or a URL. With `strict`, a chunk that was never written is an error.
+    pub(in crate::io) fn new(root: &Path, strict: bool) -> Result<Self> {
+        let name = remote::shown(root);
+        let root = Store::new(root).map_err(|error| Error::io(&name, error))?;
+        Ok(Self { name, root, strict, nodes: Mutex::default() })
     }
 
-    fn node(&self, name: &str) -> Result<Option<(Store, Node)>> {
-        let directory = self.root.join(name);
-        if !directory.is_dir() {
-            return Ok(None);
+    fn node(&self, name: &str) -> Result<Found> {
+        let nodes = || self.nodes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = nodes().get(name) {
+            return Ok(found.clone());
         }
-        Store::new(&directory)
-            .and_then(|store| Ok(Node::read(&store)?.map(|node| (store, node))))
-            .map_err(|error| read_error(full_name(&self.name, name), error))
+        let failed = |error| read_error(full_name(&self.name, name), error);
+        let Some(store) = self.root.child(name).map_err(failed)? else { return Ok(None) };
+        let found = Node::read(&store).map_err(failed)?.map(|node| Arc::new((store, node)));
+        nodes().insert(name.into(), found.clone());
+        Ok(found)
+    }
+
+    /// Looks up remote nodes side by side, so that [`node`](Self::node) has them at hand.
+    fn prefetch(&self, names: &[String]) -> Result<()> {
+        if self.root.directory().is_some() || names.len() < 2 {
+            return Ok(());
+        }
+        let fetch = |share: &[String]| share.iter().try_for_each(|name| self.node(name).map(drop));
+        thread::scope(|scope| {
+            let shares = names.chunks(names.len().div_ceil(PARALLEL_FETCHES));
+            let spawn = |share| thread::Builder::new().spawn_scoped(scope, move || fetch(share));
+            // The share of a thread that does not start, or panics, is looked up later.
+            let threads: Vec<_> = shares.filter_map(|share| spawn(share).ok()).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Ok(())))
+        })
+    }
+
+    /// The paths in a group at which there may be nodes.
+    fn descendants(&self, name: &str, store: &Store, group: &Group) -> Result<Vec<String>> {
+        let failed = |error| read_error(full_name(&self.name, name), error);
+        let paths = match store.list().map_err(failed)? {
+            Some(children) => children,
+            // The root's consolidated metadata covers every depth.
+            None if !name.is_empty() => Vec::new(),
+            None => {
+                let levels: Vec<_> = group.levels().map(|(path, _)| path.into()).collect();
+                let cause = "a web server has no listings, and the group has no consolidated \
+                             metadata; name one of its arrays, as in URL::NAME";
+                (group.consolidated(store).map_err(failed)?)
+                    .or((!levels.is_empty()).then_some(levels))
+                    .ok_or_else(|| malformed(&self.name, cause))?
+            }
+        };
+        Ok(paths.iter().map(|path| format!("{name}/{path}").trim_matches('/').into()).collect())
+    }
+
+    /// The names that an OME-Zarr image above the array gives to its axes.
+    fn image_axes(&self, name: &str, rank: usize) -> Result<Vec<String>> {
+        if name.is_empty() {
+            return Ok(self.axes_from_outside(rank).unwrap_or_default());
+        }
+        let cuts = name.rmatch_indices('/').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        for (above, path) in cuts.chain([("", name)]) {
+            if let Some((_, Node::Group(group))) = self.node(above)?.as_deref()
+                && let Some(axes) = group.axes(path, rank)
+            {
+                return Ok(axes);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The same for a level that was opened by its own directory, whatever is around that.
+    fn axes_from_outside(&self, rank: usize) -> Option<Vec<String>> {
+        let path = &self.root.directory()?.path;
+        match Node::read(&Store::new(path.parent()?).ok()?).ok()?? {
+            Node::Group(group) => group.axes(path.file_name()?.to_str()?, rank),
+            Node::Array(_) => None,
+        }
     }
 }
 
@@ -42,29 +119,27 @@ impl Container for Hierarchy {
 
     fn members(&self) -> Result<Vec<Member>> {
         let (mut members, mut pending) = (Vec::new(), vec![String::new()]);
-        // Symbolic links can make a group its own descendant.
-        let mut seen = HashSet::new();
+        // Symbolic links can make a group its own descendant, and metadata can repeat a path.
+        let (mut directories, mut names) = (HashSet::new(), HashSet::from([String::new()]));
         while let Some(name) = pending.pop() {
-            let failed = |error| Error::io(full_name(&self.name, &name), error);
-            match self.node(&name)? {
+            match self.node(&name)?.as_deref() {
                 Some((_, Node::Array(metadata))) => {
-                    members.push(Member {
-                        entry: metadata.entry(name),
-                        attributes: metadata.attributes(),
-                    });
+                    let mut entry = metadata.entry(name);
+                    entry.dimensions = self.dimensions(&entry.name)?;
+                    members.push(Member { entry, attributes: metadata.attributes() });
                 }
-                Some((_, Node::Group)) => {
-                    let directory = self.root.join(&name).canonicalize().map_err(failed)?;
-                    if seen.insert(directory.clone()) {
-                        for child in fs::read_dir(directory).map_err(failed)? {
-                            let child = child.map_err(failed)?.file_name();
-                            let path = format!("{name}/{}", child.display());
-                            pending.push(path.trim_start_matches('/').into());
-                        }
+                Some((store, Node::Group(group))) => {
+                    let real = store.directory().map(|local| local.path.canonicalize()).transpose();
+                    let real = real.map_err(|e| Error::io(full_name(&self.name, &name), e))?;
+                    if real.is_none_or(|real| directories.insert(real)) {
+                        let mut paths = self.descendants(&name, store, group)?;
+                        paths.retain(|path| names.insert(path.clone()));
+                        self.prefetch(&paths)?;
+                        pending.extend(paths);
                     }
                 }
                 None if name.is_empty() => {
-                    let cause = "a directory with no zarr.json, .zarray or .zgroup is not Zarr";
+                    let cause = "it has no zarr.json, .zarray or .zgroup, so it is not Zarr";
                     return Err(malformed(&self.name, cause));
                 }
                 None => {}
@@ -74,10 +149,33 @@ impl Container for Hierarchy {
     }
 
     fn array(&self, name: &str) -> Result<Option<(Arc<dyn Source>, Attributes)>> {
-        let Some((store, Node::Array(metadata))) = self.node(name)? else { return Ok(None) };
+        let found = self.node(name)?;
+        let Some((store, Node::Array(metadata))) = found.as_deref() else { return Ok(None) };
         let name = full_name(&self.name, name);
-        let source =
-            ZarrSource::new(&name, store, &metadata).map_err(|cause| malformed(&name, cause))?;
+        let source = ZarrSource::new(&name, store.clone(), metadata, self.strict)
+            .map_err(|cause| malformed(&name, cause))?;
         Ok(Some((Arc::new(source), metadata.attributes())))
+    }
+
+    fn dimensions(&self, name: &str) -> Result<Vec<String>> {
+        let found = self.node(name)?;
+        let Some((_, Node::Array(metadata))) = found.as_deref() else { return Ok(Vec::new()) };
+        match metadata.dimensions() {
+            own if own.iter().any(|name| !name.is_empty()) => Ok(own),
+            _ => self.image_axes(name, metadata.shape.len()),
+        }
+    }
+
+    fn group_attributes(&self, group: &str) -> Result<Attributes> {
+        match self.node(group)?.as_deref() {
+            Some((_, Node::Group(group))) => Ok(group.attributes()),
+            _ => Ok(Attributes::default()),
+        }
+    }
+
+    fn strings(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let found = self.node(name)?;
+        let Some((store, Node::Array(metadata))) = found.as_deref() else { return Ok(None) };
+        text::read(&full_name(&self.name, name), store.clone(), metadata, self.strict)
     }
 }

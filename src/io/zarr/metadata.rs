@@ -4,11 +4,13 @@
 use std::io;
 use std::sync::Arc;
 
-use base64::Engine;
 use serde_json::{Value as Json, json};
 use zarrs::array::{Array, ArrayMetadata};
 
+use super::attributes::{convert, number};
+use super::group::Group;
 use super::store::Store;
+use super::time::Time;
 use crate::io::ArrayInfo;
 use crate::io::attributes::{Attribute, Attributes};
 use crate::io::encoding::{Encoding, numpy_name};
@@ -19,7 +21,7 @@ pub(super) const SHARDING: &str = "sharding_indexed";
 
 pub(super) enum Node {
     Array(Box<Metadata>),
-    Group,
+    Group(Group),
 }
 
 pub(super) struct Metadata {
@@ -31,18 +33,20 @@ pub(super) struct Metadata {
 }
 
 impl Node {
-    /// Reads what the directory holds, if it is Zarr.
+    /// Reads what the store holds, if it is Zarr.
     pub(super) fn read(store: &Store) -> io::Result<Option<Self>> {
         let (document, attributes, v2) = if let Some(mut document) = load(store, "zarr.json")? {
             if document["node_type"] == "group" {
-                return Ok(Some(Self::Group));
+                return Ok(Some(Self::Group(Group::v3(document))));
             }
             let attributes = document.as_object_mut().and_then(|map| map.remove("attributes"));
             (document, attributes, false)
         } else if let Some(document) = load(store, ".zarray")? {
             (document, load(store, ".zattrs")?, true)
+        } else if store.document(".zgroup")?.is_some() {
+            return Ok(Some(Self::Group(Group::v2(load(store, ".zattrs")?.unwrap_or_default()))));
         } else {
-            return Ok(store.get(".zgroup")?.map(|_| Self::Group));
+            return Ok(None);
         };
         let shape = dims(&document["shape"]).ok_or_else(|| invalid("the shape is malformed"))?;
         let attributes = attributes.unwrap_or_default();
@@ -51,8 +55,25 @@ impl Node {
 }
 
 impl Metadata {
+    pub(super) fn declared_dtype(&self) -> &Json {
+        &self.document[if self.v2 { "dtype" } else { "data_type" }]
+    }
+
+    pub(super) fn fill_value(&self) -> &Json {
+        &self.document["fill_value"]
+    }
+
+    /// How one element is read, in native byte order. The error is a cause for a message.
+    pub(super) fn element(&self) -> Result<Encoding, String> {
+        match Time::parse(self.declared_dtype()) {
+            Some(_) => Encoding::named("int64"),
+            None => Encoding::named(&self.dtype()),
+        }
+    }
+
+    /// By NumPy's name, where it has one.
     pub(super) fn dtype(&self) -> String {
-        match &self.document[if self.v2 { "dtype" } else { "data_type" }] {
+        match self.declared_dtype() {
             Json::String(typestr) if self.v2 => numpy_name(typestr),
             Json::Array(_) => "structured".into(),
             other => name_of(other).into(),
@@ -92,9 +113,21 @@ impl Metadata {
         codecs
     }
 
-    /// Has zarrs check the metadata. Its array has no storage: files are read by [`Store`].
+    /// Has zarrs check the metadata, but for the codecs and any dtype that is no plain number.
+    /// Its array has no storage: files are read by [`Store`].
     pub(super) fn validate(&self) -> Result<Array<()>, String> {
         let mut document = self.document.clone();
+        if self.v2 {
+            (document["compressor"], document["filters"]) = (Json::Null, Json::Null);
+        } else {
+            document["codecs"] = json!([{"name": "bytes", "configuration": {"endian": "little"}}]);
+        }
+        if Encoding::named(&self.dtype()).is_err() {
+            let (field, int64) = if self.v2 { ("dtype", "<i8") } else { ("data_type", "int64") };
+            document[field] = json!(int64);
+            // Of a time, this is "not a time".
+            document["fill_value"] = json!(self.fill_value().as_i64().unwrap_or(i64::MIN));
+        }
         let chunk = if self.v2 { "/chunks" } else { "/chunk_grid/configuration/chunk_shape" };
         if let (Some(chunk), Some(lengths)) = (document.pointer_mut(chunk), self.key_shape()) {
             *chunk = json!(lengths[..]);
@@ -116,41 +149,35 @@ impl Metadata {
             chunk = dims(&shard["configuration"]["chunk_shape"]);
             codecs = [list(&shard["configuration"]["codecs"]), &codecs[..]].concat();
         }
-        let names = self.document.get("dimension_names").filter(|names| !names.is_null());
-        let names = list(names.unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]));
-        let names = if names.len() == self.shape.len() { names } else { &[] };
         let codecs = codecs.iter().map(name_of).filter(|&name| !(self.v2 && name == "bytes"));
         ArrayInfo {
             name,
             shape: self.shape.to_vec(),
             dtype: self.dtype(),
             chunk: chunk.map(Dims::into_vec),
-            dimensions: names.iter().map(|name| name.as_str().unwrap_or("").into()).collect(),
+            dimensions: self.dimensions(),
             codecs: codecs.map(String::from).collect(),
         }
     }
 
+    /// The array's own dimension names, as in [`ArrayInfo`].
+    pub(super) fn dimensions(&self) -> Vec<String> {
+        let names = self.document.get("dimension_names").filter(|names| !names.is_null());
+        let names = list(names.unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]));
+        let names = if names.len() == self.shape.len() { names } else { &[] };
+        names.iter().map(|name| name.as_str().unwrap_or("").into()).collect()
+    }
+
     /// The attributes as xarray sees them.
     pub(super) fn attributes(&self) -> Attributes {
-        let convert = |(name, value): (&String, &Json)| {
-            let attribute = match value {
-                Json::Array(items) => {
-                    Attribute::Numbers(items.iter().map(number).collect::<Option<_>>()?)
-                }
-                Json::String(text) if name == "_FillValue" => {
-                    Attribute::Numbers(vec![number(value).or_else(|| base64_float(text))?])
-                }
-                Json::String(text) if number(value).is_none() => Attribute::Text(text.clone()),
-                _ => Attribute::Numbers(vec![number(value)?]),
-            };
-            Some((name.clone(), attribute))
-        };
-        let items = self.attributes.as_object().into_iter().flatten();
-        let mut attributes = Attributes(items.filter_map(convert).collect());
+        let mut attributes = convert(&self.attributes);
+        if let Some(time) = Time::parse(self.declared_dtype()) {
+            time.describe(&mut attributes);
+        }
         // In v2 xarray keeps `_FillValue` as the fill value. Zero is just the default of writers.
         if self.v2
             && self.attributes.get("_ARRAY_DIMENSIONS").is_some()
-            && let Some(fill) = number(&self.document["fill_value"]).map(Value::number)
+            && let Some(fill) = number(self.fill_value()).map(Value::number)
             && let Ok(encoding) = Encoding::named(&self.dtype())
             && fill.to_f64() != 0.0
         {
@@ -175,22 +202,10 @@ pub(super) fn dims(json: &Json) -> Option<Dims> {
     json.as_array()?.iter().map(|len| len.as_u64()?.try_into().ok()).collect()
 }
 
-const NON_FINITE: [(&str, f64); 3] =
+pub(super) const NON_FINITE: [(&str, f64); 3] =
     [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
 
-fn number(json: &Json) -> Option<Value> {
-    let non_finite = || NON_FINITE.iter().find(|(word, _)| json == word).map(|pair| pair.1);
-    (json.as_i64().map(Value::of).or(json.as_u64().map(Value::of)))
-        .or(json.as_f64().or_else(non_finite).map(Value::of))
-}
-
-/// xarray's spelling of a float `_FillValue` in v3.
-fn base64_float(text: &str) -> Option<Value> {
-    let bytes = base64::engine::general_purpose::STANDARD.decode(text).ok()?;
-    Some(Value::of(f64::from_le_bytes(bytes.try_into().ok()?)))
-}
-
-fn load(store: &Store, key: &str) -> io::Result<Option<Json>> {
+pub(super) fn load(store: &Store, key: &str) -> io::Result<Option<Json>> {
     let Some(text) = store.document(key)? else { return Ok(None) };
     serde_json::from_slice(&quote_non_finite(&text, ""))
         .map(Some)

@@ -1,0 +1,101 @@
+//! A web server on the loopback address, which serves a directory and misbehaves on request.
+
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+pub struct Server {
+    /// Such as `http://127.0.0.1:4000`.
+    pub url: String,
+    /// The head of each request so far, in lower case.
+    pub requests: Arc<Mutex<Vec<String>>>,
+}
+
+pub enum Answer {
+    /// The file, or a range of it, or 404.
+    File,
+    /// This status, with the request's head as its body.
+    Status(u16),
+    /// The whole file, whatever range was asked for.
+    NoRanges,
+    /// Half of the promised body.
+    BreakOff,
+    /// Nothing, until the client hangs up.
+    Silence,
+}
+
+impl Server {
+    /// `decide` is given each request's path. The server lasts as long as the process.
+    pub fn start(root: &Path, decide: impl Fn(&str) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let site = Arc::new(Site { root: root.into(), decide, requests: requests.clone() });
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let site = site.clone();
+                thread::spawn(move || site.converse(&stream));
+            }
+        });
+        Self { url, requests }
+    }
+}
+
+struct Site<F> {
+    root: PathBuf,
+    decide: F,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl<F: Fn(&str) -> Answer> Site<F> {
+    fn converse(&self, mut stream: &TcpStream) -> io::Result<()> {
+        let mut reader = BufReader::new(stream);
+        loop {
+            let mut head = String::new();
+            while !head.ends_with("\r\n\r\n") {
+                if reader.read_line(&mut head)? == 0 {
+                    return Ok(());
+                }
+            }
+            self.requests.lock().unwrap().push(head.to_lowercase());
+            let path =
+                head.split([' ', '?']).nth(1).unwrap().replace("%2E", ".").replace("%2F", "/");
+            let range = head.lines().find_map(|line| line.strip_prefix("range: bytes="));
+            let answer = (self.decide)(&path);
+            let (status, extra, body) = match (&answer, fs::read(self.root.join(&path[1..])), range)
+            {
+                (Answer::Silence, ..) => return reader.read(&mut [0]).map(drop),
+                (Answer::Status(status), ..) => (*status, String::new(), head.clone().into_bytes()),
+                (_, Err(_), _) => (404, String::new(), Vec::new()),
+                (Answer::NoRanges, Ok(file), _) | (_, Ok(file), None) => (200, String::new(), file),
+                (_, Ok(file), Some(range)) => partial(&file, range),
+            };
+            let fields = format!(
+                "content-length: {}\r\netag: \"0\"\r\nlast-modified: {}\r\n{extra}",
+                body.len(),
+                "Thu, 01 Jan 1970 00:00:00 GMT"
+            );
+            let breaks = matches!(answer, Answer::BreakOff);
+            let sent = if breaks { &body[..body.len() / 2] } else { &body };
+            stream.write_all(
+                &[format!("HTTP/1.1 {status} _\r\n{fields}\r\n").as_bytes(), sent].concat(),
+            )?;
+            if breaks {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn partial(file: &[u8], range: &str) -> (u16, String, Vec<u8>) {
+    let (first, last) = range.split_once('-').unwrap();
+    let (start, end) = match (first.parse::<usize>(), last.parse::<usize>()) {
+        (Ok(first), last) => (first, last.map_or(file.len(), |last| file.len().min(last + 1))),
+        (Err(_), len) => (file.len().saturating_sub(len.unwrap()), file.len()),
+    };
+    let field = format!("content-range: bytes {start}-{}/{}\r\n", end - 1, file.len());
+    (206, field, file[start..end].to_vec())
+}
