@@ -30,13 +30,13 @@ pub(crate) fn is_url(path: &Path) -> bool {
 pub(crate) fn shown(path: &Path) -> String {
     let Some((scheme, rest)) = split_scheme(path) else { return path.display().to_string() };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
-    let after_colon = authority.rsplit(']').next().and_then(|host| host.split_once(':'));
+    let after_colon = authority.rsplit([']', '@']).next().and_then(|host| host.split_once(':'));
     // A password that was not escaped may hold a slash, and so end the authority early.
     let has_password = after_colon.is_some_and(|(_, port)| port.parse::<u16>().is_err());
     let start = match authority.rfind('@') {
         _ if has_password => rest.rfind('@').map_or(0, |at| at + 1),
         // Azure puts the container where the user would be.
-        Some(at) if !AZURE_SCHEMES.contains(&scheme) => at + 1,
+        Some(at) if !AZURE_SCHEMES.contains(&scheme) || authority[..at].contains(':') => at + 1,
         _ => 0,
     };
     let end = rest.find(['?', '#']).unwrap_or(rest.len());
