@@ -287,6 +287,45 @@ fn info_escapes_control_characters() {
 }
 
 #[test]
+fn labels_have_xarrays_spellings() {
+    let labelled = r#"x = x.with_dims("t", "lat").assign_coords(t=["a", "b"], lat=[30, 20, 10]); "#;
+    for (program, expected) in [
+        (r#"x.sel(t="b", lat=slice(20, 10))"#, "5 -6"),
+        (r#"x.sel(lat=12, method="nearest").sum("t")"#, "-3"),
+        (r#"x.isel(lat=slice(2)).max(dim=["t", "lat"])"#, "5"),
+        (r#"(x - x.min(axis="lat")).sum()"#, "29"),
+        (r#"concatenate([x, x], "lat").lat.sum()"#, "120"),
+        (r#"stack([x, -x], axis=1)[1, :, 0]"#, "4 -4"),
+    ] {
+        let printed = words(&format!("{X}{labelled}{program}"));
+        assert!(printed.ends_with(expected), "{program}: {printed}");
+    }
+}
+
+#[cfg(all(feature = "zarr", feature = "hdf5"))]
+#[test]
+fn convert_keeps_every_array_as_it_is_stored() {
+    let folder = Folder::new();
+    folder.succeeds(&["convert", PACKED, "a.zarr", "--zarr-format", "2"]);
+    let columns = |path| {
+        let listing = folder.succeeds(&["info", path]);
+        let cells = |line: &str| {
+            Vec::from_iter(line.split("  ").map(str::trim).filter(|it| !it.is_empty()))[..3]
+                .join(" ")
+        };
+        Vec::from_iter(listing.lines().map(cells))
+    };
+    assert_eq!(columns("a.zarr"), columns(PACKED));
+    let program = "allclose(a, b, equal_nan=True)";
+    assert_eq!(folder.succeeds(&["eval", program, "a=a.zarr", &format!("b={PACKED}")]), "True\n");
+    assert!(
+        folder
+            .fails(1, &["convert", PACKED, "b.zarr", "--chunks", "1,1,1,1,1"])
+            .contains("no array")
+    );
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

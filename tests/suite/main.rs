@@ -5,6 +5,9 @@ mod cli;
 mod elementwise;
 mod errors;
 mod faults;
+#[cfg(feature = "zarr")]
+mod labelled_files;
+mod labels;
 mod layers;
 mod numpy;
 mod oracle;

@@ -133,7 +133,7 @@ impl Program {
 
     fn step(&mut self, x: usize) -> Option<usize> {
         let term = self.terms[x].clone();
-        match self.draw.below(14) {
+        match self.draw.below(16) {
             0 | 1 => {
                 let op = self.draw.pick(Term::UNARY);
                 Some(self.push(format!("v{x}: {op}"), term.unary(op)?))
@@ -152,6 +152,7 @@ impl Program {
                 self.combine(x, y)
             }
             10 => self.stencil(x),
+            14 | 15 => self.join(x),
             11 => {
                 let keep = self.draw.one_in(3);
                 self.reduce(x, keep)
@@ -280,6 +281,31 @@ impl Program {
             total = self.combine(total, next)?;
         }
         Some(total)
+    }
+
+    /// Concatenates or stacks a value with up to three of its mirrors, slices and look-alikes.
+    fn join(&mut self, x: usize) -> Option<usize> {
+        let shape = self.terms[x].shape().to_vec();
+        let stacks = shape.is_empty() || shape.len() < 4 && self.draw.one_in(3);
+        let (axis, mut pieces) = (self.draw.below(shape.len() + usize::from(stacks)), vec![x]);
+        for _ in 0..self.draw.below(4) {
+            let alike = (0..self.terms.len()).filter(|&y| self.terms[y].shape() == shape);
+            let mut y = self.draw.pick(&Vec::from_iter(alike));
+            if self.draw.one_in(3) {
+                y = self.mirror(y);
+            }
+            if !stacks && self.draw.one_in(2) {
+                let mut items = vec![SliceInfoElem::from(..); shape.len()];
+                items[axis] = (self.draw.below(shape[axis] + 1)..).into();
+                y = self.slice(y, &items);
+            }
+            pieces.insert(self.draw.below(pieces.len() + 1), y);
+        }
+        let terms = Vec::from_iter(pieces.iter().map(|&piece| &self.terms[piece]));
+        let elements: usize = terms.iter().map(|term| term.eager.len()).sum();
+        (elements <= 2 * self.most_elements()).then_some(())?;
+        let term = Term::join(&terms, axis, stacks)?;
+        Some(self.push(format!("join({pieces:?}, axis={axis}, stacks={stacks})"), term))
     }
 
     /// The last value and up to two others. Those that would crowd the limit are reduced or saved.

@@ -153,6 +153,18 @@ impl Term {
         }
     }
 
+    pub fn join(terms: &[&Self], axis: usize, stacks: bool) -> Option<Self> {
+        let lazy = terms.iter().map(|term| &term.lazy);
+        let views = Vec::from_iter(terms.iter().map(|term| term.eager.view()));
+        let (lazy, eager) = match stacks {
+            true => (DynArray::stack(lazy, axis), ndarray::stack(Axis(axis), &views)),
+            false => (DynArray::concatenate(lazy, axis), ndarray::concatenate(Axis(axis), &views)),
+        };
+        let dtype = terms.iter().map(|term| term.dtype).reduce(DType::promote)?;
+        let tolerance = terms.iter().map(|term| term.tolerance).fold(0.0, f64::max);
+        Self::new(lazy, eager.unwrap(), dtype, tolerance)
+    }
+
     pub const REDUCTIONS: &[&str] =
         &["sum", "nansum", "mean", "nanmean", "std", "nanstd", "max", "nanmin", "argmax", "any"];
 

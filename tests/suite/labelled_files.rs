@@ -1,0 +1,160 @@
+//! Labels and packing into files and out of them, and many files as one array.
+
+use std::path::PathBuf;
+
+use ndtile::prelude::*;
+use ndtile::{OpenOptions, Result};
+use tempfile::TempDir;
+
+use crate::labels::{along, cause, field, list, times, values};
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn open(&self, name: &str) -> DynArray {
+        DynArray::open(self.path(name)).unwrap()
+    }
+}
+
+#[test]
+fn labels_survive_a_save() -> Result<()> {
+    let folder = Folder::new();
+    let x = field().with_text_coordinate("lat", ["n", "m", "s"]).with_coordinate("height", 2.0);
+    for version in [2, 3] {
+        x.save(folder.path("x.zarr")).zarr_format(version).overwrite(true).compute()?;
+        let back = folder.open("x.zarr");
+        assert_eq!((back.name(), back.dimensions()), (Some("t"), x.dimensions()));
+        assert_eq!(back.coordinate_names(), ["time", "lat", "height"]);
+        assert_eq!(back.attributes()["units"], "K".into());
+        assert_eq!(values(&back.sel("time", "2000-01-02").sel("lat", "m")), [4.]);
+    }
+    Ok(())
+}
+
+#[test]
+fn members_share_coordinates_that_agree() -> Result<()> {
+    let (folder, x) = (Folder::new(), field());
+    x.save(folder.path("x.zarr::a")).compute()?;
+    (&x * 2).save(folder.path("x.zarr::b")).compute()?;
+    let flipped = x.flip("lat").save(folder.path("x.zarr::c")).overwrite(true);
+    assert!(cause(flipped.compute()).contains("\"lat\" differs from the stored one"));
+
+    let dataset = Dataset::open(folder.path("x.zarr"))?;
+    let sum = dataset.get("a") + dataset.get("b");
+    dataset.with("c", sum).with_attribute("title", "sums").save(folder.path("y.zarr")).compute()?;
+    let back = Dataset::open(folder.path("y.zarr"))?;
+    assert_eq!(Vec::from_iter(back.names()), ["a", "b", "c"]);
+    assert_eq!(back.attributes()["title"], "sums".into());
+    assert_eq!(values(&back.get("c").sel("lat", 10)), [6., 15.]);
+    Ok(())
+}
+
+#[test]
+fn an_append_converts_times_and_checks_the_rest() -> Result<()> {
+    let (folder, x) = (Folder::new(), field());
+    let append = |array: &DynArray| array.save(folder.path("x.zarr")).append("time").compute();
+    let at = |hours: [i32; 2]| {
+        x.with_coordinate("time", list(&hours).with_attribute("units", "hours since 2000-01-03"))
+    };
+    x.save(folder.path("x.zarr")).compute()?;
+    append(&at([0, 24]).astype(DType::F64))?;
+    for (refused, reason) in [
+        (at([48, 60]), "the value 4.5 cannot be stored in \"time\" as int32"),
+        (
+            at([48, 72]).astype(DType::F64) + 0.1,
+            "the value 0.1 cannot be stored in \"t\" as float32",
+        ),
+        (at([48, 72]).flip("lat"), "\"lat\" differs"),
+        (at([48, 72]).isel("lat", ..2), "does not fit"),
+        (at([48, 72]).with_attribute("units", "degC"), "units"),
+        (x.drop_labels(), "\"time\" must grow too"),
+    ] {
+        let cause = cause(append(&refused));
+        assert!(cause.contains(reason), "{cause}");
+    }
+    let back = folder.open("x.zarr");
+    assert_eq!(values(&back.coordinate("time")), [0., 1., 2., 3.]);
+    assert_eq!(values(&back.sel("lat", 10)), [2., 5., 2., 5.]);
+
+    let patch = -x.slice(s![1.., 1..]);
+    assert!(cause(patch.save(folder.path("x.zarr")).region([0, 1]).compute()).contains("differs"));
+    patch.save(folder.path("x.zarr")).region([1, 1]).compute()?;
+    assert_eq!(values(&folder.open("x.zarr").isel("time", 1)), [3., -4., -5.]);
+    Ok(())
+}
+
+#[test]
+fn packing_is_undone_for_each_file_and_refuses_what_it_cannot_hold() -> Result<()> {
+    let folder = Folder::new();
+    let pack = |data: &[f64], name, scale| {
+        list(data).save(folder.path(name)).pack(DType::I16, scale, 100.0).compute()
+    };
+    pack(&[100.5, 101.3], "1.zarr", 0.5)?;
+    pack(&[100.25, f64::NAN], "2.zarr", 0.25)?;
+    list(&[8291.75]).save(folder.path("2.zarr")).append(0).compute()?;
+    let joined = folder.open("*.zarr").nan_to_num(-1.0, None, None);
+    assert_eq!(values(&joined), [100.5, 101.5, 100.25, -1., 8291.75]);
+    let raw = OpenOptions::new().raw(true);
+    assert_eq!(values(&raw.open(folder.path("2.zarr"))?), [1., -32768., 32767.]);
+    assert!(cause(raw.open(folder.path("*.zarr"))).contains("2.zarr: it is not packed as"));
+
+    for outside in [8292.0, -8092.0, f64::INFINITY] {
+        assert!(cause(pack(&[outside], "3.zarr", 0.25)).contains("cannot be stored"));
+        let append = list(&[outside]).save(folder.path("2.zarr")).append(0);
+        assert!(cause(append.compute()).contains("cannot be stored"));
+    }
+    assert!(!folder.path("3.zarr").exists());
+    assert_eq!(folder.open("2.zarr").shape()?, [3]);
+    Ok(())
+}
+
+#[test]
+fn a_packed_array_is_not_unpacked_twice() -> Result<()> {
+    let folder = Folder::new();
+    list(&[7.5, f64::NAN, 9.]).save(folder.path("a.zarr")).pack(DType::U8, 0.5, 7.0).compute()?;
+    for raw in [false, true] {
+        let opened = OpenOptions::new().raw(raw).open(folder.path("a.zarr"))?;
+        opened.save(folder.path("b.zarr")).overwrite(true).compute()?;
+        assert_eq!(values(&folder.open("b.zarr").nan_to_num(-1.0, None, None)), [7.5, -1., 9.]);
+    }
+    let by_hand = OpenOptions::new().raw(true).open(folder.path("a.zarr"))? * 0.5 + 7;
+    by_hand.save(folder.path("c.zarr")).compute()?;
+    assert_eq!(values(&folder.open("c.zarr")), [7.5, 134.5, 9.]);
+    Ok(())
+}
+
+#[test]
+fn files_join_in_natural_order_or_by_coordinate() -> Result<()> {
+    let folder = Folder::new();
+    for (number, year) in [(9, 2001), (10, 2002), (11, 2000)] {
+        let x = times(list(&[0, 1]), &format!("days since {year}-01-01"), "noleap");
+        (x + number * 10).save(folder.path(&format!("m{number}.zarr"))).compute()?;
+    }
+    let (pattern, options) = (folder.path("m*.zarr"), OpenOptions::new());
+    let natural = options.open(&pattern)?;
+    assert_eq!(values(&natural), [90., 91., 100., 101., 110., 111.]);
+    assert_eq!(values(&natural.coordinate("time")), [0., 1., 365., 366., -365., -364.]);
+    let sorted = options.clone().by_coordinate(true).open_dataset(&pattern)?.get("data");
+    assert_eq!(values(&sorted.sel("time", "2000-01-02"..="2001")), [111., 90., 91.]);
+    let twice = ["m9.zarr"; 2].map(|name| folder.path(name));
+    assert_eq!(options.clone().stack("run").open_all(&twice)?.dimensions(), ["run", "time"]);
+    assert!(cause(options.clone().by_coordinate(true).open_all(&twice)).contains("overlaps"));
+
+    times(list(&[0]), "days since 2003-01-01", "360_day")
+        .save(folder.path("m12.zarr"))
+        .compute()?;
+    let error = cause(options.open(&pattern));
+    assert!(error.contains("m12.zarr") && error.contains("calendars"), "{error}");
+    assert!(cause(options.open(folder.path("*.nc"))).contains("no file matches"));
+    along("i", list(&[5])).save(folder.path("m[9].zarr")).compute()?;
+    assert_eq!(folder.open("m[9].zarr").dimensions(), ["i"]);
+    Ok(())
+}
