@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::reader::{Entry, Reader};
 use super::time::TIME_ATTRIBUTES;
 use super::{Attribute, DynArray, OpenOptions};
-use crate::io::{Attributes, TextSpec, split_group};
+use crate::io::{ArrayInfo, Attributes, TextSpec, split_group};
 use crate::types::{ErrorKind, Origin, Result};
 
 /// Named arrays that are opened and saved together, with the attributes of their group.
@@ -101,7 +101,7 @@ impl Dataset {
     pub(super) fn read(reader: &mut Reader, group: &str, at: Origin) -> Result<Self> {
         let entries = reader.catalog.list().map_err(|error| error.at(at))?;
         let mut dataset = Self::new();
-        for path in entries.iter().map(|entry| &entry.name) {
+        for ArrayInfo { name: path, shape, .. } in &entries {
             let (parent, name) = split_group(path);
             if parent != group || name.is_empty() {
                 continue;
@@ -116,6 +116,9 @@ impl Dataset {
                         values: values.to_vec(),
                     });
                     continue;
+                }
+                Some(Entry::Unreadable(error)) if shape.is_empty() => {
+                    reader.grid_mapping(path).ok_or(error)
                 }
                 Some(Entry::Unreadable(error)) => Err(error),
                 None => reader.array(path),

@@ -12,7 +12,7 @@ use super::dynamic::Built;
 use super::labels::Labels;
 use crate::graph::Node;
 use crate::io::{Access, Attribute, Catalog, Variable, in_group, split_group};
-use crate::types::{Dims, Error, ErrorKind, Grid, Origin, Result};
+use crate::types::{DType, Dims, Error, ErrorKind, Grid, Origin, Result};
 
 pub(super) struct Reader {
     pub(super) catalog: Catalog,
@@ -60,6 +60,15 @@ impl Reader {
         };
         self.seen.insert(path.into(), entry.clone());
         entry
+    }
+
+    /// A stand-in for an unreadable scalar that is a CF grid mapping, whose value means nothing.
+    pub(super) fn grid_mapping(&self, path: &str) -> Option<Built> {
+        let attributes = self.catalog.attributes(path).ok()?;
+        attributes.text("grid_mapping_name")?;
+        let name = Some(split_group(path).1.into());
+        let labels = Labels { name, attributes: attributes.into(), ..Labels::blank(0) };
+        Some(DynArray::zeros((), DType::I32).0.ok()?.labelled(labels.without_packing()))
     }
 
     fn handle(&self, path: &str, variable: Variable) -> Result<Built> {

@@ -11,7 +11,7 @@ use crate::compute::{Compute, Requests, Results};
 use crate::graph::{Node, NodeRef};
 use crate::io::remote::shown;
 use crate::io::{self, ArraySpec, Attributes, Codec, Contents, Form, Placement, WriteOptions};
-use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result};
+use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result, Value};
 
 /// A pending write. Computing it leaves the whole new output or, on failure, whatever was there.
 #[derive(Clone, Debug)]
@@ -122,13 +122,19 @@ impl Draft {
     fn push(&mut self, name: &str, array: &Built, placement: Placement) -> &mut ArraySpec {
         let Built { node, grid, .. } = array;
         self.nodes.push(node.clone());
+        let mut attributes = array.attributes().clone();
+        // Some files mark integers as missing by NaN. That marks none, and xarray refuses it in Zarr.
+        let is_nan = |fill: &Value| fill.number().to_f64().is_nan();
+        if !node.dtype.is_float() && attributes.numbers("_FillValue").iter().any(is_nan) {
+            attributes.0.remove("_FillValue");
+        }
         self.contents.arrays.push(ArraySpec {
             name: name.into(),
             shape: node.shape.clone(),
             dtype: node.dtype,
             chunk: grid.chunk_shape(&node.shape, node.dtype.size()),
             dimensions: array.dimensions().to_vec(),
-            attributes: array.attributes().clone(),
+            attributes,
             is_coordinate: false,
             placement,
         });
@@ -146,7 +152,8 @@ impl Compute for Save {
             );
         }
         let (file, name) = io::split_dataset(&self.path);
-        let name = name.as_deref().map(|name| name.trim_matches('/')).filter(|it| !it.is_empty());
+        let name = name.as_deref().map(|name| name.trim_matches('/'));
+        let name = name.filter(|it| !it.is_empty() || matches!(self.subject, Subject::Dataset(_)));
         let draft = match &self.update {
             None => self.draft_fresh(&file, name),
             Some(_) if self.pack.is_some() => {
@@ -186,7 +193,8 @@ impl<T: Element> LazyArray<T> {
 }
 
 impl Dataset {
-    /// A pending write of every array in one pass: as a whole file, or as its group `PATH::GROUP`.
+    /// A pending write of every array in one pass: as a whole file, or among the arrays that
+    /// `PATH::GROUP` has. `PATH::/` is the root group.
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Save {
         Save::new(Subject::Dataset(self.clone()), path.as_ref())

@@ -4,7 +4,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::fmt;
 use std::ops::{RangeFrom, RangeInclusive, RangeToInclusive};
 
-use super::calendar::{DAY, HOUR, MINUTE, SECOND};
+use super::calendar::{Calendar, DAY, HOUR, MINUTE, SECOND};
 use super::coordinate::{Coordinate, compute_now};
 use super::dynamic::Built;
 use super::table::methods;
@@ -27,7 +27,8 @@ pub enum Label {
 #[non_exhaustive]
 pub enum Select {
     /// The positions with this label. The axis goes away if there is one, unless the label is a
-    /// period longer than the precision of the times.
+    /// period longer than the precision of the times, or a date of a calendar other than the
+    /// Gregorian, as in xarray.
     Value(Label),
     /// The position with the closest value, or the greater of two. The axis goes away.
     Nearest(Label),
@@ -230,7 +231,10 @@ impl Line {
             }
         };
         let found = Vec::from_iter((0..self.len()).filter(matches));
-        let is_period = || is_date && high.to_i128() - low.to_i128() >= self.precision();
+        let is_period = || {
+            is_date
+                && (self.has_model_calendar() || high.to_i128() - low.to_i128() >= self.precision())
+        };
         let step = match found[..] {
             [] => return Err(format!("has no {label}")),
             [only] if !is_period() => return Ok(Index::At(only as isize)),
@@ -241,6 +245,11 @@ impl Line {
             return Err(format!("has {label} at positions that are not evenly spaced"));
         }
         Ok(slice(found[0], found[found.len() - 1], step))
+    }
+
+    /// Whether xarray indexes it with cftime, for which every date is a period.
+    fn has_model_calendar(&self) -> bool {
+        matches!(self, Self::Numbers { time: Some(Ok(units)), .. } if !units.calendar.converts_to(Calendar::Standard))
     }
 
     /// The longest of the clock's units in which every time is whole.

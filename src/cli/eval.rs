@@ -1,6 +1,6 @@
 //! `ndtile eval`: runs a program, then saves, prints or explains its result.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,8 +14,9 @@ use super::preview::Preview;
 use super::session::Session;
 use super::value::Value;
 use super::{interrupt, syntax, write_stdout};
-use crate::array::{OpenOptions, Save};
+use crate::array::{Dataset, OpenOptions, Save};
 use crate::compute::Compute;
+use crate::io::{split_dataset, split_group};
 use crate::schedule::Stats;
 use crate::types::Error;
 
@@ -156,11 +157,23 @@ fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
         let results = members.len();
         return fail(format_args!("each result takes one -o: {results} against {paths}"));
     }
-    let save = |(member, path): (&Value, _)| {
-        let save = member.to_array(None)?.save(path);
-        Ok(options::configure(save, matches))
-    };
-    members.iter().zip(outputs(matches)).map(save).collect()
+    // Two writers of one group would each write the coordinates that its arrays share.
+    let mut groups = BTreeMap::<String, Dataset>::new();
+    let mut saves = Vec::new();
+    for (member, path) in members.iter().zip(outputs(matches)) {
+        let array = member.to_array(None)?;
+        let (file, name) = split_dataset(path);
+        let (group, name) = split_group(name.as_deref().unwrap_or("").trim_matches('/'));
+        let is_shared = outputs(matches).filter(|other| split_dataset(other).0 == file).count() > 1;
+        if name.is_empty() || !is_shared {
+            saves.push(array.save(path));
+            continue;
+        }
+        let dataset = groups.entry(format!("{}::{group}", file.display())).or_default();
+        *dataset = dataset.with(name, array);
+    }
+    saves.extend(groups.iter().map(|(path, dataset)| dataset.save(path)));
+    Ok(saves.into_iter().map(|save| options::configure(save, matches)).collect())
 }
 
 fn write_stats(path: &Path, time: Duration, stats: Stats) -> Result<()> {

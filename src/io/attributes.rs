@@ -29,7 +29,7 @@ impl Attributes {
         }
     }
 
-    pub(super) fn numbers(&self, name: &str) -> &[Value] {
+    pub(crate) fn numbers(&self, name: &str) -> &[Value] {
         match self.0.get(name) {
             Some(Attribute::Numbers(values)) => values,
             _ => &[],

@@ -59,6 +59,14 @@ impl Catalog {
         })
     }
 
+    /// The attributes of an array that need not be readable.
+    pub(crate) fn attributes(&self, name: &str) -> Result<Attributes> {
+        self.ask(|container| {
+            let member = container.members()?.into_iter().find(|it| it.entry.name == name);
+            Ok(member.map(|member| member.attributes).unwrap_or_default())
+        })
+    }
+
     pub(crate) fn group_attributes(&self, group: &str) -> Result<Attributes> {
         self.ask(|container| container.group_attributes(group))
     }

@@ -298,7 +298,7 @@ fn labels_have_xarrays_spellings() {
         (r#"stack([x, -x], axis=1)[1, :, 0]"#, "4 -4"),
     ] {
         let printed = words(&format!("{X}{labelled}{program}"));
-        assert!(printed.ends_with(expected), "{program}: {printed}");
+        assert!(printed.split(" shape").next() == Some(expected), "{program}: {printed}");
     }
 }
 
@@ -322,6 +322,21 @@ fn convert_keeps_every_array_as_it_is_stored() {
         folder
             .fails(1, &["convert", PACKED, "b.zarr", "--chunks", "1,1,1,1,1"])
             .contains("no array")
+    );
+}
+
+#[cfg(feature = "zarr")]
+#[test]
+fn outputs_in_one_file_grow_together() {
+    let folder = Folder::new();
+    for (step, option) in [(0, "--zarr-format=3"), (1, "--append=t"), (2, "--append=0")] {
+        let program =
+            format!("x = array([{step}]).with_dims('t').assign_coords(t=[{step}]); x, x * 10");
+        folder.succeeds(&["eval", &program, "-o", "x.zarr::a", "-o", "x.zarr::b", option]);
+    }
+    assert_eq!(
+        folder.succeeds(&["eval", "(a + b).sel(t=2)", "a=x.zarr::a", "b=x.zarr::b"]),
+        "22\n"
     );
 }
 
