@@ -42,9 +42,7 @@ pub use output::Codec;
 pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
-#[cfg(test)]
-use input::open;
-pub(crate) use input::{Stored, split_dataset};
+pub(crate) use input::split_dataset;
 #[cfg(feature = "libhdf5")]
 pub(crate) use libhdf5::HeldDataset;
 pub(crate) use output::{WriteOptions, targets};

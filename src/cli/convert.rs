@@ -11,7 +11,7 @@ use super::options::{self, axis_option, flag, option};
 use crate::array::{AxisId, DynArray, OpenOptions, Save};
 use crate::compute::Compute;
 use crate::io::remote::shown;
-use crate::io::{self, split_group};
+use crate::io::{Catalog, split_group};
 use crate::types::{Origin, Tuple};
 
 const EXAMPLES: &str = "\
@@ -75,7 +75,7 @@ fn save(matches: &ArgMatches) -> Result<Save> {
         |array: &DynArray| chunks.map_or_else(|| array.clone(), |it| array.rechunk(&it[..]));
 
     let (file, name) = open.places([input], Origin::here("open"))?.swap_remove(0);
-    let (name, entries) = (name.unwrap_or_default(), io::list_arrays(&file)?);
+    let (name, entries) = (name.unwrap_or_default(), Catalog::open(&file, false)?.list()?);
     let inside = Vec::from_iter(entries.iter().filter(|it| Path::new(&it.name).starts_with(&name)));
     let is_alone = matches!(inside[..], [_]) && is_npy && name.is_empty();
     if is_alone || inside.is_empty() || inside.iter().any(|entry| entry.name == name) {

@@ -8,9 +8,9 @@ use super::failure::{Result, fail, suggestion};
 use super::{printable, write_stdout};
 use crate::io::remote::shown;
 use crate::io::{self, ArrayInfo};
-use crate::types::Tuple;
+use crate::types::{ByteSize, Tuple};
 
-const HEADER: [&str; 6] = ["name", "shape", "dtype", "dimensions", "chunks", "codecs"];
+const HEADER: [&str; 7] = ["name", "shape", "dtype", "dimensions", "chunks", "codecs", "stored"];
 
 pub(super) fn command() -> Command {
     Command::new("info").about("List the arrays in a file").arg(
@@ -43,6 +43,7 @@ fn cells(entry: &ArrayInfo) -> [String; HEADER.len()] {
         dimensions.join(", "),
         entry.chunk.as_ref().map_or("contiguous".into(), |chunk| Tuple(chunk).to_string()),
         entry.codecs.join(", "),
+        entry.stored_bytes.map(|bytes| ByteSize(bytes as usize).to_string()).unwrap_or_default(),
     ]
     .map(|text| or_dash(&text))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::container::{Container, ancillary_names, contain_panic, only_data_array};
+use super::container::{Container, ancillary_names, contain_panic, find, only_data_array};
 use super::input::{Format, detect};
 use super::{ArrayInfo, Attributes, Source};
 use crate::types::Result;
@@ -36,19 +36,12 @@ impl Catalog {
 
     /// The array at this path, or an error that lists those that there are.
     pub(crate) fn variable(&self, name: &str) -> Result<Variable> {
-        if let Some(variable) = self.find(name)? {
-            return Ok(variable);
-        }
-        let source = self.0.open(Some(name).filter(|name| !name.is_empty()))?.source;
-        Ok(Variable { source, attributes: Attributes::default(), dimensions: Vec::new() })
+        self.0.open(name)
     }
 
     /// The array at this path, in a format that names its arrays.
     pub(crate) fn find(&self, name: &str) -> Result<Option<Variable>> {
-        self.ask(|container| {
-            let Some((source, attributes)) = container.array(name)? else { return Ok(None) };
-            Ok(Some(Variable { source, attributes, dimensions: container.dimensions(name)? }))
-        })
+        self.ask(|container| find(container, name))
     }
 
     /// The dimension names and the values of the array at this path, if it is a list of text.

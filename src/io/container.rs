@@ -1,4 +1,4 @@
-//! What the formats that hold named arrays share: choosing an array, unpacking it, and limits.
+//! What the formats that hold named arrays share: choosing an array, and limits.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::attributes::Attributes;
 use super::input::{Format, malformed};
-use super::{ArrayInfo, Source, Stored};
+use super::{ArrayInfo, Source, Variable};
 use crate::types::{Error, ErrorKind, Result, Tuple, volume};
 
 /// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
@@ -52,18 +52,25 @@ pub(super) trait Container {
     fn strings(&self, _name: &str) -> Result<Option<Vec<String>>> {
         Ok(None)
     }
+
+    /// The stored bytes of an array for which [`members`](Self::members) leaves them out as slow
+    /// to find.
+    fn measure(&self, _name: &str) -> Option<u64> {
+        None
+    }
+}
+
+pub(super) fn find(container: &dyn Container, name: &str) -> Result<Option<Variable>> {
+    let Some((source, attributes)) = container.array(name)? else { return Ok(None) };
+    Ok(Some(Variable { source, attributes, dimensions: container.dimensions(name)? }))
 }
 
 impl<C: Container> Format for C {
-    fn open(&self, dataset: Option<&str>) -> Result<Stored> {
-        let name = dataset.map_or_else(|| only_data_array(self), |name| Ok(name.into()))?;
-        let Some((source, attributes)) = contain_panic(self.name(), || self.array(&name))? else {
-            return Err(choice_error(self, format!("no array is named {name:?}"), self.list()?));
-        };
-        let info = source.info();
-        let packing =
-            attributes.packing(info.dtype).map_err(|cause| malformed(&info.name, cause))?;
-        Ok(Stored { source, packing })
+    fn open(&self, name: &str) -> Result<Variable> {
+        match contain_panic(self.name(), || find(self, name))? {
+            Some(variable) => Ok(variable),
+            None => Err(choice_error(self, format!("no array is named {name:?}"), self.list()?)),
+        }
     }
 
     fn list(&self) -> Result<Vec<ArrayInfo>> {

@@ -4,17 +4,10 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::container::Container;
-use super::{Packing, Source, netcdf, npy, os, remote};
+use super::container::{Container, contain_panic};
+use super::{Variable, netcdf, npy, os, remote};
 use crate::types::{Error, ErrorKind, Result};
-
-/// An opened array, and how to unpack what it stores.
-pub(crate) struct Stored {
-    pub(crate) source: Arc<dyn Source>,
-    pub(crate) packing: Packing,
-}
 
 /// What a file says of one array, which need not be one that ndtile can read.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,12 +25,15 @@ pub struct ArrayInfo {
     pub dimensions: Vec<String>,
     /// In the order in which they were applied.
     pub codecs: Vec<String>,
+    /// The bytes that it takes in storage. `None` where that is slow to find: in a remote store,
+    /// and for the chunks of an HDF5 file of over 256 MiB.
+    pub stored_bytes: Option<u64>,
 }
 
 /// A file or directory that holds arrays.
 pub(super) trait Format {
-    /// Opens the array of this name, or else the only one that holds data.
-    fn open(&self, dataset: Option<&str>) -> Result<Stored>;
+    /// Opens the array of this name, which is empty for a bare one.
+    fn open(&self, name: &str) -> Result<Variable>;
 
     /// Every array, sorted by name.
     fn list(&self) -> Result<Vec<ArrayInfo>>;
@@ -48,16 +44,33 @@ pub(super) trait Format {
     }
 }
 
-/// Opens an array. Without `dataset`, the file must have exactly one besides its coordinates.
-#[cfg(test)]
-pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Stored> {
-    let dataset = dataset.map(|name| name.trim_matches('/')).filter(|name| !name.is_empty());
-    detect(path, false)?.open(dataset)
-}
-
 /// Describes every array in a Zarr store, an HDF5 file or a `.npy` file, sorted by name.
 pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
-    detect(path.as_ref(), false)?.list()
+    let (path, format) = (path.as_ref(), detect(path.as_ref(), false)?);
+    let mut entries = format.list()?;
+    for entry in entries.iter_mut().filter(|entry| entry.stored_bytes.is_none()) {
+        entry.stored_bytes = match format.container() {
+            _ if path.is_dir() => directory_bytes(&path.join(&entry.name)).ok(),
+            Some(file) => contain_panic(file.name(), || Ok(file.measure(&entry.name)))?,
+            None => None,
+        };
+    }
+    Ok(entries)
+}
+
+/// The lengths of the files under `path`. Links to directories are not followed.
+fn directory_bytes(path: &Path) -> io::Result<u64> {
+    let (mut bytes, mut pending) = (0u64, vec![path.to_owned()]);
+    while let Some(directory) = pending.pop() {
+        for child in fs::read_dir(directory)? {
+            let child = child?;
+            match child.file_type()?.is_dir() {
+                true => pending.push(child.path()),
+                false => bytes = bytes.saturating_add(fs::metadata(child.path())?.len()),
+            }
+        }
+    }
+    Ok(bytes)
 }
 
 /// Splits `PATH::DATASET` at the first `::` that follows an existing path, or else at the first.

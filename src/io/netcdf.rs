@@ -52,6 +52,7 @@ impl ClassicFile {
 /// The last axis of a character array runs along each text, and is not shown.
 fn describe(variable: &Variable) -> Member {
     let rank = variable.shape.len().saturating_sub(usize::from(variable.dtype == TEXT));
+    let records = if variable.has_records { variable.shape[0] as u64 } else { 1 };
     let entry = ArrayInfo {
         name: variable.name.clone(),
         shape: variable.shape[..rank].to_vec(),
@@ -59,6 +60,7 @@ fn describe(variable: &Variable) -> Member {
         chunk: None,
         dimensions: variable.dimensions[..rank].to_vec(),
         codecs: Vec::new(),
+        stored_bytes: Some(variable.bytes().saturating_mul(records)),
     };
     Member { entry, attributes: variable.attributes.clone() }
 }

@@ -67,7 +67,8 @@ impl Container for NpzFile {
 
     fn members(&self) -> Result<Vec<Member>> {
         let describe = |(name, zipped): (&String, &Entry)| {
-            let mut entry = self.header(name, zipped)?.describe(name);
+            let mut entry =
+                self.header(name, zipped)?.describe(name, zipped.stored.end - zipped.stored.start);
             entry.codecs.extend(zipped.is_deflated().then(|| "deflate".into()));
             Ok(Member { entry, attributes: Attributes::default() })
         };

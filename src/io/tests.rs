@@ -30,6 +30,26 @@ use crate::types::{DType, Region, Result, Value, row_major_strides, volume};
 /// The shape of most fixtures.
 const SHAPE: [usize; 3] = [3, 5, 7];
 
+/// An opened array, and how to unpack what it stores.
+struct Stored {
+    source: std::sync::Arc<dyn Source>,
+    #[cfg(any(feature = "zarr", feature = "hdf5"))]
+    packing: Packing,
+}
+
+/// Opens the array of this name, or else the only one that holds data.
+fn open(path: &Path, name: Option<&str>) -> Result<Stored> {
+    let catalog = Catalog::open(path, false)?;
+    let name = name.map(|name| name.trim_matches('/')).filter(|name| !name.is_empty());
+    let name = name.map_or_else(|| catalog.only_array(), |name| Ok(name.into()))?;
+    let variable = catalog.variable(&name)?;
+    Ok(Stored {
+        #[cfg(any(feature = "zarr", feature = "hdf5"))]
+        packing: variable.attributes.packing(variable.source.info().dtype).unwrap(),
+        source: variable.source,
+    })
+}
+
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("data").join(name)
 }

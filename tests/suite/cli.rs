@@ -269,8 +269,8 @@ fn a_dataset_opens_by_name_and_is_listed() {
     let program = format!("t[3, 4, 5], open({PACKED:?}, dataset='temperature', raw=True)[3, 4, 5]");
     assert_eq!(folder.succeeds(&["eval", &program, &format!("t={named}")]), "279.625\n-3\n");
     let expected = "\
-name         shape         dtype  dimensions      chunks        codecs
-temperature  (24, 18, 36)  int16  time, lat, lon  (10, 18, 20)  shuffle, gzip
+name         shape         dtype  dimensions      chunks        codecs         stored
+temperature  (24, 18, 36)  int16  time, lat, lon  (10, 18, 20)  shuffle, gzip  4.3 KiB
 ";
     assert_eq!(folder.succeeds(&["info", &named]), expected);
     assert!(folder.succeeds(&["info", PACKED]).contains("lat_bounds"));

@@ -118,6 +118,7 @@ impl Hdf5File {
         let failed = |error| hdf5_error(full_name(self.name(), name), error);
         let (dataset, shape) = (&variable.dataset, variable.shape().map_err(failed)?);
         let entry = ArrayInfo {
+            stored_bytes: None,
             name: name.into(),
             dtype: datatype::name(&dataset.datatype().map_err(failed)?),
             chunk: dataset.chunk_dims().map(|chunk| dims(&chunk).into_vec()),
@@ -193,6 +194,27 @@ impl Container for Hdf5File {
         .map_err(|error| hdf5_error(full_name(self.name(), group), error))
     }
 
+    fn measure(&self, name: &str) -> Option<u64> {
+        /// rust-hdf5 tells the size of a chunk only by reading it, so these bound the work.
+        const MAX_FILE_BYTES: u64 = 256 << 20;
+        const MAX_CHUNKS: usize = 1 << 16;
+        let Variable { file, dataset, .. } = self.variable(name).ok()??;
+        let shape = dims(&dataset.shape().ok()?);
+        let Some(chunk) = dataset.chunk_dims().as_deref().map(dims) else {
+            let is_virtual = dataset.storage_layout().ok()? == rust_hdf5::StorageLayout::Virtual;
+            let bytes = volume(&shape).checked_mul(dataset.element_size())?;
+            return Some(if is_virtual { 0 } else { bytes as u64 });
+        };
+        let counts =
+            Vec::from_iter(shape.iter().zip(&chunk).map(|(len, &n)| len.div_ceil(n.max(1))));
+        (file.version().bytes() <= MAX_FILE_BYTES && volume(&counts) <= MAX_CHUNKS).then_some(())?;
+        let bytes = |position: ndarray::IxDyn| {
+            let position = Vec::from_iter((0..counts.len()).map(|axis| position[axis] as u64));
+            dataset.read_chunk_raw_at(&position).map_or(0, |(stored, _)| stored.len() as u64)
+        };
+        Some(ndarray::indices(&counts[..]).into_iter().map(bytes).sum())
+    }
+
     fn strings(&self, name: &str) -> Result<Option<Vec<String>>> {
         let Some(variable) = self.variable(name)? else { return Ok(None) };
         let (dataset, name) = (&variable.dataset, full_name(self.name(), name));
@@ -225,6 +247,7 @@ fn unreadable(name: &str) -> Member {
         chunk: None,
         dimensions: Vec::new(),
         codecs: Vec::new(),
+        stored_bytes: None,
     };
     Member { entry, attributes: Attributes::default() }
 }

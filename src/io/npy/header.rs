@@ -45,7 +45,7 @@ impl Header {
             .ok_or_else(|| invalid("the .npy header is malformed"))
     }
 
-    pub(in crate::io) fn describe(&self, name: &str) -> ArrayInfo {
+    pub(in crate::io) fn describe(&self, name: &str, stored_bytes: u64) -> ArrayInfo {
         ArrayInfo {
             name: name.into(),
             shape: self.shape.to_vec(),
@@ -53,6 +53,7 @@ impl Header {
             chunk: None,
             dimensions: Vec::new(),
             codecs: Vec::new(),
+            stored_bytes: Some(stored_bytes),
         }
     }
 

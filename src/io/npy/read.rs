@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::header::Header;
 use crate::io::handles::{Handle, Version};
 use crate::io::input::{Format, malformed, read_error};
-use crate::io::{ArrayInfo, Packing, Source, Stored};
+use crate::io::{ArrayInfo, Attributes, Variable};
 use crate::types::Result;
 
 pub(in crate::io) struct NpyFile {
@@ -23,18 +23,22 @@ impl NpyFile {
 }
 
 impl Format for NpyFile {
-    fn open(&self, dataset: Option<&str>) -> Result<Stored> {
+    fn open(&self, name: &str) -> Result<Variable> {
         let (version, file) = (&self.file.version, self.file.clone());
-        if let Some(dataset) = dataset {
-            let cause = format!("no array is named {dataset:?}; a .npy file has one, with no name");
+        if !name.is_empty() {
+            let cause = format!("no array is named {name:?}; a .npy file has one, with no name");
             return Err(malformed(&version.name, cause));
         }
         let start = move || Ok((file.get()? as _, 0));
         let source = self.header.source(&version.name, version.bytes(), start)?;
-        Ok(Stored { packing: Packing::none(source.info().dtype), source: Arc::new(source) })
+        Ok(Variable {
+            source: Arc::new(source),
+            attributes: Attributes::default(),
+            dimensions: Vec::new(),
+        })
     }
 
     fn list(&self) -> Result<Vec<ArrayInfo>> {
-        Ok(vec![self.header.describe("")])
+        Ok(vec![self.header.describe("", self.file.version.bytes())])
     }
 }

@@ -151,6 +151,7 @@ impl Metadata {
         }
         let codecs = codecs.iter().map(name_of).filter(|&name| !(self.v2 && name == "bytes"));
         ArrayInfo {
+            stored_bytes: None,
             name,
             shape: self.shape.to_vec(),
             dtype: self.dtype(),

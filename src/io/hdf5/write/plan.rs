@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rust_hdf5::{FilterPipeline, StorageLayout};
 
 use super::{Request, chunks};
-use crate::io::container::{Container, chunk_bytes, contain_panic, full_name};
+use crate::io::container::{Container, chunk_bytes, contain_panic, full_name, only_data_array};
 use crate::io::handles::Version;
 use crate::io::hdf5::dimensions::{self, DIMENSION_ID, NOT_COORDINATE, UNNAMED};
 use crate::io::hdf5::file::{Hdf5File, Variable};
@@ -86,7 +86,10 @@ impl Request {
 
     /// Refuses to replace a file of several arrays, unless all of them are written anew.
     fn check_replaceable(&self) -> Result<()> {
-        let survey = |file: &dyn Format| Ok((file.open(None).is_ok(), file.list()?));
+        let survey = |file: &dyn Format| {
+            let only = file.container().and_then(|it| only_data_array(it).ok());
+            Ok((only.is_some_and(|name| file.open(&name).is_ok()), file.list()?))
+        };
         let surveyed = match ClassicFile::new(&self.path) {
             Ok(file) => survey(&file),
             Err(_) => Hdf5File::new(&self.path, false).and_then(|file| survey(&file)),
