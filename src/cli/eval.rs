@@ -94,7 +94,10 @@ fn check_arguments(matches: &ArgMatches) -> Result<()> {
     let stats = matches.get_one::<PathBuf>("stats");
     let mut paths = HashSet::new();
     if let Some(path) = outputs(matches).chain(stats).find(|path| !paths.insert(absolute(path))) {
-        return Err(Failure::Usage(format!("{} is named as two outputs", path.display())));
+        return Err(Failure::Usage(format!(
+            "{} is named as two outputs",
+            crate::io::remote::shown(path)
+        )));
     }
     match stats.filter(|path| path.is_dir() || !absolute(path).parent().is_some_and(Path::is_dir)) {
         Some(path) => fail(format_args!("{}: not a file in a folder that exists", path.display())),

@@ -115,6 +115,10 @@ pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
 }
 
 /// With `strict`, a chunk that was never written is an error.
+#[cfg_attr(
+    not(any(feature = "zarr", feature = "hdf5")),
+    expect(unused_variables, reason = "only these have chunks")
+)]
 pub(super) fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
     if remote::is_url(path) {
         #[cfg(feature = "remote")]

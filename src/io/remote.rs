@@ -7,6 +7,8 @@ mod blocking;
 #[cfg(feature = "remote")]
 mod client;
 #[cfg(feature = "remote")]
+mod connector;
+#[cfg(feature = "remote")]
 mod failure;
 #[cfg(feature = "remote")]
 mod service;
@@ -16,7 +18,7 @@ use std::path::Path;
 #[cfg(feature = "remote")]
 pub(super) use blocking::{CANCEL_POLL, cancelled};
 #[cfg(feature = "remote")]
-pub(super) use client::{Client, PutMode, Span};
+pub(super) use client::{Client, Span};
 
 const AZURE_SCHEMES: [&str; 3] = ["az", "abfs", "abfss"];
 const OTHER_SCHEMES: [&str; 4] = ["s3", "gs", "http", "https"];

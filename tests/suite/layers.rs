@@ -75,7 +75,7 @@ fn imports_run_down_only() {
         let name = file.strip_prefix(&root).unwrap();
         let module = name.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
         assert!(depth(module).is_some(), "{module} is in no layer");
-        if name.ends_with("tests.rs") {
+        if name.iter().any(|part| part == "tests.rs" || part == "tests") {
             continue;
         }
         for used in imports(&fs::read_to_string(&file).unwrap()) {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::TryStreamExt;
 use object_store::path::Path as Location;
-use object_store::{GetOptions, GetRange, GetResult, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, GetRange, GetResult, ObjectStore, ObjectStoreExt, PutMode};
 
 use super::blocking::finish;
 use super::failure::explain;
@@ -54,13 +54,6 @@ pub(in crate::io) struct Fetched {
     pub(in crate::io) tag: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::io) enum PutMode {
-    /// Fails with `AlreadyExists` if the key does. A plain web server gives `Unsupported`.
-    Create,
-    Replace,
-}
-
 impl Client {
     /// What one request allocates, besides a `put`'s copy of its bytes: hyper's buffer of up to
     /// 408 KiB, one more in flight, and the state of TLS.
@@ -89,7 +82,7 @@ impl Client {
         Self { stores: self.stores.clone(), prefix }
     }
 
-    /// Whether [`list`](Self::list) and [`folders`](Self::folders) work. HTTP has no listings.
+    /// Whether [`folders`](Self::folders) works. HTTP has no listings.
     pub(in crate::io) fn can_list(&self) -> bool {
         !self.stores.service.is_web_server()
     }
@@ -122,41 +115,19 @@ impl Client {
         })
     }
 
-    /// Stores an object, whole or not at all. It allocates a copy of `bytes`.
-    pub(in crate::io) fn put(&self, key: &str, bytes: &[u8], mode: PutMode) -> io::Result<()> {
+    /// Stores an object, whole or not at all. It allocates a copy of `bytes`. It fails with
+    /// `AlreadyExists` if the key does, and a plain web server gives `Unsupported`.
+    pub(in crate::io) fn put(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
         let Stores { service, uploader, .. } = &*self.stores;
         let store = match uploader.get() {
             Some(store) => store,
             None => service.connect(UPLOAD_PATIENCE).map(|new| uploader.get_or_init(|| new))?,
         };
-        let mode = match mode {
-            PutMode::Create => object_store::PutMode::Create,
-            PutMode::Replace => object_store::PutMode::Overwrite,
-        };
         let (location, payload) = (self.locate(key)?, bytes.to_vec().into());
-        finish(async { store.put_opts(&location, payload, mode.into()).await.map_err(explain) })
-            .map(drop)
-    }
-
-    /// Removes an object, if it exists.
-    pub(in crate::io) fn delete(&self, key: &str) -> io::Result<()> {
-        let location = self.locate(key)?;
-        finish(async { found(self.stores.reader.delete(&location).await) }).map(drop)
-    }
-
-    /// Up to `limit` of the keys under the client's URL, at any depth and in any order.
-    pub(in crate::io) fn list(&self, limit: usize) -> io::Result<Vec<String>> {
-        let root = self.locate("")?;
         finish(async {
-            let (mut keys, mut objects) = (Vec::new(), self.stores.reader.list(Some(&root)));
-            while keys.len() < limit
-                && let Some(object) = objects.try_next().await.map_err(explain)?
-            {
-                let key = object.location.as_ref().strip_prefix(root.as_ref());
-                keys.extend(key.map(|key| key.trim_start_matches('/').to_string()));
-            }
-            Ok(keys)
+            store.put_opts(&location, payload, PutMode::Create.into()).await.map_err(explain)
         })
+        .map(drop)
     }
 
     /// The first parts of the keys that have several.

@@ -20,6 +20,7 @@ use object_store::{RetryConfig, StaticCredentialProvider};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use url::Url;
 
+use super::connector::Connector;
 use super::{AZURE_SCHEMES, split_scheme};
 
 /// Set to 1, it allows asking the instance-metadata service for credentials.
@@ -95,20 +96,27 @@ impl Service {
         let retry = RetryConfig { backoff: BACKOFF, max_retries: MAX_RETRIES, retry_timeout };
         let (store, advice): (object_store::Result<Box<dyn ObjectStore>>, _) = match self.scheme {
             "s3" => {
-                let store = self.amazon(options).with_retry(retry).build();
+                let store =
+                    self.amazon(options).with_retry(retry).with_http_connector(Connector).build();
                 (store.map(|store| Box::new(store) as _), "the AWS_* variables")
             }
             "gs" => {
-                let store = self.google(options).with_retry(retry).build();
+                let store =
+                    self.google(options).with_retry(retry).with_http_connector(Connector).build();
                 (store.map(|store| Box::new(store) as _), "the GOOGLE_* variables")
             }
             _ if self.is_azure() => {
-                let store = self.azure(options).with_retry(retry).build();
+                let store =
+                    self.azure(options).with_retry(retry).with_http_connector(Connector).build();
                 let advice = "AZURE_STORAGE_ACCOUNT_NAME and the other AZURE_* variables";
                 (store.map(|store| Box::new(store) as _), advice)
             }
             _ => {
-                let store = self.web_server(options)?.with_retry(retry).build();
+                let store = self
+                    .web_server(options)?
+                    .with_retry(retry)
+                    .with_http_connector(Connector)
+                    .build();
                 (store.map(|store| Box::new(store) as _), "the proxy variables")
             }
         };

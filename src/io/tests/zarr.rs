@@ -61,7 +61,7 @@ fn fill_values_are_missing_only_where_xarray_put_them() {
 
 #[test]
 fn groups_list_every_array() {
-    let entries = list_arrays(&fixture("v2.zarr")).unwrap();
+    let entries = list_arrays(fixture("v2.zarr")).unwrap();
     assert_eq!((entries.len(), entries[6].name.as_str()), (7, "zlib"));
     assert_eq!([&entries[5].dtype, &entries[6].dtype], ["<U3", "float16"]);
     assert_eq!(entries[2].dimensions, ["z", "y", "x"]);

@@ -11,7 +11,7 @@ use super::describe::Description;
 use super::{check_names, chunk_error, join};
 use crate::io::joint::{self, Writer};
 use crate::io::output::refusal;
-use crate::io::remote::{Client, PutMode, Span, shown};
+use crate::io::remote::{Client, Span, shown};
 use crate::io::zarr::compressor::encoded_bound;
 use crate::io::{Contents, Placement, Target, TargetInfo, WriteOptions};
 use crate::types::{Error, ErrorKind, Region, Result, volume};
@@ -65,7 +65,7 @@ impl Upload {
 
     fn put(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
         use io::ErrorKind::{AlreadyExists, InvalidData};
-        match self.client.put(key, bytes, PutMode::Create) {
+        match self.client.put(key, bytes) {
             Err(error) if error.kind() == AlreadyExists => {
                 match self.client.get_vec(key, bytes.len()) {
                     Ok(Some(found)) if found == bytes => Ok(()),
