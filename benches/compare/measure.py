@@ -84,15 +84,19 @@ class Bench:
         }
         limit = ["--memory", MEMORY_LIMIT] if row.origin == "stored" else []
         answer, stats = answer_path(self.folder, row, "ndtile"), self.folder / "stats.json"
-        program = f"x = {x[row.origin]}; {row.expression}"
+        bound = f"x = {x[row.origin]}"
+        saved: list[str | Path] = [f"{bound}; {row.expression}", "-o", answer]
+        # As on the peers' side, an answer that the row does not save ends in memory.
+        timed = saved if row.is_saved else [f"{bound}; ({row.expression}).persist()"]
 
-        def once() -> Measurement:
-            discard(answer)
-            _, peak = run(self.ndtile, "eval", program, "-o", answer, "--stats", stats, *limit)
+        def once(arguments: list[str | Path]) -> Measurement:
+            if answer in arguments:
+                discard(answer)
+            _, peak = run(self.ndtile, "eval", *arguments, "--stats", stats, *limit)
             return Measurement(json.loads(stats.read_text())["seconds"], peak)
 
-        once()
-        runs = [once() for _ in range(REPEATS)]
+        once(saved)
+        runs = [once(timed) for _ in range(REPEATS)]
         return Measurement(min(r.seconds for r in runs), max(r.peak_bytes for r in runs))
 
     def time_peers(self, row: Row) -> dict[str, Measurement]:

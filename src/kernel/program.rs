@@ -104,7 +104,11 @@ impl Program {
         if let [Step::Kernel(..)] = self.steps[..] {
             return max_len.max(1);
         }
-        let bytes = self.sizes.iter().sum::<usize>() + self.registers * self.register_size;
+        // Most inputs are read once, or are shifts of one another, so only the widest is counted.
+        let (inputs, outputs) = self.sizes.split_at(self.inputs);
+        let bytes = inputs.iter().max().unwrap_or(&0)
+            + outputs.iter().sum::<usize>()
+            + self.registers * self.register_size;
         let fitting = STRIP_BUDGET_BYTES / bytes.max(1) / STRIP_UNIT * STRIP_UNIT;
         fitting.max(MIN_STRIP).min(max_len.max(1))
     }

@@ -78,3 +78,19 @@ def test_an_append_and_a_region_in_xarrays_dataset(tmp_path: Path, kind: str) ->
     ndtile("eval", "x[1:3] + 1", f"x={path}::rain", "-o", f"{path}::rain", "--region", "1,0")
     expected["rain"].values[1:3] += 1
     xr.testing.assert_identical(load_dataset(path), expected)
+
+
+@pytest.mark.parametrize("kind", LABELLED)
+def test_a_write_that_contradicts_or_drops_other_arrays_is_refused(
+    tmp_path: Path, kind: str
+) -> None:
+    expected = weather()[["rain"]]
+    path = write(expected, tmp_path, kind)
+    for program, output in [
+        ("arange(3)", f"{path}::time"),
+        ("ones(99).with_dims('time')", f"{path}::longer"),
+        ("ones(2)", path),
+    ]:
+        with pytest.raises(AssertionError, match=r"refusing|dimension|coordinate"):
+            ndtile("eval", program, "-o", output, "--overwrite")
+    xr.testing.assert_identical(load_dataset(path), expected)

@@ -18,8 +18,9 @@ fn a_real_server_is_read_and_written() -> ndtile::Result<()> {
     for name in ["shards", "shards_bare_index"] {
         assert_eq!(LazyArray::<i32>::open(format!("s3://data/v3.zarr::{name}"))?.compute()?, ramp);
     }
-    let local = concat!(env!("CARGO_MANIFEST_DIR"), "/data/v3.zarr");
-    assert_eq!(ndtile::list_arrays("s3://data/v3.zarr")?, ndtile::list_arrays(local)?);
+    let mut local = ndtile::list_arrays(concat!(env!("CARGO_MANIFEST_DIR"), "/data/v3.zarr"))?;
+    local.iter_mut().for_each(|entry| entry.stored_bytes = None);
+    assert_eq!(ndtile::list_arrays("s3://data/v3.zarr")?, local);
 
     let doubled = LazyArray::<i32>::open("s3://data/v3.zarr/shards")? * 2;
     doubled.save("s3://data/out.zarr").compute()?;

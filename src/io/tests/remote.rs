@@ -83,7 +83,9 @@ fn consolidated_metadata_lists_and_own_metadata_wins() {
         fs::remove_dir_all(path.join("spans")).unwrap();
         let entries = list_arrays(server.at(store)).unwrap();
         assert_eq!((entries.len(), &entries[0].shape[..]), (5, &[4][..]));
-        assert_eq!(entries, list_arrays(&path).unwrap());
+        let mut local = list_arrays(&path).unwrap();
+        local.iter_mut().for_each(|entry| entry.stored_bytes = None);
+        assert_eq!(entries, local);
         let image = list_arrays(server.at(&format!("{store}/image"))).unwrap();
         assert_eq!(image[0].dimensions, ["y", "x"]);
     }

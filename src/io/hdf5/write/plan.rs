@@ -84,20 +84,20 @@ impl Request {
         full_name(&self.path.display().to_string(), name)
     }
 
-    /// Refuses to replace a file of several arrays, unless all of them are written anew.
+    /// Refuses to replace a file unless all of its arrays, coordinates aside, are written anew.
     fn check_replaceable(&self) -> Result<()> {
         let survey = |file: &dyn Format| {
             let only = file.container().and_then(|it| only_data_array(it).ok());
-            Ok((only.is_some_and(|name| file.open(&name).is_ok()), file.list()?))
+            Ok((only, file.list()?))
         };
         let surveyed = match ClassicFile::new(&self.path) {
             Ok(file) => survey(&file),
             Err(_) => Hdf5File::new(&self.path, false).and_then(|file| survey(&file)),
         };
-        let held = match surveyed {
-            Ok((false, held)) => held,
+        let (only, held) = match surveyed {
+            Ok(found) => found,
             Err::<_, Error>(error) if error.kind() != ErrorKind::Format => return Err(error),
-            // It has one array besides its coordinates, or none that can be read.
+            // Nothing in it can be read.
             _ => return Ok(()),
         };
         let (arrays, texts) = (&self.contents.arrays, &self.contents.texts);
@@ -105,7 +105,10 @@ impl Request {
         let written: Vec<_> = names.map(|name| join(&self.contents.group, name)).collect();
         let is_scale = |it: &ArrayInfo| it.dimensions == [split(&it.name).1];
         let mut others = held.iter().filter(|it| !is_scale(it)).map(|it| &it.name);
-        match others.find(|name| !written.contains(name)) {
+        let is_lost = |name: &&String| {
+            !written.contains(name) && only.as_ref().is_none_or(|only| only == *name)
+        };
+        match others.find(is_lost) {
             Some(other) => Err(self.refuse("", format!(
                 "refusing to replace a file that holds other arrays, such as {other}; write to PATH::NAME"
             ))),

@@ -93,6 +93,7 @@ impl Creation {
                 changes.documents.insert(key, &node);
             }
         }
+        replace::check_siblings(&self.root, &Vec::from_iter(description.members()))?;
         for array in description.members() {
             let directory = self.root.join(&array.key);
             if directory.symlink_metadata().is_ok() {
