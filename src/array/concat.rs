@@ -9,7 +9,8 @@ use super::align::{conflict, merge_dimensions};
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::labels::Labels;
-use super::time::convert_times;
+use super::packing::unpack;
+use super::time::{TimeUnits, convert_times, count_differently};
 use super::typed::sealed::Face;
 use super::{AxisId, DynArray, LazyArray};
 use crate::graph::Node;
@@ -83,11 +84,13 @@ impl Pieces<'_> {
             }
         }
         let is_labelled = self.arrays.iter().any(|array| array.labels.is_some());
-        let labels = is_labelled.then(|| self.labels(axis)).transpose()?;
-        Ok(join_values(&self.arrays, axis, at)?.labelled(labels))
+        let arrays = in_common_units(&self.arrays, |piece, error| self.blame(piece, error), at)?;
+        let labels = is_labelled.then(|| self.labels(axis, &arrays)).transpose()?;
+        Ok(join_values(&arrays, axis, at)?.labelled(labels))
     }
 
-    fn labels(&self, axis: usize) -> Result<Labels> {
+    /// The attributes are those of `converted`.
+    fn labels(&self, axis: usize, converted: &[Built]) -> Result<Labels> {
         let mut joined = Labels::blank(self.arrays[0].rank());
         let mut names: Vec<&str> = Vec::new();
         for (piece, array) in self.arrays.iter().enumerate() {
@@ -107,7 +110,7 @@ impl Pieces<'_> {
             joined.coordinates.extend(coordinate);
         }
         joined.name = self.arrays.iter().find_map(|it| it.labels.as_ref()?.name.clone());
-        joined.attributes = shared_attributes(&self.arrays, self.at)?;
+        joined.attributes = shared_attributes(converted, self.at)?;
         Ok(joined)
     }
 
@@ -170,14 +173,13 @@ impl Pieces<'_> {
         if let Some((_, unreadable)) = parts.iter().find(|(_, part)| part.stored.0.is_err()) {
             return Ok(unreadable.clone());
         }
-        let converted = |(piece, part): &(usize, Coordinate)| {
-            let values = convert_times(&part.unpacked(at), &first.attributes, at).0;
-            values.and_then(|it| same_units(it, first.attributes.text("units"))).map_err(|error| {
-                let cause = format_args!("the coordinate {:?}: {}", first.name, error.cause());
-                self.blame(*piece, Error::new(error.kind(), cause))
-            })
+        let blame = |part: usize, error: Error| {
+            let cause = format_args!("the coordinate {:?}: {}", first.name, error.cause());
+            self.blame(parts[part].0, Error::new(error.kind(), cause))
         };
-        let values = parts.iter().map(converted).collect::<Result<Vec<_>>>()?;
+        let unpacked = |part: usize| parts[part].1.unpacked(at).0.map_err(|it| blame(part, it));
+        let values = (0..parts.len()).map(unpacked).collect::<Result<Vec<_>>>()?;
+        let values = in_common_units(&values, blame, at)?;
         let own_axis = first.axes.partition_point(|&other| other < axis);
         Ok(Coordinate {
             stored: DynArray(join_values(&values, own_axis, at))
@@ -188,13 +190,37 @@ impl Pieces<'_> {
     }
 }
 
-/// Refuses an array that states other units than `wanted`.
-pub(super) fn same_units(array: Built, wanted: Option<&str>) -> Result<Built> {
-    match (array.attributes().text("units"), wanted) {
-        (Some(own), Some(wanted)) if own != wanted => {
-            Err(Error::new(ErrorKind::Value, format_args!("units {own:?} differ from {wanted:?}")))
-        }
-        _ => Ok(array),
+/// `arrays` in the units of the first that states any. Times are converted, and other units must be
+/// the same. An array that states none joins any but times, and one with no labels joins those too.
+fn in_common_units(
+    arrays: &[Built],
+    blame: impl Fn(usize, Error) -> Error,
+    at: Origin,
+) -> Result<Vec<Built>> {
+    let stated = |it| Some((it, Attributes::text(it, "units")?));
+    let Some((wanted, units)) = arrays.iter().map(Built::attributes).find_map(stated) else {
+        return Ok(arrays.to_vec());
+    };
+    let are_times = TimeUnits::of(wanted).is_some();
+    let recounts = arrays.iter().any(|it| count_differently(it.attributes(), wanted));
+    let converted = |array: &Built| {
+        let own = DynArray(Ok(array.clone()));
+        let array = convert_times(&if recounts { unpack(&own, at) } else { own }, wanted, at).0?;
+        let cause = match array.attributes().text("units") {
+            Some(own) if own != units => format!("units {own:?} differ from {units:?}"),
+            None if are_times && array.labels.is_some() => {
+                format!("it has no units, and the times that it joins are in {units:?}")
+            }
+            _ => return Ok(array),
+        };
+        Err(conflict(cause, at))
+    };
+    let arrays =
+        (0..arrays.len()).map(|it| converted(&arrays[it]).map_err(|error| blame(it, error)));
+    let arrays = arrays.collect::<Result<Vec<_>>>()?;
+    match are_times && common_dtype(&arrays).is_float() {
+        true => arrays.iter().map(|array| array.with_nan_for_missing_times().0).collect(),
+        false => Ok(arrays),
     }
 }
 
@@ -224,11 +250,15 @@ pub(super) fn first_packed_otherwise(arrays: &[Built], at: Origin) -> Result<Opt
         .position(|it| *it != packings[0] && !(is_plain(it) && is_plain(&packings[0]))))
 }
 
-fn join_values(arrays: &[Built], axis: usize, at: Origin) -> Result<Built> {
+fn common_dtype(arrays: &[Built]) -> DType {
     // Promotion is not associative: `float32` holds both `int16` and `uint16`, but not `int32`.
     let dtypes = || arrays.iter().map(|array| array.node.dtype);
     let start = dtypes().find(|dtype| dtype.is_float()).unwrap_or(DType::Bool);
-    let dtype = dtypes().fold(start, DType::promote);
+    dtypes().fold(start, DType::promote)
+}
+
+fn join_values(arrays: &[Built], axis: usize, at: Origin) -> Result<Built> {
+    let dtype = common_dtype(arrays);
     let nodes = arrays.iter().map(|array| Node::cast(&array.node, dtype, at));
     let node = Node::concat(&nodes.collect::<Result<Vec<_>>>()?, axis, at)?;
     let grids: Vec<_> = arrays.iter().map(|it| (&it.grid, it.node.shape[axis])).collect();
@@ -249,7 +279,8 @@ fn join(
 
 impl DynArray {
     /// Joins `arrays` along an axis that they have, in their promoted dtype. Coordinates along it
-    /// are joined, and the others must agree.
+    /// are joined, and the others must agree. Times are converted to the first array's units, and
+    /// other units that differ are an error.
     ///
     /// ```
     /// use ndtile::prelude::*;

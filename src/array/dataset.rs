@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::reader::{Entry, Reader};
-use super::time::TIME_ATTRIBUTES;
 use super::{Attribute, DynArray, OpenOptions};
 use crate::io::{ArrayInfo, Attributes, TextSpec, split_group};
 use crate::types::{ErrorKind, Origin, Result};
@@ -56,7 +54,8 @@ impl Dataset {
         let at = Origin::here("get");
         let has_it = |array: &&DynArray| array.coordinate_names().contains(&name);
         let coordinate = || Some(self.arrays.values().find(has_it)?.coordinate(name));
-        self.arrays.get(name).cloned().or_else(coordinate).unwrap_or_else(|| {
+        let array = self.arrays.get(name).map(|it| it.then(|it| Ok(it.with_inherited_units(name))));
+        array.or_else(coordinate).unwrap_or_else(|| {
             let names = Vec::from_iter(self.names()).join(", ");
             let cause = format!("no array is named {name:?}; the dataset holds {names}");
             DynArray(Err(at.error(ErrorKind::Value, cause)))
@@ -147,28 +146,10 @@ impl Dataset {
         self.texts.retain(|text| !coordinates.contains(&text.name));
     }
 
-    pub(super) fn has_texts_of(&self, other: &Self) -> bool {
-        let key = |text: &TextSpec| (text.name.clone(), text.values.clone());
-        self.texts.iter().map(key).eq(other.texts.iter().map(key))
-    }
-
-    /// States on the bounds of a time the units that CF lets them inherit from it.
-    pub(super) fn give_bounds_their_units(&mut self) {
-        for (name, array) in &mut self.arrays {
-            let Ok(bounds) = array.built() else { continue };
-            let Some(owner) = bounds.coordinates().iter().find(|it| it.attributes.link_to(name))
-            else {
-                continue;
-            };
-            let mut labels = bounds.labels_or_blank();
-            let own = &mut Arc::make_mut(&mut labels.attributes).0;
-            for (key, value) in
-                TIME_ATTRIBUTES.iter().filter_map(|it| owner.attributes.0.get_key_value(*it))
-            {
-                own.entry(key.clone()).or_insert_with(|| value.clone());
-            }
-            *array = DynArray(Ok(bounds.clone().labelled(labels)));
-        }
+    /// Whether both have arrays and lists of text of the same names.
+    pub(super) fn has_members_of(&self, other: &Self) -> bool {
+        let key = |text: &TextSpec| (text.name.clone(), text.dimension.clone());
+        self.names().eq(other.names()) && self.texts.iter().map(key).eq(other.texts.iter().map(key))
     }
 }
 

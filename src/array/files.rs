@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::concat::{Pieces, first_packed_otherwise, same_units};
+use super::concat::{Pieces, first_packed_otherwise};
 use super::coordinate::{Coordinate, compute_now};
 use super::dynamic::Built;
 use super::open::{Form, Place};
 use super::packing::unpack;
-use super::time::{TIME_ATTRIBUTES, convert_times};
+use super::time::{convert_times, count_differently};
 use super::{AxisId, Dataset, DynArray};
+use crate::io::TextSpec;
 use crate::io::remote::shown;
 use crate::types::{Error, ErrorKind, Origin, Result};
 
@@ -41,6 +42,11 @@ fn blame(place: &Place, error: Error, at: Origin) -> Error {
 
 fn mismatch(place: &Place, cause: String, at: Origin) -> Error {
     blame(place, Error::new(ErrorKind::Value, cause), at)
+}
+
+fn differs_off_axis(name: &str, place: &Place, first: &Place, at: Origin) -> Error {
+    let other = shown(&first.0);
+    mismatch(place, format!("{name:?} lacks the joined axis, and differs from that of {other}"), at)
 }
 
 impl Joining {
@@ -97,6 +103,32 @@ impl Joining {
         Ok(order)
     }
 
+    /// Refuses to join along the first axis by default where every file covers the same part of it,
+    /// as the files of one time step each do.
+    fn check_default_axis(&self, pieces: &[Built], places: &[Place], at: Origin) -> Result<()> {
+        let ([first, others @ ..], None) = (pieces, &self.axis) else { return Ok(()) };
+        let mut along =
+            Vec::from_iter(first.coordinates().iter().filter(|it| it.axes.contains(&0)));
+        if let Some(&own) = along.iter().find(|it| it.name == first.dimensions()[0]) {
+            along = vec![own];
+        }
+        // A coordinate that cannot be compared is for the join to report.
+        let is_in = |ours: &Coordinate, piece: &Built| {
+            let agrees = piece.coordinate(&ours.name, at).and_then(|it| ours.agrees_with(it, at));
+            ours.stored.0.is_ok() && agrees.unwrap_or(false)
+        };
+        let repeats = |piece: &Built| along.iter().all(|ours| is_in(ours, piece));
+        if along.is_empty() || first.node.shape[0] == 0 || !others.iter().all(repeats) {
+            return Ok(());
+        }
+        let cause = format!(
+            "every file has the same coordinate {:?} along its first axis; stack them along a new \
+             axis, as with stack(\"time\") or --stack time, or name the axis to concatenate along",
+            along[0].name
+        );
+        Err(mismatch(&places[0], cause, at))
+    }
+
     pub(super) fn join(
         &self,
         pieces: &[Built],
@@ -108,6 +140,7 @@ impl Joining {
         if let ([only], None) = (pieces, &self.axis) {
             return Ok(only.clone());
         }
+        self.check_default_axis(pieces, places, at)?;
         let first = &pieces[order[0]];
         let packed_otherwise = first_packed_otherwise(pieces, at)?;
         if let (Some(piece), Form::Raw) = (packed_otherwise, form) {
@@ -115,16 +148,20 @@ impl Joining {
             let cause = format!("it is not packed as {other} is, so their raw numbers do not join");
             return Err(mismatch(&places[piece], cause, at));
         }
-        let recounts = form != Form::Raw
-            && pieces.iter().any(|piece| {
-                TIME_ATTRIBUTES
-                    .iter()
-                    .any(|it| piece.attributes().text(it) != first.attributes().text(it))
-            });
+        let recounts =
+            |piece: &Built| count_differently(piece.attributes(), pieces[0].attributes());
+        if form == Form::Raw
+            && let Some(piece) = pieces.iter().position(recounts)
+        {
+            let other = shown(&places[0].0);
+            let cause =
+                format!("its units differ from those of {other}, so their raw times do not join");
+            return Err(mismatch(&places[piece], cause, at));
+        }
         let prepared = |piece: &Built| {
             let mut array = DynArray(self.extended(piece, at));
-            if packed_otherwise.is_some() || recounts {
-                array = convert_times(&unpack(&array, at), first.attributes(), at);
+            if packed_otherwise.is_some() {
+                array = unpack(&array, at);
             }
             for (has, lacks, verb) in [(first, piece, "lacks"), (piece, first, "has")] {
                 let is_shared = |name: &str| lacks.coordinates().iter().any(|it| it.name == name);
@@ -136,7 +173,7 @@ impl Joining {
                     return Err(Error::new(ErrorKind::Value, cause));
                 }
             }
-            same_units(array.0?, first.attributes().text("units"))
+            array.0
         };
         let arrays = order.iter().map(|&piece| {
             prepared(&pieces[piece]).map_err(|error| blame(&places[piece], error, at))
@@ -157,10 +194,9 @@ impl Joining {
         if groups.len() == 1 && self.axis.is_none() {
             return Ok(groups.remove(0));
         }
-        groups.iter_mut().for_each(Dataset::give_bounds_their_units);
         let first = &groups[0];
         for (group, place) in groups.iter().zip(places) {
-            if !group.names().eq(first.names()) || !group.has_texts_of(first) {
+            if !group.has_members_of(first) {
                 let cause = format!("it does not hold the same arrays as {}", shown(&places[0].0));
                 return Err(mismatch(place, cause, at));
             }
@@ -169,8 +205,12 @@ impl Joining {
             groups.iter().map(|group| group.get(name).0).collect()
         };
         let rank = |name: &&str| first.get(name).ndim().unwrap_or(0);
-        let Some(widest) = first.names().max_by_key(rank) else { return Ok(groups.remove(0)) };
+        let Some(widest) = first.names().max_by_key(rank) else {
+            let texts = self.join_texts(&groups, places, &Vec::from_iter(0..groups.len()), at)?;
+            return Ok(Dataset { texts, ..groups.swap_remove(0) });
+        };
         let widest = pieces(widest)?;
+        self.check_default_axis(&widest, places, at)?;
         let (order, mut joining) = (self.order(&widest, places, at)?, self.clone());
         if !self.stacks && self.axis().name().is_none() {
             let axis = widest[0].axis(&self.axis(), at)?;
@@ -188,14 +228,32 @@ impl Joining {
             let whole = |piece| Coordinate::whole(name, piece);
             for (piece, place) in pieces.iter().zip(places) {
                 if !whole(&pieces[0]).agrees_with(&whole(piece), at)? {
-                    let other = shown(&places[0].0);
-                    let cause =
-                        format!("{name:?} lacks the joined axis, and differs from that of {other}");
-                    return Err(mismatch(place, cause, at));
+                    return Err(differs_off_axis(name, place, &places[0], at));
                 }
             }
             arrays.insert(name.to_owned(), first.get(name));
         }
-        Ok(Dataset { arrays, ..groups.swap_remove(order[0]) })
+        let texts = joining.join_texts(&groups, places, &order, at)?;
+        Ok(Dataset { arrays, texts, ..groups.swap_remove(order[0]) })
+    }
+
+    /// The lists of text of `groups`, which have the same members.
+    fn join_texts(
+        &self,
+        groups: &[Dataset],
+        places: &[Place],
+        order: &[usize],
+        at: Origin,
+    ) -> Result<Vec<TextSpec>> {
+        let mut texts = groups[0].texts.clone();
+        for (position, text) in texts.iter_mut().enumerate() {
+            let values = |group: usize| &groups[group].texts[position].values;
+            if !self.stacks && self.axis().name() == Some(text.dimension.as_str()) {
+                text.values = order.iter().flat_map(|&group| values(group)).cloned().collect();
+            } else if let Some(odd) = (0..groups.len()).find(|&it| *values(it) != text.values) {
+                return Err(differs_off_axis(&text.name, &places[odd], &places[0], at));
+            }
+        }
+        Ok(texts)
     }
 }

@@ -66,7 +66,8 @@ impl OpenOptions {
         self
     }
 
-    /// Joins many files along an axis that they have. By default they join along the first.
+    /// Joins many files along an axis that they have. By default they join along the first, unless
+    /// they all have the same coordinate there, which is an error.
     pub fn concatenate(mut self, axis: impl Into<AxisId>) -> Self {
         (self.joining.axis, self.joining.stacks) = (Some(axis.into()), false);
         self
@@ -99,7 +100,9 @@ impl OpenOptions {
         let pieces = files::open_each(&places, |(file, name)| {
             let mut reader = Reader::open(file, self.strict, at)?;
             let name = name.clone().map_or_else(|| reader.catalog.only_array(), Ok);
-            self.formed(DynArray(reader.array(&name.map_err(|error| error.at(at))?)), at).0
+            let name = name.map_err(|error| error.at(at))?;
+            let array = reader.array(&name)?.with_inherited_units(io::split_group(&name).1);
+            self.formed(DynArray(Ok(array)), at).0
         })?;
         let order = self.joining.order(&pieces, &places, at)?;
         self.joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray(Ok(it)))

@@ -10,6 +10,7 @@ use super::DynArray;
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::labels::Labels;
+use super::time::is_time_bounded_by;
 use crate::graph::Node;
 use crate::io::{Access, Attribute, Catalog, Variable, in_group, split_group};
 use crate::types::{DType, Dims, Error, ErrorKind, Grid, Origin, Result};
@@ -100,7 +101,10 @@ impl Reader {
             return array;
         };
         let listed = array.attributes().text("coordinates").unwrap_or("").split_whitespace();
-        for name in array.dimensions().iter().map(String::as_str).chain(listed) {
+        let time = self.scalar_time_bounded_by(&array, group);
+        for name in
+            array.dimensions().iter().map(String::as_str).chain(listed).chain(time.as_deref())
+        {
             let is_plain = !name.contains('/') && !matches!(name, "" | "." | "..");
             if is_plain && labels.name.as_deref() != Some(name) && labels.coordinate(name).is_none()
             {
@@ -112,6 +116,18 @@ impl Reader {
             labels = labels.without_attributes(|name| name == "coordinates");
         }
         array.labelled(labels)
+    }
+
+    /// The name of the scalar time whose two ends `array` holds. No dimension leads to it.
+    fn scalar_time_bounded_by(&mut self, array: &Built, group: &str) -> Option<String> {
+        let name = array.labels.as_ref()?.name.as_deref()?;
+        (array.node.shape[..] == [2] && array.attributes().text("units").is_none()).then_some(())?;
+        self.catalog.list().ok()?.iter().find_map(|info| {
+            let (parent, own) = split_group(&info.name);
+            (parent == group && info.shape.is_empty()).then_some(())?;
+            let Entry::Numbers(time) = self.entry(&info.name)? else { return None };
+            is_time_bounded_by(time.attributes(), name).then(|| own.to_owned())
+        })
     }
 
     /// The array `name` of `group`, or else of the closest group around it.

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use super::DynArray;
 use super::calendar::{Calendar, DAY, HOUR, MINUTE, SECOND};
+use super::dynamic::Built;
 use super::labels::states_range;
 use super::packing::checked;
 use crate::io::Attributes;
 use crate::types::{DType, ErrorKind, Number, Origin};
 
 const MICROSECOND: i128 = 1_000;
-pub(super) const TIME_ATTRIBUTES: [&str; 2] = ["units", "calendar"];
+const TIME_ATTRIBUTES: [&str; 2] = ["units", "calendar"];
+/// The attributes by which a time names the array of its bounds.
+const BOUNDS_LINKS: [&str; 2] = ["bounds", "climatology"];
+/// How NumPy and xarray mark a missing time among `int64` counts.
+pub(super) const NOT_A_TIME: i64 = i64::MIN;
 
 /// What `days since 1850-01-01` means.
 #[derive(Clone, Copy)]
@@ -49,7 +54,8 @@ impl TimeUnits {
     /// a whole second that is within its own rounding error.
     pub(super) fn instant(self, count: Number) -> Option<i128> {
         let Number::Float(count) = count else {
-            return Some(self.epoch + count.to_i128() * self.unit);
+            let count = count.to_i128();
+            return (count != i128::from(NOT_A_TIME)).then(|| self.epoch + count * self.unit);
         };
         (count.abs() < u64::MAX as f64).then_some(())?;
         let exact =
@@ -58,6 +64,45 @@ impl TimeUnits {
         let error = MICROSECOND + (count.abs() * f64::EPSILON * self.unit as f64) as i128;
         Some(rounded(if (rounded(SECOND) - exact).abs() <= error { SECOND } else { MICROSECOND }))
     }
+}
+
+impl Built {
+    /// If this array, called `name`, is the bounds of a time: with the units that CF lets it inherit.
+    pub(super) fn with_inherited_units(&self, name: &str) -> Self {
+        let owns = |time: &&Attributes| is_time_bounded_by(time, name);
+        let Some(time) = self.coordinates().iter().map(|it| &*it.attributes).find(owns) else {
+            return self.clone();
+        };
+        let mut labels = self.labels_or_blank();
+        let own = &mut Arc::make_mut(&mut labels.attributes).0;
+        for (key, value) in TIME_ATTRIBUTES.iter().filter_map(|it| time.0.get_key_value(*it)) {
+            own.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        self.clone().labelled(labels)
+    }
+
+    /// Times of `int64` as floats, in which a missing one is NaN. Other dtypes stay.
+    pub(super) fn with_nan_for_missing_times(&self) -> DynArray {
+        if self.node.dtype != DType::I64 {
+            return DynArray(Ok(self.clone()));
+        }
+        let floats =
+            self.bare().equal(NOT_A_TIME).if_else(f64::NAN, self.bare().astype(DType::F64));
+        floats.then(|floats| Ok(floats.clone().labelled(self.own_labels())))
+    }
+}
+
+/// Whether these are the attributes of a time whose bounds are the array `name`.
+pub(super) fn is_time_bounded_by(time: &Attributes, name: &str) -> bool {
+    BOUNDS_LINKS.iter().any(|link| time.text(link) == Some(name)) && TimeUnits::of(time).is_some()
+}
+
+/// Whether both describe times, and one number stands for two different ones.
+pub(super) fn count_differently(a: &Attributes, b: &Attributes) -> bool {
+    matches!(
+        (TimeUnits::of(a), TimeUnits::of(b)),
+        (Some(Ok(a)), Some(Ok(b))) if (a.unit, a.epoch) != (b.unit, b.epoch)
+    )
 }
 
 /// Unpacked `times` in the units that `wanted` states. Unless both are times, nothing changes.
@@ -84,7 +129,7 @@ pub(super) fn convert_times(times: &DynArray, wanted: &Attributes, at: Origin) -
     })
 }
 
-/// Integers stay integers where the units allow it.
+/// Integers stay integers where the units allow it, and missing times stay missing.
 fn recounted(counts: DynArray, from: TimeUnits, to: TimeUnits, at: Origin) -> DynArray {
     let terms = [from.unit, from.epoch - to.epoch, to.unit];
     let common = terms.into_iter().fold(0, greatest_common_divisor);
@@ -92,12 +137,15 @@ fn recounted(counts: DynArray, from: TimeUnits, to: TimeUnits, at: Origin) -> Dy
     if (factor, shift, divisor) == (1, 0, 1) {
         return counts;
     }
-    let floats = (counts.converted(DType::F64, at) * factor as f64 + shift as f64) / divisor as f64;
+    let numbers = counts.then(|counts| counts.with_nan_for_missing_times().0);
+    let floats =
+        (numbers.converted(DType::F64, at) * factor as f64 + shift as f64) / divisor as f64;
     if divisor != 1 || counts.is(DType::is_float) || i64::try_from(shift).is_err() {
         return floats;
     }
-    let (whole, fits) =
-        (counts.converted(DType::I64, at) * factor + shift, floats.abs().less(i64::MAX));
+    let is_missing = floats.is_nan();
+    let whole = is_missing.if_else(NOT_A_TIME, counts.converted(DType::I64, at) * factor + shift);
+    let fits = floats.abs().less(i64::MAX) | is_missing;
     checked(&whole, &fits, &counts, "is a time that the other units cannot count".into(), at)
 }
 

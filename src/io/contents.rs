@@ -5,10 +5,6 @@ use crate::types::{DType, Dims};
 
 /// The arrays of one group, which are published together or not at all.
 #[derive(Clone, Debug)]
-#[cfg_attr(
-    not(any(feature = "zarr", feature = "hdf5")),
-    expect(dead_code, reason = ".npy has no labels")
-)]
 pub(crate) struct Contents {
     pub(crate) form: Form,
     /// The group's path inside the file, with no slash at either end.
@@ -48,10 +44,6 @@ pub(crate) struct ArraySpec {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(
-    not(any(feature = "zarr", feature = "hdf5")),
-    expect(dead_code, reason = ".npy has no labels")
-)]
 pub(crate) struct TextSpec {
     pub(crate) name: String,
     pub(crate) dimension: String,

@@ -1,12 +1,13 @@
 //! Labels and packing into files and out of them, and many files as one array.
 
+use std::fs;
 use std::path::PathBuf;
 
 use ndtile::prelude::*;
 use ndtile::{OpenOptions, Result};
 use tempfile::TempDir;
 
-use crate::labels::{along, cause, field, list, times, values};
+use crate::labels::{along, cause, field, in_units, list, times, values};
 
 struct Folder(TempDir);
 
@@ -156,5 +157,153 @@ fn files_join_in_natural_order_or_by_coordinate() -> Result<()> {
     assert!(cause(options.open(folder.path("*.nc"))).contains("no file matches"));
     along("i", list(&[5])).save(folder.path("m[9].zarr")).compute()?;
     assert_eq!(folder.open("m[9].zarr").dimensions(), ["i"]);
+    Ok(())
+}
+
+#[test]
+fn bounds_count_in_the_units_of_their_time() -> Result<()> {
+    let folder = Folder::new();
+    for (name, units) in [("1.zarr", "days since 2000-01-01"), ("2.zarr", "days since 2000-02-01")]
+    {
+        let time = in_units(&[0], units).with_attribute("bounds", "edges");
+        let edges =
+            DynArray::from_ndarray(ndarray::array![[0, 1]]).with_dimensions(["time", "side"]);
+        let dataset = Dataset::new().with("edges", edges.with_coordinate("time", time));
+        dataset.save(folder.path(name)).compute()?;
+    }
+    let expected = [0., 1., 31., 32.];
+    assert_eq!(values(&folder.open("?.zarr::edges")), expected);
+    assert_eq!(values(&Dataset::open(folder.path("?.zarr"))?.get("edges")), expected);
+    let [first, second] = ["1.zarr::edges", "2.zarr::edges"].map(|name| folder.open(name));
+    assert_eq!(values(&DynArray::concatenate([&first, &second], 0)), expected);
+    let raw = OpenOptions::new().raw(true).open(folder.path("?.zarr::edges"));
+    assert!(cause(raw).contains("raw times do not join"));
+    second.save(folder.path("1.zarr::edges")).append("time").compute()?;
+    assert_eq!(values(&folder.open("1.zarr::edges")), expected);
+    Ok(())
+}
+
+#[test]
+fn an_update_checks_scalar_coordinates() -> Result<()> {
+    let folder = Folder::new();
+    let at = |level: i32, town: &str| {
+        let x = DynArray::zeros([1, 2], DType::F32).with_dimensions(["town", "i"]);
+        x.with_text_coordinate("town", [town]).isel("town", 0).with_coordinate("level", level)
+    };
+    let save = |level, town| at(level, town).save(folder.path("x.zarr"));
+    save(500, "Oslo").compute()?;
+    for (level, town, name) in
+        [(850, "Oslo", "\"level\" differs"), (500, "Rome", "\"town\" differs")]
+    {
+        assert!(cause(save(level, town).append("i").compute()).contains(name));
+        assert!(cause(save(level, town).region([0]).compute()).contains(name));
+    }
+    save(500, "Oslo").append("i").compute()?;
+    assert_eq!(folder.open("x.zarr").shape()?, [4]);
+
+    DynArray::concatenate([at(500, "Oslo"), at(850, "Oslo")], 0)
+        .save(folder.path("y.zarr"))
+        .compute()?;
+    let patch = at(850, "Oslo").save(folder.path("y.zarr"));
+    assert!(cause(patch.clone().region([1]).compute()).contains("\"level\" differs"));
+    patch.region([2]).compute()
+}
+
+#[test]
+fn an_append_keeps_missing_times() -> Result<()> {
+    let folder = Folder::new();
+    let hours = in_units(&[48, i64::MIN], "hours since 2000-01-01");
+    let days = in_units(&[1i64], "days since 2000-01-01");
+    days.save(folder.path("whole.zarr")).compute()?;
+    hours.save(folder.path("whole.zarr")).append(0).compute()?;
+    assert_eq!(values(&folder.open("whole.zarr")), [1., 2., i64::MIN as f64]);
+    in_units(&[1.], "hours since 2000-01-01").save(folder.path("float.zarr")).compute()?;
+    hours.save(folder.path("float.zarr")).append(0).compute()?;
+    assert_eq!(values(&folder.open("float.zarr").nan_to_num(9.0, None, None)), [1., 48., 9.]);
+    Ok(())
+}
+
+#[test]
+fn the_units_of_all_files_are_compared() -> Result<()> {
+    let folder = Folder::new();
+    for (name, array) in [
+        ("a1.zarr", list(&[1])),
+        ("a2.zarr", in_units(&[2], "K")),
+        ("a3.zarr", in_units(&[3], "degC")),
+        ("b1.zarr", along("time", list(&[0]))),
+        ("b2.zarr", times(list(&[1]), "days since 2000-01-01", "standard")),
+    ] {
+        array.save(folder.path(name)).compute()?;
+    }
+    assert!(
+        cause(DynArray::open(folder.path("a?.zarr"))).contains("a3.zarr: units \"degC\" differ")
+    );
+    let error = cause(DynArray::open(folder.path("b?.zarr")));
+    assert!(error.contains("b1.zarr") && error.contains("no units"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn text_along_the_joined_axis_is_joined() -> Result<()> {
+    let folder = Folder::new();
+    let array = r#"{"zarr_format": 2, "shape": [1], "chunks": [1], "dtype": "<U1", "order": "C",
+        "compressor": null, "filters": null, "fill_value": null}"#;
+    for (name, time, letter) in [("1.zarr", 7, b'b'), ("2.zarr", 3, b'a')] {
+        let store = folder.path(name);
+        along("time", list(&[time])).save(&store).zarr_format(2).compute()?;
+        fs::remove_file(store.join(".zmetadata")).ok();
+        fs::create_dir(store.join("note")).unwrap();
+        fs::write(store.join("note/.zarray"), array).unwrap();
+        fs::write(store.join("note/.zattrs"), r#"{"_ARRAY_DIMENSIONS": ["time"]}"#).unwrap();
+        fs::write(store.join("note/0"), [letter, 0, 0, 0]).unwrap();
+    }
+    let joined = OpenOptions::new().by_coordinate(true).open_dataset(folder.path("?.zarr"))?;
+    let linked = joined.map(|array| array.with_attribute("coordinates", "note"));
+    linked.save(folder.path("all.zarr")).compute()?;
+    assert_eq!(folder.open("all.zarr::data").text_coordinate("note")?, ["a", "b"]);
+    let cut = joined.map(|array| array.isel("time", ..1)).save(folder.path("cut.zarr"));
+    assert!(cause(cut.compute()).contains("2 in \"note\""));
+    Ok(())
+}
+
+#[test]
+fn files_of_one_time_step_must_be_stacked() -> Result<()> {
+    let (folder, x) = (Folder::new(), field());
+    x.isel("time", 0).save(folder.path("0.zarr")).compute()?;
+    x.isel("time", 1).save(folder.path("1.zarr")).compute()?;
+    let pattern = folder.path("?.zarr");
+    for error in [cause(DynArray::open(&pattern)), cause(Dataset::open(&pattern))] {
+        assert!(error.contains("\"lat\"") && error.contains("stack"), "{error}");
+    }
+    assert_eq!(values(&(OpenOptions::new().stack("time").open(&pattern)? - x)), [0.; 6]);
+    assert_eq!(OpenOptions::new().concatenate("lat").open(&pattern)?.shape()?, [6]);
+    Ok(())
+}
+
+#[test]
+fn a_dimension_of_two_lengths_saves_only_in_a_pyramid() -> Result<()> {
+    let folder = Folder::new();
+    let short = list(&[1]).with_dimensions(["time"]);
+    for long in [along("time", list(&[0, 1])), list(&[0, 1]).with_dimensions(["time"])] {
+        let dataset = Dataset::new().with("a", long).with("b", &short);
+        let error = cause(dataset.save(folder.path("x.zarr")).compute());
+        assert!(error.contains("\"time\" has length 2 in \"a\" and 1 in \"b\""), "{error}");
+    }
+    let levels = Dataset::new().with("0", list(&[0, 1]).with_dimensions(["time"])).with("1", short);
+    let pyramid = levels.with_attribute("multiscales", ndtile::Attribute::Json("[{}]".into()));
+    pyramid.save(folder.path("x.zarr")).compute()
+}
+
+#[test]
+fn the_bounds_of_a_scalar_time_count_in_its_units() -> Result<()> {
+    let folder = Folder::new();
+    for (name, units) in [("1.zarr", "days since 2000-01-01"), ("2.zarr", "days since 2000-02-01")]
+    {
+        let time = in_units(&[0], units).with_attribute("bounds", "edges").isel(0, 0);
+        let edges = list(&[0, 1]).with_dimensions(["side"]);
+        Dataset::new().with("time", time).with("edges", edges).save(folder.path(name)).compute()?;
+    }
+    let stacked = OpenOptions::new().stack("time").open(folder.path("?.zarr::edges"))?;
+    assert_eq!(values(&stacked), [0., 1., 31., 32.]);
     Ok(())
 }

@@ -151,3 +151,39 @@ fn a_loop_of_appends_keeps_its_chunks() -> Result<()> {
     assert_eq!((all.chunks()?, all.sum().compute()?), (vec![2, 3], 8 * 4_999 * 2_500));
     Ok(())
 }
+
+pub fn in_units<T: ndtile::Element>(values: &[T], units: &str) -> DynArray {
+    list(values).with_attribute("units", units)
+}
+
+#[test]
+fn joining_converts_times_and_refuses_other_units() {
+    let days = in_units(&[0, 1], "days since 2000-01-01");
+    let hours = in_units(&[12, 24], "hours since 2000-01-03");
+    for joined in [DynArray::concatenate([&days, &hours], 0), DynArray::stack([&days, &hours], 0)] {
+        assert_eq!(values(&joined), [0., 1., 2.5, 3.]);
+        assert_eq!(joined.attributes()["units"], "days since 2000-01-01".into());
+    }
+    let (plain, kelvin, celsius) = (list(&[1]), in_units(&[2], "K"), in_units(&[3], "degC"));
+    for refused in [
+        DynArray::concatenate([&plain, &kelvin, &celsius], 0),
+        DynArray::stack([&kelvin, &celsius], 0),
+        DynArray::concatenate([&days, &kelvin], 0),
+        DynArray::concatenate([along("time", days.clone()), along("time", plain.clone())], 0),
+        DynArray::concatenate([&plain, &kelvin, &celsius].map(|it| along("i", it.clone())), 0),
+    ] {
+        let cause = cause(refused.shape());
+        assert!(cause.contains("units") && cause.contains("drop_labels()"), "{cause}");
+    }
+    assert_eq!(values(&DynArray::concatenate([kelvin, celsius.drop_labels()], 0)), [2., 3.]);
+}
+
+#[test]
+fn a_missing_time_stays_missing() {
+    let days = in_units(&[i64::MIN, 1], "days since 2000-01-02");
+    let hours = in_units(&[12, i64::MIN], "hours since 2000-01-01");
+    let whole = DynArray::concatenate([&hours, &days], 0).cast::<i64>().compute().unwrap();
+    assert_eq!(Vec::from_iter(whole), [12, i64::MIN, i64::MIN, 48]);
+    let fractions = DynArray::concatenate([&days, &hours], 0);
+    assert_eq!(values(&fractions.nan_to_num(9.0, None, None)), [9., 1., -0.5, 9.]);
+}

@@ -11,11 +11,15 @@ use crate::array::packing::{is_about_numbers, pack, unpack};
 use crate::array::promote::integer_range;
 use crate::array::reader::Reader;
 use crate::io::remote::shown;
-use crate::io::{Attribute, Attributes, Form, Placement, TextSpec, in_group, split_group};
+use crate::io::{
+    Attribute, Attributes, Contents, Form, Placement, TextSpec, in_group, split_group,
+};
 use crate::types::{Error, Result, Value};
 
 /// The name of an array that has none of its own.
 const DEFAULT_NAME: &str = "data";
+/// What marks a group of OME-Zarr, whose levels share the names of their axes but not the lengths.
+const PYRAMID_ATTRIBUTES: [&str; 2] = ["multiscales", "ome"];
 
 impl Save {
     pub(super) fn draft_fresh(&self, file: &Path, name: Option<&str>) -> Result<Draft> {
@@ -53,7 +57,7 @@ impl Save {
         };
         let arrays = arrays.into_iter().map(|(name, array)| Ok((name, array.built()?)));
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
-        self.check_lengths(&arrays)?;
+        self.check_lengths(&arrays, &draft.contents)?;
         let mut coordinates = self.shared_coordinates(&arrays)?;
         for &(name, array) in &arrays {
             let mut describers = arrays.iter().flat_map(|(_, other)| {
@@ -99,17 +103,24 @@ impl Save {
         }
     }
 
-    fn check_lengths(&self, arrays: &[(&str, &Built)]) -> Result<()> {
+    /// Refuses a dimension of two lengths, which xarray cannot open.
+    fn check_lengths(&self, arrays: &[(&str, &Built)], contents: &Contents) -> Result<()> {
+        if PYRAMID_ATTRIBUTES.iter().any(|&name| contents.attributes.0.contains_key(name)) {
+            return Ok(());
+        }
+        let numbers = arrays.iter().flat_map(|&(name, array)| {
+            array.dimensions().iter().zip(&array.node.shape).map(move |(it, &len)| (name, it, len))
+        });
+        let texts =
+            contents.texts.iter().map(|it| (it.name.as_str(), &it.dimension, it.values.len()));
         let mut lengths = HashMap::new();
-        for &(name, array) in arrays {
-            for (dimension, &len) in array.dimensions().iter().zip(&array.node.shape) {
-                let (first, first_len) = *lengths.entry(dimension).or_insert((name, len));
-                // The levels of an image pyramid share names but no coordinates.
-                if len != first_len && array.coordinates().iter().any(|it| it.name == *dimension) {
-                    return Err(self.refuse(format_args!(
-                        "{dimension:?} has length {first_len} in {first:?} and {len} in {name:?}"
-                    )));
-                }
+        for (name, dimension, len) in numbers.chain(texts).filter(|it| !it.1.is_empty()) {
+            let (first, first_len) = *lengths.entry(dimension).or_insert((name, len));
+            if len != first_len {
+                return Err(self.refuse(format_args!(
+                    "{dimension:?} has length {first_len} in {first:?} and {len} in {name:?}; cut \
+                     them to one length, rename the dimension of one, or save them apart"
+                )));
             }
         }
         Ok(())

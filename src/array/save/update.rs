@@ -8,11 +8,11 @@ use crate::array::coordinate::Coordinate;
 use crate::array::dynamic::Built;
 use crate::array::packing::{pack, unpack};
 use crate::array::reader::Reader;
-use crate::array::time::{TimeUnits, convert_times};
+use crate::array::time::{NOT_A_TIME, TimeUnits, convert_times};
 use crate::array::{DynArray, Index};
 use crate::io::remote::shown;
-use crate::io::{Attributes, Form, Placement, in_group, split_group};
-use crate::types::{Dims, Result, Tuple};
+use crate::io::{Attributes, Form, Packing, Placement, in_group, split_group};
+use crate::types::{DType, Dims, Result, Tuple};
 
 /// An update whose draft is being put together.
 struct Updating<'a> {
@@ -21,6 +21,10 @@ struct Updating<'a> {
     draft: Draft,
     /// The name of the dimension that grows, if it has one.
     grown: Option<String>,
+}
+
+fn span(start: usize, len: usize) -> Index {
+    Index::from(start as isize..(start + len) as isize)
 }
 
 impl Save {
@@ -38,9 +42,8 @@ impl Save {
                 (group.to_owned(), vec![(name.to_owned(), array.clone())])
             }
             Subject::Dataset(dataset) => {
-                let mut dataset = dataset.clone();
-                dataset.give_bounds_their_units();
-                (name.unwrap_or("").to_owned(), Vec::from_iter(dataset.arrays))
+                let arrays = dataset.names().map(|name| (name.to_owned(), dataset.get(name)));
+                (name.unwrap_or("").to_owned(), arrays.collect())
             }
         };
         let form = if arrays.iter().any(|it| it.0.is_empty()) { Form::Bare } else { Form::Members };
@@ -105,10 +108,8 @@ impl Updating<'_> {
                 (start.collect(), Placement::Append(axis))
             }
         };
-        // Bounds that state no units count in those of their time.
-        let owner = stored.coordinates().iter().find(|it| it.attributes.link_to(name));
-        let units = owner.map_or(stored.attributes(), |owner| &owner.attributes);
-        let values = self.converted(&DynArray(Ok(own.clone())), &stored, units)?;
+        let values =
+            self.converted(&DynArray(Ok(own.clone())), &stored.with_inherited_units(name))?;
         self.draft.push(name, &values, placement.clone());
 
         if let Placement::Append(axis) = placement {
@@ -126,8 +127,32 @@ impl Updating<'_> {
                 )));
             }
         }
-        let mut lying = own.coordinates().iter().filter(|it| !it.axes.is_empty());
-        lying.try_for_each(|coordinate| self.coordinate(coordinate, &start, &placement))
+        own.coordinates().iter().try_for_each(|coordinate| match coordinate.axes.is_empty() {
+            true => self.check_scalar(coordinate, &stored, &start, new),
+            false => self.coordinate(coordinate, &start, &placement),
+        })
+    }
+
+    /// Checks a scalar coordinate against what `stored` says of the `shape` elements from `start` on.
+    fn check_scalar(
+        &self,
+        own: &Coordinate,
+        stored: &Built,
+        start: &[usize],
+        shape: &[usize],
+    ) -> Result<()> {
+        let name = own.name.as_str();
+        if let Some(theirs) = stored.coordinates().iter().find(|it| it.name == name) {
+            let window = theirs.axes.iter().map(|&axis| span(start[axis], shape[axis]));
+            let stored = theirs.stored.index(Vec::from_iter(window));
+            let own = Coordinate { stored: own.stored.broadcast(stored.shape()?), ..own.clone() };
+            return self.save.check_agreement(&Coordinate { stored, ..theirs.clone() }, &own);
+        }
+        // Scalar text is saved as an attribute.
+        let Some(text) = stored.attributes().text(name).filter(|_| own.table.is_some()) else {
+            return Ok(());
+        };
+        self.save.check_agreement(&Coordinate::of_texts(name, 0, [text.to_owned()].into()), own)
     }
 
     /// Appends a coordinate that ends where the array does, and checks any other.
@@ -155,23 +180,23 @@ impl Updating<'_> {
             }
             if self.draft.contents.arrays.iter().all(|spec| spec.name != name) {
                 let model = stored.as_stored().0?;
-                let values = self.converted(&own.as_stored(), &model, &stored.attributes)?;
+                let values = self.converted(&own.as_stored(), &model)?;
                 self.draft.push(name, &values, Placement::Append(axis)).is_coordinate = true;
             }
             return Ok(());
         }
-        let range =
-            |(&start, &len): (&usize, &usize)| Index::from(start as isize..(start + len) as isize);
+        let range = |(&start, &len): (&usize, &usize)| span(start, len);
         let window = Vec::from_iter(start.iter().zip(own.stored.shape()?).map(range));
         stored.stored = stored.stored.index(window);
         save.check_agreement(&stored, own)
     }
 
-    /// The numbers that stand for `values` in `stored`, whose times count in `units`.
-    fn converted(&self, values: &DynArray, stored: &Built, units: &Attributes) -> Result<Built> {
-        let (save, at) = (self.save, self.save.origin);
+    /// The numbers that stand for `values` in `stored`.
+    fn converted(&self, values: &DynArray, stored: &Built) -> Result<Built> {
+        let (save, at, units) = (self.save, self.save.origin, stored.attributes());
         let (own, mut values) = (values.built()?.attributes(), values.clone());
-        if TimeUnits::of(own).is_some() && TimeUnits::of(units).is_some() {
+        let are_times = TimeUnits::of(own).is_some() && TimeUnits::of(units).is_some();
+        if are_times {
             values = convert_times(&unpack(&values, at), units, at);
         } else if let (Some(own), Some(stored)) = (own.text("units"), units.text("units"))
             && own != stored
@@ -182,7 +207,21 @@ impl Updating<'_> {
         }
         let name = stored.labels.as_ref().and_then(|labels| labels.name.as_deref());
         let subject = name.map_or_else(|| shown(&save.path), |name| format!("{name:?}"));
-        pack(&values, stored.node.dtype, stored.attributes(), &subject, at)?.0
+        let dtype = stored.node.dtype;
+        let packed = |values: &DynArray| pack(values, dtype, units, &subject, at);
+        // Floats and `int64` mark a missing time in different ways.
+        let (bare, own) = (values.drop_labels(), values.dtype()?);
+        let (is_missing, mark): (_, DynArray) = if are_times
+            && own == DType::I64
+            && dtype.is_float()
+        {
+            (bare.equal(NOT_A_TIME), f64::NAN.into())
+        } else if are_times && own.is_float() && stored.packing(at)? == Packing::none(DType::I64) {
+            (bare.is_nan(), NOT_A_TIME.into())
+        } else {
+            return packed(&values)?.0;
+        };
+        is_missing.if_else(mark, packed(&is_missing.if_else(0, bare))?).0
     }
 
     /// Refuses to leave an array of the group shorter than the dimension that it lies along.
