@@ -87,7 +87,7 @@ class Bench:
         bound = f"x = {x[row.origin]}"
         saved: list[str | Path] = [f"{bound}; {row.expression}", "-o", answer]
         # As on the peers' side, an answer that the row does not save ends in memory.
-        timed = saved if row.is_saved else [f"{bound}; ({row.expression}).persist()"]
+        kept: list[str | Path] = [f"{bound}; ({row.expression}).persist()"]
 
         def once(arguments: list[str | Path]) -> Measurement:
             if answer in arguments:
@@ -96,7 +96,7 @@ class Bench:
             return Measurement(json.loads(stats.read_text())["seconds"], peak)
 
         once(saved)
-        runs = [once(timed) for _ in range(REPEATS)]
+        runs = [once(saved if row.is_saved else kept) for _ in range(REPEATS)]
         return Measurement(min(r.seconds for r in runs), max(r.peak_bytes for r in runs))
 
     def time_peers(self, row: Row) -> dict[str, Measurement]:
