@@ -39,7 +39,7 @@ def write_codecs(group: zarr.Group, version: int) -> None:
     def codec(name: str, **options: Any) -> Any:
         return getattr(module, name)(**options)
 
-    def add(name: str, dtype: str, filters: list[Any], last: list[Any], **options: Any) -> None:
+    def add(name: str, dtype: str, filters: list[Any], last: Any, **options: Any) -> None:
         if version == 2:
             filters, last = filters + last[:-1], last[-1] if last else None
         values = ramp(dtype, SHAPE)
