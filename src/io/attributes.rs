@@ -48,11 +48,11 @@ impl Attributes {
 
         // `_FillValue` is reinterpreted with the data, and `missing_value` is not.
         let fills = self.numbers("_FillValue").iter().map(|fill| {
-            exactly(*fill, stored).map_or(*fill, |fill| Value::new(fill.number(), packed))
+            fill.exactly(stored).map_or(*fill, |fill| Value::new(fill.number(), packed))
         });
         let declared = fills.chain(self.numbers("missing_value").iter().copied());
         let declared: Vec<Value> = declared.filter(|v| !v.number().to_f64().is_nan()).collect();
-        let mut missing: Vec<Value> = declared.iter().filter_map(|&v| exactly(v, packed)).collect();
+        let mut missing: Vec<Value> = declared.iter().filter_map(|&v| v.exactly(packed)).collect();
         missing.sort_by(|a, b| a.bytes().cmp(b.bytes()));
         missing.dedup();
 
@@ -91,11 +91,4 @@ impl Attributes {
         };
         value.map(Some).ok_or_else(|| format!("the attribute {name} is not one number"))
     }
-}
-
-/// `value` as `dtype`, if that holds it with no rounding or wrapping.
-fn exactly(value: Value, dtype: DType) -> Option<Value> {
-    let converted = Value::new(value.number(), dtype);
-    let (before, after) = (value.number(), converted.number());
-    (before.to_f64() == after.to_f64() && before.to_i128() == after.to_i128()).then_some(converted)
 }

@@ -97,6 +97,14 @@ impl Value {
         Self { dtype, bytes }
     }
 
+    /// This value as `dtype`, if that holds it with no rounding or wrapping.
+    pub(crate) fn exactly(self, dtype: DType) -> Option<Self> {
+        let converted = Self::new(self.number(), dtype);
+        let (before, after) = (self.number(), converted.number());
+        (before.to_f64() == after.to_f64() && before.to_i128() == after.to_i128())
+            .then_some(converted)
+    }
+
     pub(crate) fn dtype(self) -> DType {
         self.dtype
     }

@@ -13,7 +13,7 @@ pub(super) const BLOSC_HEADER_BYTES: usize = 16;
 /// The most that Blosc compresses at once, which it counts in an `i32`.
 pub(super) const MAX_BLOSC_BYTES: usize = i32::MAX as usize - BLOSC_HEADER_BYTES;
 /// The largest block that Blosc chooses by itself.
-const BLOSC_BLOCK_BYTES: usize = 1 << 20;
+pub(super) const BLOSC_BLOCK_BYTES: usize = 1 << 20;
 /// The state of a zstd or deflate decoder, rounded up.
 const DECODER_BYTES: usize = 256 << 10;
 

@@ -11,13 +11,11 @@ use flate2::write::GzEncoder;
 use serde_json::Value as Json;
 use zarrs::array::{Array, ArrayBytes, ArrayToBytesCodecTraits, CodecOptions};
 
-use crate::io::zarr::compressor::BLOSC_HEADER_BYTES;
+use crate::io::zarr::compressor::{BLOSC_BLOCK_BYTES, BLOSC_HEADER_BYTES};
 use crate::io::zarr::metadata::name_of;
 
 /// Above the state of deflate, or of zstd at a low level.
 const STATE_BYTES: usize = 3 << 19;
-/// Blosc holds two blocks of at most this size, and its compressors little more.
-const BLOSC_BLOCK_BYTES: usize = 1 << 20;
 /// The highest level of zstd whose state is within [`STATE_BYTES`].
 const MAX_SMALL_ZSTD_LEVEL: i32 = 3;
 /// The state of bzip2's encoder, the largest of those that zarrs runs.
@@ -64,6 +62,7 @@ impl Direct {
                 // Its tables take up to 16 bytes for each of the window's, and 1 GiB at most.
                 STATE_BYTES + (16 * len).min(1 << 30)
             }
+            // Two blocks, and a little for the compressor.
             Some(Compressor::Blosc { .. }) => {
                 2 * len.min(BLOSC_BLOCK_BYTES) + BLOSC_BLOCK_BYTES / 4
             }
