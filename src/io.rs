@@ -1,4 +1,4 @@
-//! Arrays in files: what the engine asks of a format, and one folder a format.
+//! Arrays and tables in files: what the engine asks of a format, and one folder a format.
 
 mod attributes;
 mod catalog;
@@ -25,6 +25,8 @@ mod packing;
 mod pattern;
 mod plain;
 pub(crate) mod remote;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 mod runs;
 mod sink;
 mod source;

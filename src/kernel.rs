@@ -7,4 +7,6 @@ pub(crate) mod panel;
 pub(crate) mod program;
 pub(crate) mod reducer;
 pub(crate) mod reduction;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 pub(crate) mod simd;

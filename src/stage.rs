@@ -5,6 +5,8 @@ mod fold;
 mod footprint;
 mod merge;
 mod pass;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 mod strided;
 
 pub(crate) use destination::Outlet;

@@ -1,11 +1,15 @@
 //! Intermediate results. Each is written once by one stage, and freed with its last reader.
 
+#[cfg(feature = "tables")]
+mod exchange;
 mod pieces;
 mod shelf;
 mod whole;
 
 use std::sync::Arc;
 
+#[cfg(feature = "tables")]
+pub(crate) use exchange::{Exchange, Extent};
 pub(crate) use pieces::Pieces;
 pub(crate) use shelf::{Shelf, Spill};
 pub(crate) use whole::Whole;

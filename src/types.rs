@@ -1,5 +1,9 @@
 //! The vocabulary of every layer: dtypes, boxes of indices, grids and errors.
 
+#[cfg(feature = "tables")]
+mod batch;
+#[cfg(feature = "tables")]
+mod column;
 mod cuts;
 mod dtype;
 mod element;
@@ -17,6 +21,10 @@ pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use value::Number;
 
+#[cfg(feature = "tables")]
+pub(crate) use batch::{Batch, plain};
+#[cfg(feature = "tables")]
+pub(crate) use column::{TypeName, canonical, common_type, field, position};
 pub(crate) use cuts::Cuts;
 pub(crate) use element::with_element;
 pub(crate) use error::Origin;

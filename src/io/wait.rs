@@ -7,7 +7,10 @@ use std::sync::Arc;
 pub(crate) trait Host: Send + Sync {
     fn release_core(&self);
     fn claim_core(&self);
-    #[cfg_attr(not(feature = "remote"), expect(dead_code, reason = "only remote stores wait"))]
+    #[cfg_attr(
+        not(any(feature = "remote", feature = "tables")),
+        expect(dead_code, reason = "nothing waits")
+    )]
     fn is_cancelled(&self) -> bool;
 }
 
@@ -24,7 +27,7 @@ pub(crate) fn hosted<R>(host: Arc<dyn Host>, task: impl FnOnce() -> R) -> R {
 }
 
 /// Runs `wait` without a core. It should give up soon after its argument turns true.
-#[cfg(feature = "remote")]
+#[cfg(any(feature = "remote", feature = "tables"))]
 pub(super) fn waiting<R>(wait: impl FnOnce(&dyn Fn() -> bool) -> R) -> R {
     let Some(host) = HOST.with_borrow(Clone::clone) else { return wait(&|| false) };
     host.release_core();

@@ -17,6 +17,8 @@ struct Counts {
     reserved: usize,
     /// The part of `reserved` that outlives its computation, so waiting for it is pointless.
     pinned: usize,
+    /// The part that running computations hold while they ask for more, so waiting for it could deadlock.
+    held: usize,
     peak: usize,
     waiters: usize,
 }
@@ -25,7 +27,15 @@ struct Counts {
 pub(crate) struct Reservation {
     budget: Arc<Budget>,
     bytes: usize,
-    pinned: bool,
+    term: Term,
+}
+
+/// How long a reservation lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Term {
+    Stage,
+    Held,
+    Pinned,
 }
 
 /// Half of the smaller of physical memory and the cgroup's limit.
@@ -99,6 +109,22 @@ impl Budget {
         Some(self.grant(&mut counts, bytes))
     }
 
+    /// What no computation holds from stage to stage.
+    #[cfg(feature = "tables")]
+    pub(crate) fn unheld(&self) -> usize {
+        let counts = self.counts();
+        self.limit.saturating_sub(counts.pinned + counts.held)
+    }
+
+    /// Reserves `bytes` for longer than a stage, if they are free now.
+    #[cfg(feature = "tables")]
+    pub(crate) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+        let mut reservation = self.try_reserve(bytes)?;
+        reservation.term = Term::Held;
+        self.counts().held += bytes;
+        Some(reservation)
+    }
+
     /// Counts `bytes` even past the limit.
     pub(crate) fn overdraw(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.grant(&mut self.counts(), bytes)
@@ -107,7 +133,7 @@ impl Budget {
     fn grant(self: &Arc<Self>, counts: &mut Counts, bytes: usize) -> Reservation {
         counts.reserved += bytes;
         counts.peak = counts.peak.max(counts.reserved);
-        Reservation { budget: Arc::clone(self), bytes, pinned: false }
+        Reservation { budget: Arc::clone(self), bytes, term: Term::Stage }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -125,7 +151,7 @@ impl Reservation {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
         self.budget.counts().pinned += bytes;
-        Self { budget: Arc::clone(&self.budget), bytes, pinned: true }
+        Self { budget: Arc::clone(&self.budget), bytes, term: Term::Pinned }
     }
 }
 
@@ -133,7 +159,11 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         let mut counts = self.budget.counts();
         counts.reserved -= self.bytes;
-        counts.pinned -= if self.pinned { self.bytes } else { 0 };
+        match self.term {
+            Term::Stage => {}
+            Term::Held => counts.held -= self.bytes,
+            Term::Pinned => counts.pinned -= self.bytes,
+        }
         if counts.waiters > 0 {
             self.budget.released.notify_all();
         }

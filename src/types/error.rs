@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Panic,
 }
 
-/// Why an array could not be built or computed.
+/// Why an array or a table could not be built or computed.
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -39,6 +39,16 @@ struct Details {
     kind: ErrorKind,
     cause: String,
     origin: Option<Origin>,
+    #[cfg(feature = "tables")]
+    signal: Option<Signal>,
+}
+
+/// What an error means that the engine acts on, and users never see.
+#[cfg(feature = "tables")]
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Signal {
+    Enough,
+    Replan,
 }
 
 /// The call in the user's program that built an operation.
@@ -62,7 +72,13 @@ impl Origin {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self(Arc::new(Details { kind, cause: cause.to_string(), origin: None }))
+        Self(Arc::new(Details {
+            kind,
+            cause: cause.to_string(),
+            origin: None,
+            #[cfg(feature = "tables")]
+            signal: None,
+        }))
     }
 
     /// A failed system call on `subject`, usually a path.
@@ -102,6 +118,33 @@ impl Error {
     /// Where the program called the operation at fault.
     pub fn location(&self) -> Option<&'static Location<'static>> {
         self.0.origin.map(|origin| origin.place)
+    }
+}
+
+#[cfg(feature = "tables")]
+impl Error {
+    /// No more rows are wanted.
+    pub(crate) fn enough() -> Self {
+        Self::new(ErrorKind::Cancelled, "no more rows are wanted").signalling(Signal::Enough)
+    }
+
+    /// `subject` has learnt something that the plan did not know, so the computation starts again.
+    pub(crate) fn replan(subject: impl fmt::Display) -> Self {
+        let cause = format_args!("{subject}: its types or rows keep changing as it is read");
+        Self::new(ErrorKind::Format, cause).signalling(Signal::Replan)
+    }
+
+    pub(crate) fn is_enough(&self) -> bool {
+        self.0.signal == Some(Signal::Enough)
+    }
+
+    pub(crate) fn is_replan(&self) -> bool {
+        self.0.signal == Some(Signal::Replan)
+    }
+
+    fn signalling(mut self, signal: Signal) -> Self {
+        Arc::make_mut(&mut self.0).signal = Some(signal);
+        self
     }
 }
 

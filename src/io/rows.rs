@@ -1,0 +1,11 @@
+//! Tables in files: what the engine asks of a format, and one module a format.
+
+mod flow;
+mod source;
+mod target;
+mod turns;
+
+pub(crate) use flow::{Consumer, Control, Drain, Emit, Parts, Sizes, Task};
+pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
+pub(crate) use target::{RowSink, RowTarget};
+pub(crate) use turns::Turns;

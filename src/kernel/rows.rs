@@ -1,0 +1,7 @@
+//! Loops over Arrow columns.
+
+pub(crate) mod aggregate;
+pub(crate) mod evaluator;
+pub(crate) mod function;
+pub(crate) mod term;
+pub(crate) mod window;
