@@ -1,5 +1,6 @@
 //! Tables in files: what the engine asks of a format, and one module a format.
 
+mod file;
 mod flow;
 mod source;
 mod target;

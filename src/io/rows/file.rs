@@ -1,0 +1,121 @@
+//! The bytes of one file, on disk or in a remote store, which many threads read at once.
+//!
+//! It never gives bytes of another file than the one that was opened: a change is an error. However
+//! many there are, only a few hold a descriptor.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::io::handles::{Handle, Version};
+use crate::io::input::{malformed, read_error};
+#[cfg(feature = "remote")]
+use crate::io::remote::{Client, Span};
+use crate::io::{os, remote};
+use crate::types::{Error, Result};
+
+/// Enough for the longest signature, which is SQLite's.
+const HEAD_BYTES: usize = 16;
+
+#[derive(Clone)]
+pub(crate) struct InputFile {
+    place: Place,
+    name: Arc<str>,
+    len: u64,
+    head: [u8; HEAD_BYTES],
+}
+
+#[derive(Clone)]
+enum Place {
+    Local(Arc<Handle>),
+    /// With the tag that the object had when it was opened.
+    #[cfg(feature = "remote")]
+    Remote(Client, Option<Arc<str>>),
+}
+
+impl InputFile {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let name = remote::shown(path);
+        if remote::is_url(path) {
+            #[cfg(feature = "remote")]
+            return Self::of_object(Client::open(path).map_err(|it| read_error(&name, it))?, &name);
+            #[cfg(not(feature = "remote"))]
+            return Err(remote::compiled_out(path));
+        }
+        crate::io::staging::recover(path);
+        // Opening a pipe would wait for a writer.
+        if !path.metadata().map_err(|error| Error::io(&name, error))?.is_file() {
+            return Err(malformed(name, "not a regular file"));
+        }
+        let handle = Handle::new(path, Version::open)?;
+        let (len, mut head) = (handle.version.bytes(), [0; HEAD_BYTES]);
+        let file = Self { place: Place::Local(handle), name: name.into(), len, head };
+        file.read_at(0, &mut head[..file.head().len()])?;
+        Ok(Self { head, ..file })
+    }
+
+    /// The object that `client` points at. It takes one request.
+    #[cfg(feature = "remote")]
+    pub(super) fn of_object(client: Client, name: &str) -> Result<Self> {
+        let mut head = [0; HEAD_BYTES];
+        let fetched = match client.get("", Span::Range(0..HEAD_BYTES as u64), &mut head) {
+            // An empty object has no range.
+            Err(error) if error.to_string().contains("416") => client.get("", Span::Whole, &mut []),
+            fetched => fetched,
+        };
+        let fetched = fetched.and_then(|it| it.ok_or(io::ErrorKind::NotFound.into()));
+        let fetched = fetched.map_err(|error| read_error(name, error))?;
+        let place = Place::Remote(client, fetched.tag.map(Into::into));
+        Ok(Self { place, name: name.into(), len: fetched.size, head })
+    }
+
+    /// The path, as messages show it.
+    pub(crate) fn name(&self) -> String {
+        self.name.to_string()
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// The first 16 bytes, or all if there are fewer. It reads nothing.
+    pub(crate) fn head(&self) -> &[u8] {
+        &self.head[..self.len.min(HEAD_BYTES as u64) as usize]
+    }
+
+    /// Whether each read is a request, so that reads should be few and large.
+    pub(crate) fn is_remote(&self) -> bool {
+        !matches!(self.place, Place::Local(_))
+    }
+
+    /// What one read allocates.
+    pub(crate) fn request_bytes(&self) -> usize {
+        match self.place {
+            Place::Local(_) => 0,
+            #[cfg(feature = "remote")]
+            Place::Remote(..) => Client::REQUEST_BYTES,
+        }
+    }
+
+    /// Fills `buffer` from `offset`. To reach past the end is an error.
+    pub(crate) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let failed = |error| read_error(&self.name, error);
+        if offset.saturating_add(buffer.len() as u64) > self.len {
+            return Err(failed(io::ErrorKind::UnexpectedEof.into()));
+        }
+        match &self.place {
+            _ if buffer.is_empty() => Ok(()),
+            Place::Local(handle) => os::read_at(&*handle.get()?, buffer, offset).map_err(failed),
+            #[cfg(feature = "remote")]
+            Place::Remote(client, tag) => {
+                let span = Span::Range(offset..offset + buffer.len() as u64);
+                let fetched = client.get("", span, buffer).map_err(failed)?;
+                let expected = (buffer.len(), self.len, tag.as_deref());
+                if fetched.is_some_and(|it| (it.len, it.size, it.tag.as_deref()) == expected) {
+                    return Ok(());
+                }
+                Err(malformed(&self.name, "replaced or changed since it was opened; open it again"))
+            }
+        }
+    }
+}
