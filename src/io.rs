@@ -44,6 +44,8 @@ pub use output::Codec;
 pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
+#[cfg(feature = "tables")]
+pub(crate) use handles::lock;
 pub(crate) use input::split_dataset;
 #[cfg(feature = "libhdf5")]
 pub(crate) use libhdf5::HeldDataset;

@@ -9,7 +9,7 @@ mod whole;
 use std::sync::Arc;
 
 #[cfg(feature = "tables")]
-pub(crate) use exchange::{Exchange, Extent};
+pub(crate) use exchange::{Exchange, Extent, Scatterer};
 pub(crate) use pieces::Pieces;
 pub(crate) use shelf::{Shelf, Spill};
 pub(crate) use whole::Whole;

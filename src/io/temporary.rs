@@ -40,6 +40,11 @@ impl TemporaryFile {
         os::write_at(&self.file, data, offset as u64).map_err(|error| failure(&self.folder, error))
     }
 
+    #[cfg(feature = "tables")]
+    pub(crate) fn read_bytes(&self, offset: usize, out: &mut [u8]) -> Result<()> {
+        os::read_at(&self.file, out, offset as u64).map_err(|error| failure(&self.folder, error))
+    }
+
     /// Reads `region` of the row-major array of `shape` that starts at byte `offset`.
     pub(crate) fn read(
         &self,

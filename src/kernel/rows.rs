@@ -3,5 +3,8 @@
 pub(crate) mod aggregate;
 pub(crate) mod evaluator;
 pub(crate) mod function;
+pub(crate) mod pack;
+pub(crate) mod pile;
+pub(crate) mod scatter;
 pub(crate) mod term;
 pub(crate) mod window;

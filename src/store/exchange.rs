@@ -1,38 +1,193 @@
 //! Rows that the tasks of one stage cut into partitions, for later tasks to read one partition each.
 
-use std::sync::Arc;
+mod blob;
+mod scatterer;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_schema::DataType;
+use blob::{Blob, Blobs};
+pub(crate) use scatterer::Scatterer;
 
 use super::Spill;
+use crate::io::lock;
 use crate::io::rows::{Emit, Task};
-use crate::types::{Batch, Error, ErrorKind, Result};
+use crate::kernel::rows::pack::{Block, Fetch, View, concat};
+use crate::kernel::rows::pile::{Pile, Share};
+use crate::memory::Buffer;
+use crate::types::{Batch, Result};
 
 /// Runs stay in memory while the [`Spill`] allows, and go to one unnamed file after that. Where they
 /// lie changes neither the rows nor how they are cut into batches.
-pub(crate) struct Exchange {}
+///
+/// All runs have the same types, and all are put before any is read. A run is copied, so it keeps
+/// nothing else alive. What is read of a run in memory is not copied.
+pub(crate) struct Exchange {
+    blobs: Blobs,
+    types: OnceLock<Vec<DataType>>,
+    arriving: Mutex<Vec<Run>>,
+    /// In order, from the first read on.
+    runs: OnceLock<Vec<Run>>,
+    extents: Mutex<Vec<Extent>>,
+}
 
-/// The size of a partition, which does not depend on where it lies.
-#[derive(Clone, Copy, Default)]
+struct Run {
+    task: usize,
+    extent: Extent,
+    block: Blob,
+    /// Where its partitions start, unless there is only one.
+    index: OnceLock<Blob>,
+}
+
+/// The size of some rows with no dictionary, which does not depend on where they lie.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Extent {
     pub(crate) rows: usize,
     pub(crate) bytes: usize,
 }
 
+impl std::ops::AddAssign for Extent {
+    fn add_assign(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.bytes += other.bytes;
+    }
+}
+
 impl Exchange {
-    pub(crate) fn new(_spill: &Arc<Spill>, _partitions: usize) -> Self {
-        Self {}
+    pub(crate) fn new(spill: &Arc<Spill>, partitions: usize) -> Self {
+        let (types, arriving, runs) = Default::default();
+        let extents = vec![Extent::default(); partitions].into();
+        Self { blobs: Blobs::new(spill), types, arriving, runs, extents }
+    }
+
+    pub(crate) fn partitions(&self) -> usize {
+        lock(&self.extents).len()
     }
 
     /// Adds a run, whose rows `starts[p]..starts[p + 1]` belong to partition `p`. A task may add many.
-    pub(crate) fn put(&self, _task: Task, _run: Batch, _starts: &[usize]) -> Result<()> {
-        Err(Error::new(ErrorKind::Value, "NOT BUILT"))
+    /// It takes as much memory again as the run has with no dictionary.
+    pub(crate) fn put(&self, task: Task, run: Batch, starts: &[usize]) -> Result<()> {
+        self.put_block(task, Block::new(vec![run], None, starts.len() - 1)?, starts)
     }
 
-    pub(crate) fn extent(&self, _partition: usize) -> Extent {
-        Extent::default()
+    /// As [`put`](Self::put), with no copy. A block with no rows is left out.
+    pub(crate) fn put_block(&self, task: Task, block: Block, starts: &[usize]) -> Result<()> {
+        let Block { buffer, len, rows, types } = block;
+        if rows == 0 {
+            return Ok(());
+        }
+        let (buffer, types) = (Arc::new(buffer), self.types.get_or_init(|| types));
+        let index = OnceLock::new();
+        let extent = self.index(task, &View::new(&buffer, types)?, starts, &index)?;
+        let block = self.blobs.put(task, buffer, len)?;
+        lock(&self.arriving).push(Run { task: task.number, extent, block, index });
+        Ok(())
     }
 
-    /// Gives a partition's share of each run, in the order of the tasks and then of their puts. It can be read many times.
-    pub(crate) fn read(&self, _partition: usize, _emit: Emit) -> Result<()> {
-        Err(Error::new(ErrorKind::Value, "NOT BUILT"))
+    /// Turns one partition into `partitions`, all empty until each run has been [`cut`](Self::cut).
+    pub(crate) fn divide(&self, partitions: usize) {
+        *lock(&self.extents) = vec![Extent::default(); partitions];
+    }
+
+    /// Says where the partitions of a run start, once the exchange is [divided](Self::divide).
+    pub(crate) fn cut(&self, task: Task, run: usize, starts: &[usize]) -> Result<()> {
+        let run = &self.ordered()[run];
+        self.index(task, &View::new(&run.block, self.types())?, starts, &run.index).map(drop)
+    }
+
+    pub(crate) fn extent(&self, partition: usize) -> Extent {
+        lock(&self.extents)[partition]
+    }
+
+    /// How many runs there are. They are numbered in the order of the tasks and then of their puts.
+    pub(crate) fn runs(&self) -> usize {
+        self.ordered().len()
+    }
+
+    /// The size of a run over all partitions.
+    pub(crate) fn run_extent(&self, run: usize) -> Extent {
+        self.ordered()[run].extent
+    }
+
+    /// Gives a partition's share of each run, in order. It can be read many times.
+    pub(crate) fn read(&self, partition: usize, emit: Emit) -> Result<()> {
+        (0..self.runs()).try_for_each(|run| self.read_run(run, partition, emit))
+    }
+
+    /// Gives a partition's share of one run as one batch, unless it is empty.
+    pub(crate) fn read_run(&self, run: usize, partition: usize, emit: Emit) -> Result<()> {
+        let rows = self.rows_of(run, partition)?;
+        if rows.is_empty() { Ok(()) } else { emit(self.read_rows(run, rows, None)?) }
+    }
+
+    /// Gives a partition's share of `runs` in batches of about `bytes` at most, with small shares
+    /// joined. It holds three times that, and one share.
+    pub(crate) fn read_batches(
+        &self,
+        runs: Range<usize>,
+        partition: usize,
+        bytes: usize,
+        emit: Emit,
+    ) -> Result<()> {
+        let mut pile = Pile::new(Share { bytes, row_bytes: size_of::<u64>() });
+        let mut full = |batches| emit(concat(batches)?);
+        for run in runs {
+            self.read_run(run, partition, &mut |batch| pile.push(batch, &mut full))?;
+        }
+        pile.flush(&mut full)
+    }
+
+    /// Some rows of a run: the columns at `positions`, or all.
+    pub(crate) fn read_rows(
+        &self,
+        run: usize,
+        rows: Range<usize>,
+        positions: Option<&[usize]>,
+    ) -> Result<Batch> {
+        View::new(&self.ordered()[run].block, self.types())?.rows(rows, positions)
+    }
+
+    fn rows_of(&self, run: usize, partition: usize) -> Result<Range<usize>> {
+        let run = &self.ordered()[run];
+        let Some(index) = run.index.get() else { return Ok(0..run.extent.rows) };
+        let bytes = index.fetch(partition * size_of::<usize>(), size_of::<[usize; 2]>())?;
+        let [start, end]: [usize; 2] = bytemuck::pod_read_unaligned(&bytes);
+        Ok(start..end)
+    }
+
+    /// Stores `starts` in `index` and counts the partitions. Gives their total.
+    fn index(
+        &self,
+        task: Task,
+        view: &View,
+        starts: &[usize],
+        index: &OnceLock<Blob>,
+    ) -> Result<Extent> {
+        if starts.len() > 2 {
+            let mut buffer = Buffer::new(size_of_val(starts))?;
+            buffer.bytes_mut().copy_from_slice(bytemuck::cast_slice(starts));
+            let blob = self.blobs.put(task, Arc::new(buffer), size_of_val(starts))?;
+            index.get_or_init(|| blob);
+        }
+        let (sizes, mut total) = (view.sizes(starts)?, Extent::default());
+        for (at, (extent, bytes)) in lock(&self.extents).iter_mut().zip(sizes).enumerate() {
+            let share = Extent { rows: starts[at + 1] - starts[at], bytes };
+            *extent += share;
+            total += share;
+        }
+        Ok(total)
+    }
+
+    fn types(&self) -> &[DataType] {
+        self.types.get().map_or(&[], |types| types)
+    }
+
+    fn ordered(&self) -> &[Run] {
+        self.runs.get_or_init(|| {
+            let mut runs = std::mem::take(&mut *lock(&self.arriving));
+            runs.sort_by_key(|run| run.task);
+            runs
+        })
     }
 }

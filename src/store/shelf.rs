@@ -31,6 +31,33 @@ impl Spill {
         self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
         Some(reservation)
     }
+
+    /// Admits `bytes` that stay from round to round.
+    #[cfg(feature = "tables")]
+    pub(super) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Allowed> {
+        self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
+        let allowed = Allowed { spill: Arc::clone(self), bytes, held: self.budget.hold(bytes) };
+        allowed.held.is_some().then_some(allowed)
+    }
+
+    pub(super) fn create_file(&self) -> Result<TemporaryFile> {
+        TemporaryFile::create(self.folder.as_deref())
+    }
+}
+
+/// Bytes that return to the allowance and the budget when this is dropped.
+#[cfg(feature = "tables")]
+pub(super) struct Allowed {
+    spill: Arc<Spill>,
+    bytes: usize,
+    held: Option<Reservation>,
+}
+
+#[cfg(feature = "tables")]
+impl Drop for Allowed {
+    fn drop(&mut self) {
+        self.spill.allow(self.bytes);
+    }
 }
 
 pub(crate) struct Shelf {
@@ -110,8 +137,7 @@ impl Shelf {
     }
 
     fn file(&self) -> Result<&TemporaryFile> {
-        let create = || TemporaryFile::create(self.spill.folder.as_deref());
-        self.file.get_or_init(create).as_ref().map_err(Clone::clone)
+        self.file.get_or_init(|| self.spill.create_file()).as_ref().map_err(Clone::clone)
     }
 }
 

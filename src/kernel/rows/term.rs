@@ -45,7 +45,7 @@ impl Term {
     }
 
     /// Every distinct subterm, itself included, operands before their users.
-    pub(crate) fn subterms(self: &TermRef) -> Vec<&TermRef> {
+    pub(crate) fn subterms(self: &Arc<Self>) -> Vec<&TermRef> {
         let (mut seen, mut order) = (foldhash::HashSet::default(), Vec::new());
         let mut path = vec![(self, 0)];
         while let Some((term, next)) = path.pop() {
@@ -60,7 +60,7 @@ impl Term {
     }
 
     /// The names that it reads, perhaps with repeats.
-    pub(crate) fn columns(self: &TermRef) -> impl Iterator<Item = &str> {
+    pub(crate) fn columns(self: &Arc<Self>) -> impl Iterator<Item = &str> {
         self.subterms().into_iter().filter_map(|term| term.as_column())
     }
 

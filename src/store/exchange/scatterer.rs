@@ -1,0 +1,52 @@
+//! Collecting a task's batches into runs, so that each partition's share of a run is worth a read.
+
+use super::Exchange;
+use crate::io::rows::Task;
+use crate::kernel::rows::pack::Block;
+use crate::kernel::rows::pile::{Pile, Share};
+use crate::kernel::rows::scatter::scatter;
+use crate::types::{Batch, Result};
+
+/// A row's partition and its place in the run.
+const ROW_BYTES: usize = 2 * size_of::<u32>();
+
+pub(crate) struct Scatterer<'a> {
+    exchange: &'a Exchange,
+    task: Task<'a>,
+    pile: Pile,
+    /// Of the rows that are not yet in a run.
+    partitions: Vec<u32>,
+}
+
+impl<'a> Scatterer<'a> {
+    /// The most that one holds whose runs have `run_bytes`.
+    pub(crate) fn heap_bytes(run_bytes: usize) -> usize {
+        4 * run_bytes
+    }
+
+    pub(crate) fn new(exchange: &'a Exchange, task: Task<'a>, run_bytes: usize) -> Self {
+        let pile = Pile::new(Share { bytes: run_bytes, row_bytes: ROW_BYTES });
+        Self { exchange, task, pile, partitions: Vec::new() }
+    }
+
+    /// `partitions` has a number a row, or is empty if the exchange has one partition.
+    pub(crate) fn push(&mut self, batch: Batch, partitions: &[u32]) -> Result<()> {
+        self.partitions.extend_from_slice(partitions);
+        self.pile.push(batch, &mut |all| put(self.exchange, self.task, all, &mut self.partitions))
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.pile.flush(&mut |all| put(self.exchange, self.task, all, &mut self.partitions))
+    }
+}
+
+fn put(exchange: &Exchange, task: Task, run: Vec<Batch>, partitions: &mut Vec<u32>) -> Result<()> {
+    let (rows, count) = (run.iter().map(|batch| batch.rows).sum(), exchange.partitions());
+    if count == 1 {
+        partitions.clear();
+        return exchange.put_block(task, Block::new(run, None, 1)?, &[0, rows]);
+    }
+    let (order, starts) = scatter(&partitions[..rows], count);
+    partitions.drain(..rows);
+    exchange.put_block(task, Block::new(run, Some(&order), count)?, &starts)
+}
