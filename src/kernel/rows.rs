@@ -3,6 +3,7 @@
 pub(crate) mod aggregate;
 pub(crate) mod evaluator;
 pub(crate) mod function;
+pub(crate) mod keys;
 pub(crate) mod pack;
 pub(crate) mod pile;
 pub(crate) mod scatter;
