@@ -41,6 +41,8 @@ mod array;
 pub mod cli;
 mod compute;
 mod diagnostics;
+#[cfg(feature = "tables")]
+mod frame;
 mod graph;
 mod io;
 mod kernel;
@@ -65,6 +67,11 @@ pub use array::{
     Scalar, Scope, Select, keepdims, scope,
 };
 pub use compute::{Compute, Runtime, RuntimeBuilder};
+#[cfg(feature = "tables")]
+pub use frame::{
+    Cell, Expr, Rolling, TextExpr, Then, TimeExpr, When, coalesce, col, duration, len, lit,
+    map_columns, null, random, row_index, when,
+};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
 pub use types::{DType, Element, Error, ErrorKind, Number, Result};

@@ -8,6 +8,9 @@ pub use crate::array::{Dataset, DynArray, DynData, Index, LazyArray, Scalar, Sel
 #[doc(no_inline)]
 pub use crate::compute::{Compute, Runtime};
 #[doc(no_inline)]
+#[cfg(feature = "tables")]
+pub use crate::frame::{Expr, coalesce, col, duration, len, lit, null, row_index, when};
+#[doc(no_inline)]
 pub use crate::io::Codec;
 #[doc(no_inline)]
 pub use crate::types::DType;

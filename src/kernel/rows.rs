@@ -3,7 +3,9 @@
 pub(crate) mod aggregate;
 pub(crate) mod evaluator;
 pub(crate) mod function;
+pub(crate) mod interval;
 pub(crate) mod keys;
+pub(crate) mod layout;
 pub(crate) mod pack;
 pub(crate) mod pile;
 pub(crate) mod scatter;

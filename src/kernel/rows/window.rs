@@ -15,7 +15,11 @@ pub(crate) enum Window {
     },
     /// Takes the value from this many rows earlier or, if negative, later.
     Shift(i64),
+    /// Of `Sum`, `Min` or `Max`.
     Cumulative(Aggregate),
+    CumulativeProduct,
+    /// Replaces null and NaN by the last value that is neither.
+    ForwardFill,
     /// Over this row and those before it.
     Rolling {
         aggregate: Aggregate,
