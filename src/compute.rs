@@ -2,6 +2,8 @@
 
 mod evaluate;
 mod lazy;
+#[cfg(feature = "tables")]
+mod rounds;
 mod runtime;
 
 pub use lazy::Compute;
@@ -9,3 +11,5 @@ pub use runtime::{Runtime, RuntimeBuilder};
 
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};
+#[cfg(feature = "tables")]
+pub(crate) use rounds::{persist_rows, schema_of};

@@ -1,8 +1,22 @@
 //! Tables that are computed lazily.
 
+mod columns;
+mod convert;
 mod expr;
+mod group;
+mod join;
+mod lazy;
+mod lift;
+mod rows;
+mod table;
 
+pub use columns::IntoExpr;
 pub use expr::{
     Cell, Expr, Rolling, TextExpr, Then, TimeExpr, When, coalesce, col, duration, len, lit,
     map_columns, null, random, row_index, when,
 };
+pub use group::GroupBy;
+pub use join::Join;
+pub use lazy::{LazyFrame, RowCount};
+pub use rows::SortBy;
+pub use table::Table;

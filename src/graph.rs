@@ -8,6 +8,8 @@ mod map;
 mod node;
 mod reduce;
 mod resident;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 mod view;
 
 pub(crate) use node::{Node, NodeRef, Op, Shared};

@@ -58,6 +58,8 @@ mod types;
 #[cfg(feature = "libhdf5")]
 pub use hdf5;
 pub use ndarray;
+#[cfg(feature = "tables")]
+pub use {arrow_array, arrow_schema};
 
 #[cfg(feature = "libhdf5")]
 pub use array::SaveHdf5;
@@ -68,10 +70,7 @@ pub use array::{
 };
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 #[cfg(feature = "tables")]
-pub use frame::{
-    Cell, Expr, Rolling, TextExpr, Then, TimeExpr, When, coalesce, col, duration, len, lit,
-    map_columns, null, random, row_index, when,
-};
+pub use frame::*;
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
 pub use types::{DType, Element, Error, ErrorKind, Number, Result};

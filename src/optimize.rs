@@ -4,6 +4,8 @@
 
 mod constant_cast;
 mod constant_power;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;

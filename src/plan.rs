@@ -14,6 +14,8 @@ mod lower;
 mod patch;
 mod place;
 mod pressure;
+#[cfg(feature = "tables")]
+pub(crate) mod rows;
 mod survey;
 mod sweeps;
 mod tiling;

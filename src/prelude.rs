@@ -9,7 +9,9 @@ pub use crate::array::{Dataset, DynArray, DynData, Index, LazyArray, Scalar, Sel
 pub use crate::compute::{Compute, Runtime};
 #[doc(no_inline)]
 #[cfg(feature = "tables")]
-pub use crate::frame::{Expr, coalesce, col, duration, len, lit, null, row_index, when};
+pub use crate::frame::{
+    Expr, Join, LazyFrame, SortBy, Table, coalesce, col, duration, len, lit, null, row_index, when,
+};
 #[doc(no_inline)]
 pub use crate::io::Codec;
 #[doc(no_inline)]

@@ -22,9 +22,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use value::Number;
 
 #[cfg(feature = "tables")]
-pub(crate) use batch::{Batch, plain};
+pub(crate) use batch::{Batch, conform, plain};
 #[cfg(feature = "tables")]
-pub(crate) use column::{TypeName, canonical, common_type, field, position};
+pub(crate) use column::{TypeName, canonical, check_distinct, common_type, field, position};
 pub(crate) use cuts::Cuts;
 pub(crate) use element::with_element;
 pub(crate) use error::Origin;

@@ -64,6 +64,10 @@ impl DynArray {
         self.0.as_ref().map_err(Error::clone)
     }
 
+    pub(crate) fn node(&self) -> Result<NodeRef> {
+        Ok(self.built()?.node.clone())
+    }
+
     /// Builds on this array, or passes its error on.
     pub(super) fn then(&self, build: impl FnOnce(&Built) -> Result<Built>) -> Self {
         Self(self.built().and_then(build))
@@ -169,7 +173,7 @@ impl Compute for DynArray {
     type Output = DynData;
 
     fn request(&self, requests: &mut Requests) -> Result<()> {
-        requests.push(self.built()?.node.clone());
+        requests.push(self.node()?);
         Ok(())
     }
 

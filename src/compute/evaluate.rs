@@ -159,7 +159,11 @@ fn borrow_lent<'a>(dag: &'a Dag) -> Result<Vec<Reader<'a>>> {
 }
 
 /// Waits for other computations to leave `bytes`. A nested one would wait for its own ancestors.
-fn reserve(runtime: &Runtime, bytes: usize, context: &schedule::Context) -> Result<Reservation> {
+pub(super) fn reserve(
+    runtime: &Runtime,
+    bytes: usize,
+    context: &schedule::Context,
+) -> Result<Reservation> {
     let (budget, is_nested) = (runtime.budget(), Runtime::is_nested());
     if is_nested && bytes <= NEGLIGIBLE_BYTES {
         return Ok(budget.overdraw(bytes));

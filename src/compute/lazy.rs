@@ -1,7 +1,11 @@
 //! The trait that all lazy values share, and its forms for tuples and vectors.
 
+#[cfg(feature = "tables")]
+use super::rounds::{self, Collected};
 use super::{Runtime, evaluate};
 use crate::graph::NodeRef;
+#[cfg(feature = "tables")]
+use crate::graph::rows::RowsRef;
 use crate::memory::Dense;
 use crate::types::{Error, ErrorKind, Result};
 
@@ -17,8 +21,8 @@ pub trait Compute {
 
     /// Evaluates on `runtime`.
     fn compute_on(&self, runtime: &Runtime) -> Result<Self::Output> {
-        let results = evaluate::compute(&Requests::of(self)?.0, runtime)?;
-        self.take_output(&mut Results(results.into_iter()))
+        let mut results = runtime.as_current(|| Requests::of(self)?.run(runtime))?;
+        self.take_output(&mut results)
     }
 
     /// Describes the stages that [`compute`](Self::compute) would run, and runs none.
@@ -28,7 +32,7 @@ pub trait Compute {
 
     /// Describes the stages that [`compute_on`](Self::compute_on) would run, and runs none.
     fn explain_on(&self, runtime: &Runtime) -> Result<String> {
-        evaluate::explain(&Requests::of(self)?.0, runtime)
+        runtime.as_current(|| Requests::of(self)?.explain(runtime))
     }
 
     /// Adds the roots of this value, or gives the error that building it met.
@@ -41,27 +45,78 @@ pub trait Compute {
 }
 
 /// The roots of one computation.
-pub struct Requests(Vec<NodeRef>);
+#[derive(Default)]
+pub struct Requests {
+    arrays: Vec<NodeRef>,
+    #[cfg(feature = "tables")]
+    tables: Vec<RowsRef>,
+}
 
 /// The values of those roots, in order.
-pub struct Results(std::vec::IntoIter<Dense>);
+#[derive(Default)]
+pub struct Results {
+    arrays: std::vec::IntoIter<Dense>,
+    #[cfg(feature = "tables")]
+    tables: std::vec::IntoIter<Collected>,
+}
 
 impl Requests {
     fn of(value: &(impl Compute + ?Sized)) -> Result<Self> {
-        let mut requests = Self(Vec::new());
+        let mut requests = Self::default();
         value.request(&mut requests)?;
         Ok(requests)
     }
 
     pub(crate) fn push(&mut self, root: NodeRef) {
-        self.0.push(root);
+        self.arrays.push(root);
+    }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn push_table(&mut self, root: RowsRef) {
+        self.tables.push(root);
+    }
+
+    fn run(self, runtime: &Runtime) -> Result<Results> {
+        let mut results = Results::default();
+        let arrays = || evaluate::compute(&self.arrays, runtime).map(Vec::into_iter);
+        #[cfg(feature = "tables")]
+        if !self.tables.is_empty() {
+            let tables = rounds::compute(&self.tables, runtime)?;
+            // Tables are published last, since an output may replace what the arrays read.
+            if !self.arrays.is_empty() {
+                results.arrays = arrays()?;
+            }
+            results.tables = tables.publish()?.into_iter();
+            return Ok(results);
+        }
+        results.arrays = arrays()?;
+        Ok(results)
+    }
+
+    fn explain(self, runtime: &Runtime) -> Result<String> {
+        let arrays = || evaluate::explain(&self.arrays, runtime);
+        #[cfg(feature = "tables")]
+        if !self.tables.is_empty() {
+            let tables = rounds::explain(&self.tables, runtime)?;
+            return Ok(if self.arrays.is_empty() { tables } else { tables + &arrays()? });
+        }
+        arrays()
     }
 }
 
 impl Results {
     pub(crate) fn take(&mut self) -> Result<Dense> {
-        self.0.next().ok_or_else(|| Error::new(ErrorKind::Value, "a result was not requested"))
+        self.arrays.next().ok_or_else(not_requested)
     }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn take_table(&mut self) -> Result<Collected> {
+        self.tables.next().ok_or_else(not_requested)
+    }
+}
+
+fn not_requested() -> Error {
+    Error::new(ErrorKind::Value, "a result was not requested")
 }
 
 impl<C: Compute + ?Sized> Compute for &C {

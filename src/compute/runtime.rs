@@ -1,6 +1,6 @@
 //! The threads, memory limit and spill folder that computations share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -51,8 +51,10 @@ pub struct RuntimeBuilder {
 }
 
 thread_local! {
-    /// The runtime whose task this thread is running.
-    static ENCLOSING: RefCell<Option<Runtime>> = const { RefCell::new(None) };
+    /// Whether this thread is running a task.
+    static IS_NESTED: Cell<bool> = const { Cell::new(false) };
+    /// The runtime for which this thread is working.
+    static CHOSEN: RefCell<Option<Runtime>> = const { RefCell::new(None) };
 }
 
 impl RuntimeBuilder {
@@ -134,7 +136,7 @@ impl Runtime {
     /// process's default.
     pub fn current() -> Result<Self> {
         static DEFAULT: LazyLock<Result<Runtime>> = LazyLock::new(|| Runtime::builder().build());
-        ENCLOSING.with_borrow(Clone::clone).map_or_else(|| DEFAULT.clone(), Ok)
+        CHOSEN.with_borrow(Clone::clone).map_or_else(|| DEFAULT.clone(), Ok)
     }
 
     /// How many threads work on a computation.
@@ -158,7 +160,7 @@ impl Runtime {
         self.0.counters.take(self.0.budget.take_peak())
     }
 
-    pub(super) fn spill_dir(&self) -> Option<Arc<Path>> {
+    pub(crate) fn spill_dir(&self) -> Option<Arc<Path>> {
         self.0.spill_dir.clone()
     }
 
@@ -168,14 +170,26 @@ impl Runtime {
 
     /// Whether this thread is inside a task of any runtime.
     pub(super) fn is_nested() -> bool {
-        ENCLOSING.with_borrow(Option::is_some)
+        IS_NESTED.get()
+    }
+
+    /// Runs `build` with this as the runtime of whatever it has to compute on the way.
+    pub(crate) fn as_current<R>(&self, build: impl FnOnce() -> R) -> R {
+        struct Restore(Option<Runtime>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CHOSEN.set(self.0.take());
+            }
+        }
+        let _outer = Restore(CHOSEN.replace(Some(self.clone())));
+        build()
     }
 
     /// Runs `tasks`, which must not unwind, with this as the current runtime.
     pub(super) fn enclose<R>(&self, tasks: impl FnOnce() -> R) -> R {
-        let outer = ENCLOSING.replace(Some(self.clone()));
-        let outcome = tasks();
-        ENCLOSING.set(outer);
+        let outer = IS_NESTED.replace(true);
+        let outcome = self.as_current(tasks);
+        IS_NESTED.set(outer);
         outcome
     }
 }

@@ -1,5 +1,7 @@
 //! Tables in files: what the engine asks of a format, and one module a format.
 
+pub(crate) mod arrays;
+pub(crate) mod batches;
 mod file;
 mod flow;
 mod source;

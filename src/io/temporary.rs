@@ -92,9 +92,13 @@ pub(crate) struct TemporaryArray {
 impl TemporaryArray {
     pub(crate) fn create(folder: Option<&Path>, dtype: DType, shape: &[usize]) -> Result<Self> {
         TemporaryFile::check_room(folder, volume(shape) * dtype.size())?;
+        Ok(Self::over(Arc::new(TemporaryFile::create(folder)?), dtype, shape))
+    }
+
+    pub(super) fn over(file: Arc<TemporaryFile>, dtype: DType, shape: &[usize]) -> Self {
         let name = String::from("a persisted array");
-        Ok(Self {
-            file: Arc::new(TemporaryFile::create(folder)?),
+        Self {
+            file,
             target: TargetInfo {
                 offset: Default::default(),
                 is_remote: false,
@@ -113,7 +117,7 @@ impl TemporaryArray {
                 scratch_bytes: 0,
                 heap_bytes: 0,
             },
-        })
+        }
     }
 }
 

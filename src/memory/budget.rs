@@ -34,6 +34,7 @@ pub(crate) struct Reservation {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Term {
     Stage,
+    #[cfg_attr(not(feature = "tables"), expect(dead_code, reason = "only tables run in rounds"))]
     Held,
     Pinned,
 }
@@ -96,9 +97,29 @@ impl Budget {
         bytes: usize,
         give_up: impl Fn() -> bool,
     ) -> Option<Reservation> {
+        self.wait_for(bytes, |_| give_up())
+    }
+
+    /// As [`reserve_unless`](Self::reserve_unless), for a computation that may hold memory itself.
+    #[cfg(feature = "tables")]
+    pub(crate) fn reserve_unless_held(
+        self: &Arc<Self>,
+        bytes: usize,
+        give_up: impl Fn() -> bool,
+    ) -> Option<Reservation> {
+        self.wait_for(bytes, |counts| {
+            give_up() || bytes > self.limit.saturating_sub(counts.pinned + counts.held)
+        })
+    }
+
+    fn wait_for(
+        self: &Arc<Self>,
+        bytes: usize,
+        give_up: impl Fn(&Counts) -> bool,
+    ) -> Option<Reservation> {
         let mut counts = self.counts();
         while bytes > self.limit.saturating_sub(counts.reserved) {
-            if give_up() || bytes > self.limit.saturating_sub(counts.pinned) {
+            if give_up(&counts) || bytes > self.limit.saturating_sub(counts.pinned) {
                 return None;
             }
             counts.waiters += 1;
@@ -119,10 +140,7 @@ impl Budget {
     /// Reserves `bytes` for longer than a stage, if they are free now.
     #[cfg(feature = "tables")]
     pub(crate) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
-        let mut reservation = self.try_reserve(bytes)?;
-        reservation.term = Term::Held;
-        self.counts().held += bytes;
-        Some(reservation)
+        self.try_reserve(bytes).map(Reservation::hold)
     }
 
     /// Counts `bytes` even past the limit.
@@ -144,6 +162,14 @@ impl Budget {
 impl Reservation {
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Keeps it for longer than a stage.
+    #[cfg(feature = "tables")]
+    pub(crate) fn hold(mut self) -> Self {
+        self.term = Term::Held;
+        self.budget.counts().held += self.bytes;
+        self
     }
 
     /// Keeps `bytes` of this beyond the end of the computation, and returns the rest.

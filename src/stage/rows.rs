@@ -5,9 +5,14 @@
 //! by the memory that happens to be free.
 
 pub(crate) mod aggregate;
+pub(crate) mod apply;
+pub(crate) mod flow;
 pub(crate) mod join;
+pub(crate) mod pipe;
 mod room;
+pub(crate) mod sequence;
 pub(crate) mod sort;
+pub(crate) mod transform;
 pub(crate) mod window;
 
 use std::sync::Arc;

@@ -8,9 +8,9 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_schema::{ArrowError, DataType, SchemaRef};
 
-use super::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Result, canonical};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Batch {
@@ -23,6 +23,12 @@ impl Batch {
     pub(crate) fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
         debug_assert!(columns.iter().all(|column| column.len() == rows));
         Self { columns, rows }
+    }
+
+    /// A user's batch, in canonical types.
+    pub(crate) fn of(batch: &RecordBatch) -> Result<Self> {
+        let columns = batch.columns().iter().map(|it| conform(it, &canonical(it.data_type())));
+        Ok(Self::new(columns.collect::<Result<_>>()?, batch.num_rows()))
     }
 
     pub(crate) fn slice(&self, start: usize, rows: usize) -> Self {
@@ -43,6 +49,20 @@ impl Batch {
         self.columns.iter().map(|column| column.get_array_memory_size()).sum()
     }
 
+    /// The bytes of its own rows, and of its dictionaries.
+    pub(crate) fn used_bytes(&self) -> usize {
+        let used = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+        self.columns.iter().map(used).sum()
+    }
+
+    /// Equal slices of about `bytes` each.
+    pub(crate) fn cut(&self, bytes: usize) -> impl Iterator<Item = Self> {
+        let rows = self.rows.div_ceil(self.used_bytes().div_ceil(bytes).max(1)).max(1);
+        (0..self.rows)
+            .step_by(rows)
+            .map(move |start| self.slice(start, rows.min(self.rows - start)))
+    }
+
     pub(crate) fn to_record_batch(&self, schema: &SchemaRef) -> Result<RecordBatch> {
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema.clone(), self.plain()?.columns, &options)?)
@@ -55,6 +75,16 @@ pub(crate) fn plain(column: &ArrayRef) -> Result<ArrayRef> {
         Some(codes) => Ok(arrow_select::take::take(codes.values(), codes.keys(), None)?),
         None => Ok(column.clone()),
     }
+}
+
+/// `column` in `data_type`, which is its own canonical type or a wider one.
+pub(crate) fn conform(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    let values = column.as_dictionary_opt::<Int32Type>().map_or(column, |codes| codes.values());
+    if values.data_type() == data_type {
+        return Ok(column.clone());
+    }
+    let strict = arrow_cast::CastOptions { safe: false, ..Default::default() };
+    Ok(arrow_cast::cast_with_options(column, data_type, &strict)?)
 }
 
 impl From<ArrowError> for Error {

@@ -58,6 +58,14 @@ pub(crate) fn position(schema: &Schema, name: &str) -> Result<usize> {
     })
 }
 
+pub(crate) fn check_distinct(fields: &[FieldRef]) -> Result<()> {
+    let mut names = foldhash::HashSet::default();
+    fields.iter().find(|field| !names.insert(field.name())).map_or(Ok(()), |twin| {
+        let cause = format!("two columns are named {:?}; give one another name", twin.name());
+        Err(Error::new(ErrorKind::Value, cause))
+    })
+}
+
 impl DType {
     /// The dtype of a column of numbers or booleans.
     pub(crate) fn of_column(data_type: &DataType) -> Option<Self> {

@@ -20,5 +20,7 @@ mod runtime;
 #[cfg(feature = "remote")]
 mod s3;
 mod sources;
+#[cfg(feature = "tables")]
+mod tables;
 mod typed;
 mod views;

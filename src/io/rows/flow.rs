@@ -59,6 +59,11 @@ pub(crate) trait Parts: Send + Sync {
         false
     }
 
+    /// The bytes of the largest part, if the user declared the parts.
+    fn declared_bytes(&self) -> Option<usize> {
+        None
+    }
+
     fn read(&self, task: Task, emit: Emit) -> Result<()>;
 
     /// Called once no task runs, and before anything is made of their rows or errors. Parts before

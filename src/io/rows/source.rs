@@ -20,6 +20,11 @@ pub(crate) trait RowSource: Send + Sync {
     /// The names never change once it is settled, and the types only widen.
     fn schema(&self) -> SchemaRef;
 
+    /// Whether settling could find more columns.
+    fn may_gain_columns(&self) -> bool {
+        false
+    }
+
     /// A guess at the size of all its columns in memory, by which a join picks the side to keep.
     fn size_hint(&self) -> usize;
 

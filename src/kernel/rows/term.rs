@@ -66,13 +66,21 @@ impl Term {
 
     /// A copy in which `replace` has had its say on each subterm, after that subterm's operands.
     pub(crate) fn rewrite(self: &TermRef, mut replace: impl FnMut(TermRef) -> TermRef) -> TermRef {
+        self.rewrite_with(|_, copy| replace(copy))
+    }
+
+    /// As [`rewrite`](Self::rewrite), and `replace` is first given the subterm as it was.
+    pub(crate) fn rewrite_with(
+        self: &TermRef,
+        mut replace: impl FnMut(&TermRef, TermRef) -> TermRef,
+    ) -> TermRef {
         let mut new: foldhash::HashMap<*const Term, TermRef> = Default::default();
         for term in self.subterms() {
             let args = Vec::from_iter(term.args.iter().map(|arg| new[&Arc::as_ptr(arg)].clone()));
             let is_same = args.iter().zip(&term.args).all(|(a, b)| Arc::ptr_eq(a, b));
             let copy =
                 if is_same { term.clone() } else { Self::new(term.op.clone(), args, term.origin) };
-            new.insert(Arc::as_ptr(term), replace(copy));
+            new.insert(Arc::as_ptr(term), replace(term, copy));
         }
         new[&Arc::as_ptr(self)].clone()
     }

@@ -18,6 +18,8 @@ pub(crate) struct Room {
     budget: Arc<Budget>,
     /// What tables may still take.
     keep: Arc<AtomicUsize>,
+    /// False inside a closure, where it would wait for the computation around it.
+    may_wait: bool,
 }
 
 /// Memory that a table holds from round to round.
@@ -27,10 +29,15 @@ pub(crate) struct Kept {
 }
 
 impl Room {
-    pub(crate) fn new(budget: &Arc<Budget>, spill: Arc<Spill>, bytes: usize) -> Self {
+    pub(crate) fn new(
+        budget: &Arc<Budget>,
+        spill: Arc<Spill>,
+        bytes: usize,
+        may_wait: bool,
+    ) -> Self {
         spill.allow(bytes / 4);
         let keep = Arc::new(AtomicUsize::new(bytes / 4));
-        Self { sizes: Sizes::within(bytes), spill, budget: Arc::clone(budget), keep }
+        Self { sizes: Sizes::within(bytes), spill, budget: Arc::clone(budget), keep, may_wait }
     }
 
     /// Sets `bytes` aside if the share for tables has them. Asked between stages, the answer depends
@@ -42,9 +49,10 @@ impl Room {
         Ok(Some(Kept { reservation: self.hold(bytes, "a table")?, keep: Arc::clone(&self.keep) }))
     }
 
-    /// Reserves `bytes` that `what` cannot do without.
+    /// Reserves `bytes` that `what` cannot do without. It may wait, so no task may call it.
     pub(crate) fn hold(&self, bytes: usize, what: &str) -> Result<Reservation> {
-        self.budget.hold(bytes).ok_or_else(|| {
+        let reservation = self.budget.reserve_unless_held(bytes, || !self.may_wait);
+        reservation.map(Reservation::hold).ok_or_else(|| {
             let limit = ByteSize(self.budget.limit());
             let cause = format!("{what} does not fit in the memory limit of {limit}");
             Error::new(ErrorKind::Memory, cause)

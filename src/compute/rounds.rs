@@ -1,0 +1,280 @@
+//! Computes tables: plan from what is known, run, and start again if a source has learnt more.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use foldhash::HashMap;
+
+use super::{Runtime, evaluate};
+use crate::graph::Node;
+use crate::graph::rows::{Columns, RowOp, RowsRef};
+use crate::io::TemporaryArray;
+use crate::io::rows::arrays::ArrayColumns;
+use crate::io::rows::batches::Batches;
+use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
+use crate::memory::Reservation;
+use crate::optimize::rows::Query;
+use crate::plan::rows as plan;
+use crate::schedule::{self, Context, Scheduled, Stage, Workers};
+use crate::stage::rows::flow::Flow;
+use crate::stage::rows::pipe::{Fork, Pipe};
+use crate::stage::rows::sequence::{Persisted, Sequence};
+use crate::stage::rows::{Room, Rounds};
+use crate::store::Spill;
+use crate::types::{ByteSize, Error, ErrorKind, Origin, Result};
+
+/// Fresh starts before every source is scanned to its end. Most tables have a late value or two at most.
+const HOPEFUL_STARTS: usize = 3;
+
+/// Settled sources ask for no more, unless their files are changing.
+const MAX_STARTS: usize = 8;
+
+/// What a task may need beyond the limit, such as a page of each of a few columns: a quarter of the promised margin.
+const MARGIN_BYTES: usize = 16 << 20;
+
+/// A table in memory.
+pub(crate) struct Collected {
+    pub(crate) schema: SchemaRef,
+    pub(crate) batches: Vec<RecordBatch>,
+}
+
+/// Results that count against the limit, and outputs that are written but not yet in place.
+pub(super) struct Unpublished {
+    tables: Vec<Collected>,
+    outputs: Vec<(Arc<dyn RowSink>, Origin)>,
+    context: Arc<Context>,
+    _memory: Reservation,
+}
+
+impl Unpublished {
+    pub(super) fn publish(self) -> Result<Vec<Collected>> {
+        for (sink, origin) in self.outputs {
+            self.context.check()?;
+            sink.publish().map_err(|error| error.at(origin))?;
+        }
+        Ok(self.tables)
+    }
+}
+
+pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublished> {
+    let mut job = Job::new(runtime);
+    let bytes = runtime.budget().unpinned();
+    job.until_settled(roots, |job, query| {
+        let (room, mut outputs, mut results, mut held) =
+            (job.room(bytes), Vec::new(), Vec::new(), Vec::new());
+        let steps = Vec::from_iter(query.roots.iter().map(|&root| &query.steps[root]));
+        let drains = steps.iter().map(|step| match &step.op {
+            RowOp::Write(target) => {
+                let sink = target
+                    .begin(&step.schema, room.sizes)
+                    .map_err(|error| error.at(step.origin))?;
+                held.push(
+                    job.reserve_what_is_left(sink.held_bytes())
+                        .map_err(|error| error.at(step.origin))?
+                        .hold(),
+                );
+                outputs.push((sink.clone(), step.origin));
+                Ok(sink as Arc<dyn Drain>)
+            }
+            _ => {
+                // The rest is for the copy of a result that its exchange keeps.
+                let sequence =
+                    Arc::new(Sequence::new(None, bytes / 4 * 3, &room.spill, room.sizes));
+                results.push((sequence.clone(), step));
+                Ok(sequence as Arc<dyn Drain>)
+            }
+        });
+        plan::run(query, drains.collect::<Result<_>>()?, &room, job)?;
+        outputs
+            .iter()
+            .try_for_each(|(sink, origin)| sink.close().map_err(|error| error.at(*origin)))?;
+        drop(held);
+        let total = results.iter().map(|(sequence, _)| sequence.bytes()).sum();
+        let memory = job.reserve(total).map_err(|error| error.at(steps[0].origin))?.pin(total);
+        let tables =
+            results.into_iter().map(|(sequence, step)| load(&sequence.stored(), &step.schema));
+        let tables = tables.collect::<Result<_>>()?;
+        Ok(Unpublished { tables, outputs, context: job.context.clone(), _memory: memory })
+    })
+}
+
+fn load(parts: &dyn Parts, schema: &SchemaRef) -> Result<Collected> {
+    let mut batches = Vec::new();
+    for number in 0..parts.count() {
+        parts.read(Task { number, count: parts.count(), control: &() }, &mut |batch| {
+            batches.extend((batch.rows > 0).then(|| batch.to_record_batch(schema)).transpose()?);
+            Ok(())
+        })?;
+    }
+    Ok(Collected { schema: schema.clone(), batches })
+}
+
+/// Evaluates `root` now, and gives its rows: in memory if they take a quarter of the limit at most,
+/// and otherwise in a temporary file.
+pub(crate) fn persist_rows(root: &RowsRef, runtime: &Runtime) -> Result<Arc<dyn RowSource>> {
+    let bytes = runtime.budget().unpinned();
+    Job::new(runtime).until_settled(std::slice::from_ref(root), |job, query| {
+        let (room, schema) = (job.room(bytes), &query.steps[query.roots[0]].schema);
+        let on_disk = Spill::new(runtime.budget().clone(), runtime.spill_dir());
+        let sequence = Arc::new(Sequence::new(None, usize::MAX, &on_disk, room.sizes));
+        plan::run(query, vec![sequence.clone()], &room, job)?;
+        let (stored, size) = (sequence.stored(), sequence.bytes());
+        if size > bytes / 4 {
+            return Ok(Arc::new(Persisted::new(stored, schema.clone(), size)) as Arc<dyn RowSource>);
+        }
+        let memory = job.reserve(size)?.pin(size);
+        Ok(Arc::new(Batches::new(schema, load(&stored, schema)?.batches, memory)))
+    })
+}
+
+/// The schema by what the sources know now.
+pub(crate) fn schema_of(root: &RowsRef) -> Result<SchemaRef> {
+    let runtime = Runtime::current()?;
+    let query = Job::new(&runtime).bind(std::slice::from_ref(root))?;
+    Ok(query.steps[query.roots[0]].schema.clone())
+}
+
+pub(super) fn explain(roots: &[RowsRef], runtime: &Runtime) -> Result<String> {
+    let mut query = Job::new(runtime).bind(roots)?;
+    query.optimize();
+    Ok(plan::explain(&query, runtime.budget().unpinned()))
+}
+
+struct Job<'a> {
+    runtime: &'a Runtime,
+    context: Arc<Context>,
+    /// Arrays that were computed for an earlier start. The first keeps the key's address in use.
+    converted: HashMap<*const (), (Arc<Columns>, Arc<dyn RowSource>)>,
+}
+
+impl<'a> Job<'a> {
+    fn new(runtime: &'a Runtime) -> Self {
+        Self { runtime, context: Arc::new(runtime.new_context()), converted: HashMap::default() }
+    }
+
+    fn room(&self, bytes: usize) -> Room {
+        let budget = self.runtime.budget();
+        Room::new(
+            budget,
+            Spill::new(budget.clone(), self.runtime.spill_dir()),
+            bytes,
+            !Runtime::is_nested(),
+        )
+    }
+
+    fn until_settled<R>(
+        &mut self,
+        roots: &[RowsRef],
+        attempt: impl Fn(&Self, &Query) -> Result<R>,
+    ) -> Result<R> {
+        let mut starts = 0;
+        loop {
+            let mut query = self.bind(roots)?;
+            if (starts >= HOPEFUL_STARTS || query.has_closure()) && self.settle(&query)? {
+                continue;
+            }
+            query.optimize();
+            self.convert_arrays(&mut query)?;
+            starts += 1;
+            match attempt(self, &query) {
+                Err(error) if error.is_replan() && starts < MAX_STARTS => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// A program that does not fit a provisional schema may yet fit the settled one.
+    fn bind(&self, roots: &[RowsRef]) -> Result<Query> {
+        loop {
+            let mut query = Query::default();
+            let Err(error) = query.bind(roots) else { return Ok(query) };
+            let may_mend =
+                error.kind() == ErrorKind::DType || query.sources().any(|it| it.may_gain_columns());
+            if !(may_mend && self.settle(&query)?) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Whether any source had something to learn.
+    fn settle(&self, query: &Query) -> Result<bool> {
+        let (sizes, mut has_learnt) = (Sizes::within(self.runtime.budget().unpinned()), false);
+        for step in &query.steps {
+            let RowOp::Read(source) = &step.op else { continue };
+            while let Some(scan) = source.settling(sizes).map_err(|error| error.at(step.origin))? {
+                has_learnt = true;
+                match self.run(scan, Arc::new(Fork { pipe: Pipe::default(), drains: Vec::new() })) {
+                    Err(error) if !error.is_replan() => return Err(error.at(step.origin)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(has_learnt)
+    }
+
+    fn convert_arrays(&mut self, query: &mut Query) -> Result<()> {
+        for step in &mut query.steps {
+            let RowOp::Convert(columns) = &step.op else { continue };
+            let key = Arc::as_ptr(columns).cast();
+            if !self.converted.contains_key(&key) {
+                let (mut writes, mut stored) = (Vec::new(), Vec::new());
+                for (array, names) in columns()? {
+                    let file = TemporaryArray::create(
+                        self.runtime.spill_dir().as_deref(),
+                        array.dtype,
+                        &array.shape,
+                    );
+                    let file = Arc::new(file.map_err(|error| error.at(step.origin))?);
+                    writes.push(Node::write(&array, file.clone(), step.origin));
+                    stored.push((file as _, names));
+                }
+                evaluate::compute(&writes, self.runtime)?;
+                self.converted.insert(key, (columns.clone(), Arc::new(ArrayColumns::new(stored))));
+            }
+            step.op = RowOp::Read(self.converted[&key].1.clone());
+        }
+        Ok(())
+    }
+
+    /// Waits for other computations' tasks to leave `bytes`, but not for what they hold between stages.
+    fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let (budget, is_nested) = (self.runtime.budget(), Runtime::is_nested());
+        if is_nested {
+            return evaluate::reserve(self.runtime, bytes, &self.context);
+        }
+        let reservation = budget.reserve_unless_held(bytes, || self.context.check().is_err());
+        self.context.check()?;
+        reservation.ok_or_else(|| self.refusal(bytes))
+    }
+
+    fn reserve_what_is_left(&self, bytes: usize) -> Result<Reservation> {
+        let left = self.runtime.budget().unheld();
+        if bytes > left.saturating_add(MARGIN_BYTES) {
+            return Err(self.refusal(bytes));
+        }
+        self.reserve(bytes.min(left))
+    }
+
+    fn refusal(&self, bytes: usize) -> Error {
+        let (needed, left) = (ByteSize(bytes), ByteSize(self.runtime.budget().unheld()));
+        Error::new(
+            ErrorKind::Memory,
+            format!(
+                "needs {needed} at the least, and the memory limit leaves {left}; raise the limit"
+            ),
+        )
+    }
+}
+
+impl Rounds for Job<'_> {
+    fn run(&self, parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Result<()> {
+        let flow = Flow::new(parts, drain);
+        let _memory = self.reserve_what_is_left(flow.needs().total())?;
+        let workers =
+            (flow.tasks() > 1).then(|| Arc::new(self.runtime.clone()) as Arc<dyn Workers>);
+        let stages = vec![Scheduled { stage: Box::new(flow.clone()), after: Vec::new() }];
+        self.runtime.enclose(|| schedule::run(stages, &self.context, workers))?;
+        flow.outcome()
+    }
+}

@@ -1,0 +1,114 @@
+//! Groups, and the summaries that are made of them.
+
+use arrow_schema::DataType;
+
+use super::columns::{named, or_all, owned};
+use super::lift::{self, Named};
+use super::{Expr, IntoExpr, LazyFrame, SortBy, col, len, lit, row_index};
+use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::term::{Term, TermOp};
+use crate::types::{ErrorKind, Origin, Result};
+
+/// The rows of a table, grouped by keys. Null keys form a group.
+#[derive(Clone)]
+#[must_use = "groups do nothing until aggregated"]
+pub struct GroupBy {
+    frame: LazyFrame,
+    keys: Result<Named>,
+}
+
+impl GroupBy {
+    /// One row a group, in no particular order: its keys, then these expressions of aggregates.
+    #[track_caller]
+    pub fn agg(&self, columns: impl IntoIterator<Item = Expr>) -> LazyFrame {
+        let (columns, origin) = (named(columns), Origin::here("agg"));
+        self.frame.then(origin, |rows| lift::grouped(rows, self.keys.clone()?, columns?, origin))
+    }
+}
+
+impl LazyFrame {
+    /// Groups the rows whose keys are equal.
+    #[track_caller]
+    pub fn group_by(&self, keys: impl IntoIterator<Item = impl IntoExpr>) -> GroupBy {
+        GroupBy { frame: self.clone(), keys: named(keys) }
+    }
+
+    /// Groups by the interval, such as `"15m"`, `"1d"` or `"1mo"`, in which `time` falls. The key is the
+    /// interval's start. An interval with no rows has no group.
+    #[track_caller]
+    pub fn group_by_dynamic(&self, time: impl IntoExpr, every: &str) -> GroupBy {
+        self.group_by([time.into_expr().dt().truncate(every)])
+    }
+
+    /// The first row of each set that agrees in these columns or, if there are none, in all.
+    #[track_caller]
+    pub fn unique(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        // Apart from the names that `Scratch` gives.
+        const ROW: &str = "\0row";
+        let (names, origin) = (owned(names), Origin::here("unique"));
+        self.with_schema(origin, move |frame, schema| {
+            let (keys, numbered) =
+                (or_all(&names, schema), frame.with_columns([row_index().alias(ROW)]));
+            let others = or_all(&[], schema)
+                .into_iter()
+                .filter(|name| !keys.contains(name))
+                .chain([ROW.into()]);
+            let first = |name: &str| {
+                Term::new(
+                    TermOp::Aggregate(Aggregate::FirstRow),
+                    vec![Term::column(name, origin)],
+                    origin,
+                )
+            };
+            let firsts = others.map(|name| (name.clone(), first(&name))).collect();
+            let groups =
+                numbered.then(origin, |rows| lift::grouped(rows, named(&keys)?, firsts, origin));
+            Ok(groups.sort([ROW]).select(or_all(&[], schema)))
+        })
+    }
+
+    /// Each distinct value of `keys` with its `count`, the most frequent first and then by value.
+    #[track_caller]
+    pub fn value_counts(&self, keys: impl IntoIterator<Item = impl IntoExpr>) -> Self {
+        let keys = Vec::from_iter(keys.into_iter().map(IntoExpr::into_expr));
+        let order = keys.iter().map(|key| key.name().into());
+        self.group_by(&keys)
+            .agg([len().alias("count")])
+            .sort([SortBy::descending("count")].into_iter().chain(order))
+    }
+
+    /// The count, mean, std, min, quartiles and max of each numeric column, a row a statistic.
+    #[track_caller]
+    pub fn describe(&self) -> Self {
+        const STATISTICS: [(&str, fn(Expr) -> Expr); 8] = [
+            ("count", |x| x.count()),
+            ("mean", |x| x.mean()),
+            ("std", |x| x.std(1)),
+            ("min", |x| x.min()),
+            ("25%", |x| x.quantile(0.25)),
+            ("50%", |x| x.quantile(0.5)),
+            ("75%", |x| x.quantile(0.75)),
+            ("max", |x| x.max()),
+        ];
+        let origin = Origin::here("describe");
+        self.with_schema(origin, move |frame, schema| {
+            let numeric = schema.fields().iter().filter(|it| it.data_type().is_numeric());
+            let names = Vec::from_iter(numeric.map(|it| it.name()));
+            if names.is_empty() {
+                return Err(origin.error(ErrorKind::DType, "no column is numeric"));
+            }
+            let cell = |statistic: &str, name: &str| format!("{statistic} of {name}");
+            let all = STATISTICS.iter().flat_map(|(statistic, of)| {
+                names.iter().map(move |name| of(col(name)).alias(&cell(statistic, name)))
+            });
+            let totals = frame.select(all);
+            let rows = STATISTICS.map(|(statistic, _)| {
+                let values = names
+                    .iter()
+                    .map(|name| col(&cell(statistic, name)).cast(DataType::Float64).alias(name));
+                totals.select([lit(statistic).alias("statistic")].into_iter().chain(values))
+            });
+            Ok(Self::concat(&rows))
+        })
+    }
+}

@@ -1,0 +1,283 @@
+//! Arrays as the columns of a table, and a table as an array. Both go through a temporary file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, make_array};
+use arrow_buffer::{BooleanBuffer, MutableBuffer};
+use arrow_data::ArrayData;
+use arrow_schema::{Schema, SchemaRef};
+
+use super::{
+    Consumer, Drain, Emit, Parts, RowSink, RowSource, RowTarget, ScanRequest, Sizes, Task, Turns,
+};
+use crate::io::{Source, TemporaryArray, TemporaryFile};
+use crate::types::{
+    Batch, DType, Error, ErrorKind, Region, Result, field, plain, position, volume,
+};
+
+/// Row-major arrays of one or two axes and equal lengths.
+#[derive(Clone)]
+pub(crate) struct ArrayColumns {
+    arrays: Vec<Arc<dyn Source>>,
+    schema: SchemaRef,
+    /// The array of each column, and its place in a row of that.
+    places: Vec<(usize, usize)>,
+}
+
+impl ArrayColumns {
+    pub(crate) fn new(arrays: Vec<(Arc<dyn Source>, Vec<String>)>) -> Self {
+        let (mut fields, mut places) = (Vec::new(), Vec::new());
+        for (number, (array, names)) in arrays.iter().enumerate() {
+            fields.extend(names.iter().map(|name| field(name, array.info().dtype.into())));
+            places.extend((0..names.len()).map(|place| (number, place)));
+        }
+        let arrays = arrays.into_iter().map(|(array, _)| array).collect();
+        Self { arrays, schema: Arc::new(Schema::new(fields)), places }
+    }
+
+    fn rows(&self) -> usize {
+        self.arrays.first().map_or(0, |array| array.info().shape[0])
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.arrays
+            .iter()
+            .map(|array| volume(&array.info().shape[1..]) * array.info().dtype.size())
+            .sum()
+    }
+}
+
+impl RowSource for ArrayColumns {
+    fn name(&self) -> String {
+        "arrays".into()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn size_hint(&self) -> usize {
+        self.rows() * self.row_bytes()
+    }
+
+    fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
+        let places =
+            request.columns.iter().map(|it| Ok(self.places[position(&self.schema, it.name())?]));
+        let rows_in = |bytes: usize| (bytes / self.row_bytes().max(1)).max(1);
+        let (batch_rows, part_rows) =
+            (rows_in(request.sizes.batch_bytes), rows_in(request.sizes.part_bytes));
+        Ok(Arc::new(ArrayScan {
+            table: self.clone(),
+            places: places.collect::<Result<_>>()?,
+            batch_rows,
+            part_rows,
+        }))
+    }
+}
+
+struct ArrayScan {
+    table: ArrayColumns,
+    places: Vec<(usize, usize)>,
+    batch_rows: usize,
+    part_rows: usize,
+}
+
+impl ArrayScan {
+    fn batch(&self, start: usize, rows: usize) -> Result<Batch> {
+        let mut blocks: Vec<Option<MutableBuffer>> =
+            self.table.arrays.iter().map(|_| None).collect();
+        let columns = self.places.iter().map(|&(number, place)| {
+            let (array, block) = (&self.table.arrays[number], &mut blocks[number]);
+            let (dtype, mut region) = (array.info().dtype, Region::whole(&array.info().shape));
+            (region.start[0], region.len[0]) = (start, rows);
+            let block = match block {
+                Some(block) => block,
+                None => {
+                    let block = block
+                        .insert(MutableBuffer::from_len_zeroed(region.volume() * dtype.size()));
+                    array.read(&region, block, &mut [])?;
+                    block
+                }
+            };
+            let mut values = MutableBuffer::from_len_zeroed(rows * dtype.size());
+            copy_every(
+                &block[place * dtype.size()..],
+                region.volume() / rows,
+                &mut values,
+                1,
+                dtype,
+            );
+            if dtype == DType::Bool {
+                return Ok(Arc::new(BooleanArray::new(
+                    BooleanBuffer::collect_bool(rows, |row| values[row] != 0),
+                    None,
+                )) as ArrayRef);
+            }
+            Ok(make_array(
+                ArrayData::builder(dtype.into()).len(rows).add_buffer(values.into()).build()?,
+            ))
+        });
+        Ok(Batch::new(columns.collect::<Result<_>>()?, rows))
+    }
+}
+
+impl Parts for ArrayScan {
+    fn count(&self) -> usize {
+        self.table.rows().div_ceil(self.part_rows).max(1)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        2 * self.batch_rows * self.table.row_bytes()
+    }
+
+    fn read(&self, task: Task, emit: Emit) -> Result<()> {
+        let end = self.table.rows().min((task.number + 1) * self.part_rows);
+        let mut starts = (task.number * self.part_rows..end).step_by(self.batch_rows);
+        starts.try_for_each(|start| emit(self.batch(start, self.batch_rows.min(end - start))?))
+    }
+}
+
+/// Copies every `from_step`th element to every `to_step`th place.
+fn copy_every(from: &[u8], from_step: usize, to: &mut [u8], to_step: usize, dtype: DType) {
+    fn sized<const N: usize>(from: &[u8], from_step: usize, to: &mut [u8], to_step: usize) {
+        let places = to.as_chunks_mut::<N>().0.iter_mut().step_by(to_step);
+        places
+            .zip(from.as_chunks::<N>().0.iter().step_by(from_step))
+            .for_each(|(to, from)| *to = *from);
+    }
+    let copy = [sized::<1>, sized::<2>, sized::<4>, sized::<8>][dtype.size().ilog2() as usize];
+    copy(from, from_step, to, to_step);
+}
+
+/// Takes columns that all have `dtype` as the columns of a row-major array.
+pub(crate) struct ArrayTarget {
+    dtype: DType,
+    folder: Option<Arc<Path>>,
+    written: std::sync::Mutex<Option<Arc<ArraySink>>>,
+}
+
+impl ArrayTarget {
+    pub(crate) fn new(dtype: DType, folder: Option<Arc<Path>>) -> Self {
+        Self { dtype, folder, written: None.into() }
+    }
+
+    /// The array, once it is written. It has one axis if `is_vector`, and else two.
+    pub(crate) fn array(&self, is_vector: bool) -> Option<TemporaryArray> {
+        let sink = crate::io::handles::lock(&self.written).take()?;
+        let shape = [*sink.rows.after(), sink.schema.fields().len()];
+        Some(TemporaryArray::over(
+            sink.file.clone(),
+            self.dtype,
+            &shape[..if is_vector { 1 } else { 2 }],
+        ))
+    }
+}
+
+impl RowTarget for ArrayTarget {
+    fn name(&self) -> String {
+        "an array".into()
+    }
+
+    fn begin(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
+        let file = Arc::new(TemporaryFile::create(self.folder.as_deref())?);
+        let sink = Arc::new(ArraySink {
+            file,
+            dtype: self.dtype,
+            schema: schema.clone(),
+            rows: Turns::new(0),
+            sizes,
+        });
+        *crate::io::handles::lock(&self.written) = Some(sink.clone());
+        Ok(sink)
+    }
+}
+
+struct ArraySink {
+    file: Arc<TemporaryFile>,
+    dtype: DType,
+    schema: SchemaRef,
+    rows: Turns<usize>,
+    sizes: Sizes,
+}
+
+impl Drain for ArraySink {
+    fn heap_bytes(&self) -> usize {
+        4 * self.sizes.part_bytes
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        Ok(Box::new(Interleaving { sink: self, task, bytes: Vec::new(), rows: 0 }))
+    }
+}
+
+impl RowSink for ArraySink {
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
+    fn close(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn publish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Interleaving<'a> {
+    sink: &'a ArraySink,
+    task: Task<'a>,
+    bytes: Vec<u8>,
+    rows: usize,
+}
+
+impl Interleaving<'_> {
+    fn row_bytes(&self) -> usize {
+        self.sink.schema.fields().len() * self.sink.dtype.size()
+    }
+
+    /// The offset of the rows so far, which are then no longer counted.
+    fn claim(&mut self) -> Result<usize> {
+        let mut rows = self.sink.rows.wait(self.task)?;
+        let offset = *rows * self.row_bytes();
+        *rows += std::mem::take(&mut self.rows);
+        Ok(offset)
+    }
+}
+
+impl Consumer for Interleaving<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let (dtype, start) = (self.sink.dtype, self.bytes.len());
+        self.bytes.resize(start + batch.rows * self.row_bytes(), 0);
+        self.rows += batch.rows;
+        for (place, column) in batch.columns.iter().enumerate() {
+            let (column, out) = (plain(column)?, &mut self.bytes[start + place * dtype.size()..]);
+            if column.null_count() > 0 {
+                let name = self.sink.schema.field(place).name();
+                let cause = format!(
+                    "column {name:?} has nulls, which {dtype} cannot hold; fill them, or take floats"
+                );
+                return Err(Error::new(ErrorKind::Value, cause));
+            }
+            let (data, truths) = (column.to_data(), column.as_boolean_opt());
+            let truths = truths.map(|truths| Vec::from_iter(truths.values().iter().map(u8::from)));
+            let values = truths
+                .as_deref()
+                .unwrap_or_else(|| &data.buffers()[0][data.offset() * dtype.size()..]);
+            copy_every(values, 1, out, batch.columns.len(), dtype);
+        }
+        if self.bytes.len() > 2 * self.sink.sizes.part_bytes {
+            self.sink.file.write(self.claim()?, &self.bytes)?;
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        let offset = self.claim()?;
+        self.sink.rows.pass(self.task);
+        self.sink.file.write(offset, &self.bytes)
+    }
+}

@@ -1,0 +1,94 @@
+//! A table that is already in memory.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+
+use super::{Emit, Parts, RowSource, ScanRequest, Task};
+use crate::types::{Batch, Result, canonical, conform, field, position};
+
+pub(crate) struct Batches {
+    schema: SchemaRef,
+    batches: Vec<RecordBatch>,
+    _keeper: Box<dyn Any + Send + Sync>,
+}
+
+impl Batches {
+    /// Every batch has `schema`. `keeper` lives as long as this does.
+    pub(crate) fn new(
+        schema: &Schema,
+        batches: Vec<RecordBatch>,
+        keeper: impl Any + Send + Sync,
+    ) -> Self {
+        let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
+        Self {
+            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
+            batches,
+            _keeper: Box::new(keeper),
+        }
+    }
+
+    fn raw(&self) -> impl Iterator<Item = Batch> {
+        self.batches.iter().map(|batch| Batch::new(batch.columns().to_vec(), batch.num_rows()))
+    }
+}
+
+impl RowSource for Batches {
+    fn name(&self) -> String {
+        "batches in memory".into()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn size_hint(&self) -> usize {
+        self.raw().map(|batch| batch.used_bytes()).sum()
+    }
+
+    fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
+        let positions = request.columns.iter().map(|it| position(&self.schema, it.name()));
+        let positions: Vec<usize> = positions.collect::<Result<_>>()?;
+        let (mut parts, mut filled) = (vec![Vec::new()], 0);
+        for batch in self.raw().map(|batch| batch.project(&positions)) {
+            let row_bytes = batch.used_bytes().div_ceil(batch.rows.max(1));
+            for piece in batch.cut(request.sizes.part_bytes) {
+                let bytes = piece.rows * row_bytes;
+                if filled > 0 && filled + bytes > request.sizes.part_bytes {
+                    parts.push(Vec::new());
+                    filled = 0;
+                }
+                filled += bytes;
+                let last = parts.len() - 1;
+                parts[last].push(piece);
+            }
+        }
+        Ok(Arc::new(Slices { parts, request: request.clone() }))
+    }
+}
+
+struct Slices {
+    parts: Vec<Vec<Batch>>,
+    request: ScanRequest,
+}
+
+impl Parts for Slices {
+    fn count(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.request.sizes.batch_bytes
+    }
+
+    fn read(&self, task: Task, emit: Emit) -> Result<()> {
+        let pieces = self.parts[task.number].iter();
+        pieces.flat_map(|piece| piece.cut(self.request.sizes.batch_bytes)).try_for_each(|batch| {
+            let columns = batch.columns.iter().zip(&self.request.columns);
+            let columns = columns.map(|(column, field)| conform(column, field.data_type()));
+            emit(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
+        })
+    }
+}

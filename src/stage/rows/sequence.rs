@@ -1,0 +1,261 @@
+//! Rows stored in their order: results, and the inputs of `head`, `tail` and `repartition`.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+
+use super::pipe::{Chain, Pipe};
+use super::transform::{Change, Transform};
+use super::{Gather, Gathered, Rounds};
+use crate::graph::rows::Cut;
+use crate::io::rows::{Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Task, Turns};
+use crate::store::{Exchange, Scatterer, Spill};
+use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, position};
+
+pub(crate) struct Sequence {
+    cut: Option<Cut>,
+    sizes: Sizes,
+    store: Arc<Exchange>,
+    /// Past this many bytes it fails.
+    most_bytes: usize,
+    /// The rows of earlier tasks, for a head.
+    earlier: Turns<usize>,
+}
+
+impl Sequence {
+    pub(crate) fn new(
+        cut: Option<Cut>,
+        most_bytes: usize,
+        spill: &Arc<Spill>,
+        sizes: Sizes,
+    ) -> Self {
+        Self {
+            cut,
+            sizes,
+            store: Arc::new(Exchange::new(spill, 1)),
+            most_bytes,
+            earlier: Turns::new(0),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.store.extent(0).bytes
+    }
+
+    /// The rows that its cut keeps, once no task runs.
+    pub(crate) fn stored(&self) -> Stored {
+        let runs = Vec::from_iter((0..self.store.runs()).map(|run| self.store.run_extent(run)));
+        let (mut starts, mut offsets) = (vec![0], vec![0]);
+        for (number, run) in runs.iter().enumerate() {
+            starts.push(starts[number] + run.rows);
+            offsets.push(offsets[number] + run.bytes);
+        }
+        let total = starts[runs.len()];
+        let bounds = match self.cut {
+            Some(Cut::Partitions(count)) => (0..=count)
+                .map(|part| (part as u128 * total as u128 / count as u128) as usize)
+                .collect(),
+            cut => {
+                let kept = match cut {
+                    Some(Cut::Head(rows)) => 0..rows.min(total),
+                    Some(Cut::Tail(rows)) => total.saturating_sub(rows)..total,
+                    _ => 0..total,
+                };
+                let part_of = |run: usize| offsets[run] / self.sizes.part_bytes;
+                let cuts = (1..runs.len())
+                    .filter(|&run| part_of(run) > part_of(run - 1))
+                    .map(|run| starts[run]);
+                let inner = cuts.filter(|&row| kept.start < row && row < kept.end);
+                [kept.start].into_iter().chain(inner).chain([kept.end]).collect()
+            }
+        };
+        let run_bytes = runs.iter().map(|run| run.bytes).max().unwrap_or(0);
+        let mut stored =
+            Stored { store: self.store.clone(), starts, bounds, run_bytes, declared_bytes: None };
+        if let Some(Cut::Partitions(count)) = self.cut {
+            let spans = (0..count).map(|part| stored.runs_of(part));
+            stored.declared_bytes = spans.map(|runs| offsets[runs.end] - offsets[runs.start]).max();
+        }
+        stored
+    }
+
+    fn check_size(&self) -> Result<()> {
+        if self.most_bytes < usize::MAX && self.bytes() > self.most_bytes {
+            let most = ByteSize(self.most_bytes);
+            let cause = format!(
+                "the result needs more than the {most} that the memory limit leaves; save it to a file, or raise the limit"
+            );
+            return Err(Error::new(ErrorKind::Memory, cause));
+        }
+        Ok(())
+    }
+}
+
+impl Drain for Sequence {
+    fn heap_bytes(&self) -> usize {
+        Scatterer::heap_bytes(self.sizes.batch_bytes)
+            + Storing::LATEST_BATCHES * self.sizes.batch_bytes
+    }
+
+    fn may_stop(&self) -> bool {
+        matches!(self.cut, Some(Cut::Head(_)))
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        if let Some(Cut::Head(0)) = self.cut {
+            return Err(Error::enough());
+        }
+        let runs = Some(Scatterer::new(&self.store, task, self.sizes.batch_bytes));
+        Ok(Box::new(Storing { sequence: self, task, runs, rows: 0, latest: VecDeque::new() }))
+    }
+}
+
+impl Gather for Sequence {
+    fn finish(&self, _: &dyn Rounds) -> Result<Gathered> {
+        Ok(Gathered::Rows(Arc::new(self.stored())))
+    }
+}
+
+struct Storing<'a> {
+    sequence: &'a Sequence,
+    task: Task<'a>,
+    runs: Option<Scatterer<'a>>,
+    /// The rows that it has stored or, for a tail, that are in `latest`.
+    rows: usize,
+    latest: VecDeque<Batch>,
+}
+
+impl Storing<'_> {
+    /// The most batches that a tail keeps back, in the hope that later ones replace them.
+    const LATEST_BATCHES: usize = 2;
+
+    fn store(&mut self, batch: Batch) -> Result<()> {
+        self.runs.as_mut().map_or(Ok(()), |runs| runs.push(batch, &[]))?;
+        self.sequence.check_size()
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.runs.take().map_or(Ok(()), Scatterer::finish)?;
+        self.sequence.check_size()
+    }
+}
+
+impl Consumer for Storing<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        match self.sequence.cut {
+            Some(Cut::Head(wanted)) => {
+                let rows = batch.rows.min(wanted - self.rows);
+                self.store(batch.slice(0, rows))?;
+                self.rows += rows;
+                if self.rows == wanted { self.flush().and(Err(Error::enough())) } else { Ok(()) }
+            }
+            Some(Cut::Tail(wanted)) => {
+                let rows = batch.rows.min(wanted);
+                self.rows += rows;
+                self.latest.push_back(batch.slice(batch.rows - rows, rows));
+                while let Some(oldest) = self.latest.front().cloned() {
+                    let is_wanted = self.rows - oldest.rows < wanted;
+                    if is_wanted && self.latest.len() <= Self::LATEST_BATCHES {
+                        break;
+                    }
+                    self.rows -= oldest.rows;
+                    self.latest.pop_front();
+                    if is_wanted {
+                        self.store(oldest)?;
+                    }
+                }
+                Ok(())
+            }
+            _ => self.store(batch),
+        }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        std::mem::take(&mut self.latest).into_iter().try_for_each(|batch| self.store(batch))?;
+        self.flush()?;
+        if let Some(Cut::Head(wanted)) = self.sequence.cut {
+            let mut rows = self.sequence.earlier.wait(self.task)?;
+            *rows += self.rows;
+            if *rows >= wanted {
+                return Err(Error::enough());
+            }
+            self.sequence.earlier.pass(self.task);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Stored {
+    store: Arc<Exchange>,
+    /// The first row of each run and of each part, and then the end.
+    starts: Vec<usize>,
+    bounds: Vec<usize>,
+    run_bytes: usize,
+    declared_bytes: Option<usize>,
+}
+
+impl Stored {
+    fn runs_of(&self, part: usize) -> Range<usize> {
+        let first = self.starts.partition_point(|&start| start <= self.bounds[part]) - 1;
+        first..self.starts.partition_point(|&start| start < self.bounds[part + 1]).max(first)
+    }
+}
+
+impl Parts for Stored {
+    fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    fn heap_bytes(&self) -> usize {
+        2 * self.run_bytes
+    }
+
+    fn declared_bytes(&self) -> Option<usize> {
+        self.declared_bytes
+    }
+
+    fn read(&self, task: Task, emit: Emit) -> Result<()> {
+        let (start, end) = (self.bounds[task.number], self.bounds[task.number + 1]);
+        self.runs_of(task.number).try_for_each(|run| {
+            let [from, to] = [start, end]
+                .map(|row| row.clamp(self.starts[run], self.starts[run + 1]) - self.starts[run]);
+            if from == to { Ok(()) } else { emit(self.store.read_rows(run, from..to, None)?) }
+        })
+    }
+}
+
+/// Stored rows that outlive their computation.
+pub(crate) struct Persisted {
+    rows: Arc<Stored>,
+    schema: SchemaRef,
+    bytes: usize,
+}
+
+impl Persisted {
+    pub(crate) fn new(rows: Stored, schema: SchemaRef, bytes: usize) -> Self {
+        Self { rows: Arc::new(rows), schema, bytes }
+    }
+}
+
+impl RowSource for Persisted {
+    fn name(&self) -> String {
+        "a persisted table".into()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn size_hint(&self) -> usize {
+        self.bytes
+    }
+
+    fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
+        let positions = request.columns.iter().map(|it| position(&self.schema, it.name()));
+        let project =
+            Transform::new(vec![Change::Project(positions.collect::<Result<_>>()?)], request.sizes);
+        Ok(Arc::new(Chain::new(vec![(self.rows.clone(), Pipe(vec![Box::new(project)]))])))
+    }
+}
