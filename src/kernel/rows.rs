@@ -6,6 +6,7 @@ pub(crate) mod function;
 pub(crate) mod interval;
 pub(crate) mod keys;
 pub(crate) mod layout;
+pub(crate) mod order;
 pub(crate) mod pack;
 pub(crate) mod pile;
 pub(crate) mod scatter;

@@ -9,6 +9,7 @@ pub(crate) mod apply;
 pub(crate) mod flow;
 pub(crate) mod join;
 pub(crate) mod pipe;
+mod partition;
 mod room;
 pub(crate) mod sequence;
 pub(crate) mod sort;

@@ -18,13 +18,16 @@ use crate::kernel::rows::pile::{Pile, Share};
 use crate::memory::Buffer;
 use crate::types::{Batch, Result};
 
+/// Reading fewer bytes of a column than this costs more than copying them twice.
+const SLIVER_BYTES: usize = 512;
+
 /// Runs stay in memory while the [`Spill`] allows, and go to one unnamed file after that. Where they
 /// lie changes neither the rows nor how they are cut into batches.
 ///
 /// All runs have the same types, and all are put before any is read. A run is copied, so it keeps
 /// nothing else alive. What is read of a run in memory is not copied.
 pub(crate) struct Exchange {
-    blobs: Blobs,
+    blobs: Arc<Blobs>,
     types: OnceLock<Vec<DataType>>,
     arriving: Mutex<Vec<Run>>,
     /// In order, from the first read on.
@@ -56,9 +59,23 @@ impl std::ops::AddAssign for Extent {
 
 impl Exchange {
     pub(crate) fn new(spill: &Arc<Spill>, partitions: usize) -> Self {
+        Self::with_blobs(Arc::new(Blobs::new(spill)), partitions)
+    }
+
+    /// An empty exchange that spills to the same file, so that open files do not grow with the input.
+    pub(crate) fn sibling(&self, partitions: usize) -> Self {
+        Self::with_blobs(Arc::clone(&self.blobs), partitions)
+    }
+
+    /// The number of partitions past which a second pass costs less than reading slivers of each run.
+    pub(crate) fn most_partitions(run_bytes: usize, columns: usize) -> usize {
+        (run_bytes / (SLIVER_BYTES * columns.max(8))).clamp(16, 1024)
+    }
+
+    fn with_blobs(blobs: Arc<Blobs>, partitions: usize) -> Self {
         let (types, arriving, runs) = Default::default();
         let extents = vec![Extent::default(); partitions].into();
-        Self { blobs: Blobs::new(spill), types, arriving, runs, extents }
+        Self { blobs, types, arriving, runs, extents }
     }
 
     pub(crate) fn partitions(&self) -> usize {
@@ -136,6 +153,28 @@ impl Exchange {
             self.read_run(run, partition, &mut |batch| pile.push(batch, &mut full))?;
         }
         pile.flush(&mut full)
+    }
+
+    /// All the runs, in one or more ranges that each hold about `share` of a partition.
+    pub(crate) fn spans(&self, partition: usize, share: Share) -> Result<Vec<Range<usize>>> {
+        let Extent { rows, bytes } = self.extent(partition);
+        let most = rows.div_ceil(share.weigh(rows, bytes).div_ceil(share.bytes).max(1));
+        let (mut spans, mut start, mut held) = (Vec::new(), 0, 0);
+        for run in (0..self.runs()).take_while(|_| most < rows) {
+            let rows = self.rows_of(run, partition)?.len();
+            if held > 0 && rows > 0 && held + rows > most {
+                spans.push(start..run);
+                (start, held) = (run, 0);
+            }
+            held += rows;
+        }
+        spans.push(start..self.runs());
+        Ok(spans)
+    }
+
+    /// The columns at `positions` of a whole run.
+    pub(crate) fn read_columns(&self, run: usize, positions: &[usize]) -> Result<Batch> {
+        self.read_rows(run, 0..self.run_extent(run).rows, Some(positions))
     }
 
     /// Some rows of a run: the columns at `positions`, or all.

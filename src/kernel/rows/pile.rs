@@ -96,12 +96,13 @@ impl Share {
 pub(crate) struct Pile {
     share: Share,
     batches: Vec<Batch>,
+    rows: usize,
     weight: usize,
 }
 
 impl Pile {
     pub(crate) fn new(share: Share) -> Self {
-        Self { share, batches: Vec::new(), weight: 0 }
+        Self { share, batches: Vec::new(), rows: 0, weight: 0 }
     }
 
     /// Adds `batch`, and hands the pile to `full` whenever more would not fit.
@@ -115,6 +116,7 @@ impl Pile {
             if self.weight + weight > self.share.bytes {
                 self.flush(full)?;
             }
+            self.rows += batch.rows;
             self.weight += weight;
             self.batches.push(lean(batch)?);
             Ok(())
@@ -123,8 +125,16 @@ impl Pile {
 
     /// Hands what there is to `full`.
     pub(crate) fn flush(&mut self, full: &mut dyn FnMut(Vec<Batch>) -> Result<()>) -> Result<()> {
-        self.weight = 0;
-        if self.batches.is_empty() { Ok(()) } else { full(std::mem::take(&mut self.batches)) }
+        if self.batches.is_empty() { Ok(()) } else { full(self.take()) }
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<Batch> {
+        (self.rows, self.weight) = (0, 0);
+        std::mem::take(&mut self.batches)
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
     }
 }
 

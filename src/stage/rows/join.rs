@@ -1,11 +1,26 @@
 //! Joins.
+//!
+//! The build side is stored first. If it fits in memory it becomes a [`table`] that the other side
+//! [streams](stream) through. If not, both sides are [`partitioned`] by the hashes of their keys.
+
+mod keys;
+mod partitioned;
+mod probe;
+mod stream;
+mod table;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, SchemaRef};
 
-use super::{Gather, Room};
-use crate::types::{Error, ErrorKind, Result};
+use self::keys::Keys;
+use super::partition::place;
+use super::{Gather, Gathered, Room, Rounds};
+use crate::io::rows::{Consumer, Drain, Task};
+use crate::kernel::rows::pile::batch_bytes;
+use crate::store::{Exchange, Scatterer};
+use crate::types::{Batch, Result};
 
 /// One input of a join.
 pub(crate) struct Side {
@@ -27,12 +42,112 @@ pub(crate) enum Keep {
     Unmatched,
 }
 
+/// Where the two sides are in an array of both.
+const BUILD: usize = 0;
+const PROBE: usize = 1;
+
 /// Gathers `build`, which is probably the smaller. The result has the outputs of `probe`, then those of `build`.
-pub(crate) fn gather(
-    _build: Side,
-    _probe: Side,
-    _keep: Keep,
-    _room: &Room,
-) -> Result<Arc<dyn Gather>> {
-    Err(Error::new(ErrorKind::Value, "NOT BUILT"))
+pub(crate) fn gather(build: Side, probe: Side, keep: Keep, room: &Room) -> Result<Arc<dyn Gather>> {
+    let (types, [build_keys, probe_keys]) = Keys::of_sides(&build, &probe)?;
+    let unmatched = |is_kept: bool| is_kept.then_some(Lone::Unmatched);
+    let (pairs, lone) = match keep {
+        Keep::Pairs { unmatched_build, unmatched_probe } => {
+            (true, [unmatched(unmatched_build), unmatched(unmatched_probe)])
+        }
+        Keep::Matched => (false, [None, Some(Lone::Matched)]),
+        Keep::Unmatched => (false, [None, Some(Lone::Unmatched)]),
+    };
+    let sides = [Stored::new(&build, build_keys), Stored::new(&probe, probe_keys)];
+    let plan = Arc::new(Plan { sides, types, wanted: Wanted { pairs, lone }, room: room.clone() });
+    let rows = Arc::new(Exchange::new(&room.spill, 1));
+    Ok(Arc::new(Build { plan, rows, key_bytes: 0.into() }))
+}
+
+struct Plan {
+    sides: [Stored; 2],
+    /// Those in which the keys are compared.
+    types: Vec<DataType>,
+    wanted: Wanted,
+    room: Room,
+}
+
+/// The rows that a join, or one of its tasks, gives.
+#[derive(Clone, Copy)]
+struct Wanted {
+    pairs: bool,
+    /// Of each side, the rows that come with no partner.
+    lone: [Option<Lone>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lone {
+    Matched,
+    Unmatched,
+}
+
+/// A side, cut down to the columns that the join uses. Other positions are among those.
+struct Stored {
+    columns: Vec<usize>,
+    keys: Keys,
+    outputs: Vec<usize>,
+    output_types: Vec<DataType>,
+}
+
+impl Stored {
+    fn new(side: &Side, mut keys: Keys) -> Self {
+        let mut columns = Vec::new();
+        keys.positions.iter_mut().for_each(|at| *at = place(&mut columns, *at));
+        let outputs = side.outputs.iter().map(|&at| place(&mut columns, at)).collect();
+        let types = side.outputs.iter().map(|&at| side.schema.field(at).data_type().clone());
+        Self { columns, keys, outputs, output_types: types.collect() }
+    }
+}
+
+struct Build {
+    plan: Arc<Plan>,
+    rows: Arc<Exchange>,
+    key_bytes: AtomicUsize,
+}
+
+impl Drain for Build {
+    fn heap_bytes(&self) -> usize {
+        Scatterer::heap_bytes(self.plan.room.sizes.part_bytes)
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        let runs = Scatterer::new(&self.rows, task, self.plan.room.sizes.part_bytes);
+        Ok(Box::new(Collector { build: self, runs }))
+    }
+}
+
+impl Gather for Build {
+    fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
+        let Self { plan, rows, key_bytes } = self;
+        let extent = rows.extent(0);
+        let bytes = table::peak_bytes(&plan.types, extent, key_bytes.load(Relaxed));
+        // Codes and the offsets of text have 32 bits.
+        let has_codes = extent.rows.max(extent.bytes) < i32::MAX as usize;
+        match if has_codes { plan.room.keep(bytes)? } else { None } {
+            Some(kept) => stream::through(plan, rows, kept, rounds),
+            None => partitioned::then(plan, rows, rounds),
+        }
+    }
+}
+
+struct Collector<'a> {
+    build: &'a Build,
+    runs: Scatterer<'a>,
+}
+
+impl Consumer for Collector<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let side = &self.build.plan.sides[BUILD];
+        let batch = batch.project(&side.columns);
+        self.build.key_bytes.fetch_add(batch_bytes(&batch.project(&side.keys.positions)), Relaxed);
+        self.runs.push(batch, &[])
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.runs.finish()
+    }
 }
