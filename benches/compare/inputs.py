@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import tables
 from rows import DATASET, Input
 
 
@@ -16,7 +17,8 @@ def make(spec: Input, folder: Path) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     path = partial / spec.file
-    {".npy": write_npy, ".zarr": write_zarr, ".h5": write_hdf5}[path.suffix](spec, path)
+    arrays = {".npy": write_npy, ".zarr": write_zarr, ".h5": write_hdf5}
+    arrays.get(path.suffix, tables.write)(spec, path)
     path.rename(folder / spec.file)
     partial.rmdir()
 

@@ -19,6 +19,8 @@ REPEATS = 3
 HOPELESS = 3
 # These pin OpenBLAS to a kernel that may not be the machine's best.
 UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# The side under whose name a peer saves its answer.
+UNFINISHED = "unfinished"
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -29,7 +31,8 @@ class Measurement:
 
 
 def answer_path(folder: Path, row: Row, side: str) -> Path:
-    return folder / "answers" / f"{row.name}.{side}.{'zarr' if row.is_saved else 'npy'}"
+    extension = row.saved_as or ("parquet" if row.key else "npy")
+    return folder / "answers" / f"{row.name}.{side}.{extension}"
 
 
 def discard(answer: Path) -> None:
@@ -76,15 +79,18 @@ class Bench:
     def time_ndtile(self, row: Row) -> Measurement:
         path = self.folder / row.x.file
         dataset = f", dataset={DATASET!r}" if path.suffix == ".h5" else ""
-        opened = f"open({str(path)!r}{dataset})"
+        opener = f"read_{path.suffix[1:]}" if row.key else "open"
+        opened = f"{opener}({str(path)!r}{dataset})"
         x = {
             "loaded": f"{opened}.persist()",
             "generated": f"random({row.x.shape})",
             "stored": opened,
         }
-        limit = ["--memory", MEMORY_LIMIT] if row.origin == "stored" else []
+        limit = ["--memory", MEMORY_LIMIT] if row.origin == "stored" and not row.key else []
         answer, stats = answer_path(self.folder, row, "ndtile"), self.folder / "stats.json"
         bound = f"x = {x[row.origin]}"
+        if row.y:
+            bound += f"; y = {opener}({str(self.folder / row.y.file)!r})"
         saved: list[str | Path] = [f"{bound}; {row.expression}", "-o", answer]
         # As on the peers' side, an answer that the row does not save ends in memory.
         kept: list[str | Path] = [f"{bound}; ({row.expression}).persist()"]

@@ -15,15 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from measure import answer_path
+import tables
+from measure import UNFINISHED, answer_path
 from rows import DATASET, Row
 
 Work = Callable[[], Any]
 
 # Reads that TensorStore has in flight: enough to keep every core decoding, within the memory limit.
 PREFETCH = 16
-# The side under whose name a peer saves its answer.
-UNFINISHED = "unfinished"
 
 
 def evaluate(row: Row, library: Any, x: Any) -> Any:
@@ -208,4 +207,6 @@ PEERS: dict[str, Callable[[Row, Path], Work]] = {
     "Dask+zarrs": partial(on_dask_zarr, ZARRS),
     "Dask+h5py": on_dask_h5py,
     "TensorStore": on_tensorstore,
+    "Polars": tables.on_polars,
+    "DuckDB": tables.on_duckdb,
 }

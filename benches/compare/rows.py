@@ -8,18 +8,18 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Input:
-    """An array in a file, whose extension gives the format."""
+    """An array or a table in a file, whose extension gives the format."""
 
     file: str
-    field: Literal["uniform", "climate"]
+    field: Literal["uniform", "climate", "records", "log", "filings"]
     shape: Shape
-    chunks: Shape
+    chunks: Shape = ()
     codec: Literal["none", "blosc-lz4", "zstd", "gzip"] = "none"
 
 
 @dataclass(frozen=True)
 class Row:
-    """One expression in `x`, in the spelling that NumPy and `ndtile eval` share."""
+    """One expression in `x`, in the spelling that NumPy or pandas and `ndtile eval` share."""
 
     name: str
     expression: str
@@ -32,11 +32,18 @@ class Row:
     bar: float
     # The largest difference between two answers, relative to the largest element.
     tolerance: float = 1e-9
-    # Whether the answer goes to a new Zarr array, in blosc-lz4 with a shuffle, inside the timing.
-    is_saved: bool = False
+    # The extension of the answer, if it is saved inside the timing.
+    saved_as: str = ""
+    # The column by which a table is grouped, sorted or joined, and the table that it is joined to.
+    key: str = ""
+    y: Input | None = None
+
+    @property
+    def is_saved(self) -> bool:
+        return bool(self.saved_as)
 
 
-# ndtile's limit on the rows whose input is stored.
+# ndtile's limit on the rows whose input is a stored array.
 MEMORY_LIMIT = "512MiB"
 # The array's name inside an HDF5 file.
 DATASET = "x"
@@ -48,8 +55,28 @@ DASK_ON_ZARR = ON_ZARR[1:]
 FLOAT32 = 1e-4
 
 
+def on_tables(scale: float) -> list[Row]:
+    peers, rows = ("Polars", "DuckDB"), (round(10_000_000 * scale),)
+    csv, parquet = (Input(f"records.{kind}", "records", rows) for kind in ("csv", "parquet"))
+    log = Input("log.csv", "log", (round(1_500_000 * scale),))
+    filings = Input("filings.csv", "filings", (30_000,))
+
+    def group(name: str, x: Input, key: str, bar: float) -> Row:
+        text = f'x.groupby("{key}").agg(s=("v", "sum"), m=("w", "mean"))'
+        return Row(name, text, x, "stored", peers, bar, key=key)
+
+    sort, join = 'x.sort_values("w")', 'x.merge(y, on="cik")'
+    return [
+        group("table-group-csv", csv, "name", 2),
+        group("table-group-parquet", parquet, "name", 1),
+        group("table-group-million", parquet, "id", 2),
+        Row("table-sort", sort, parquet, "stored", peers, 1.5, saved_as="parquet", key="w"),
+        Row("table-join", join, log, "stored", peers, 3, saved_as="csv", key="cik", y=filings),
+    ]
+
+
 def table(scale: float) -> list[Row]:
-    """Every row. `scale` multiplies the sides of the squares and the length of the time axes."""
+    """Every row. `scale` multiplies the sides of the squares and the other lengths."""
 
     def scaled(length: int) -> int:
         return max(8, round(length * scale))
@@ -90,6 +117,7 @@ def table(scale: float) -> list[Row]:
         Row("zarr-lz4", time_mean, lz4, "stored", ON_ZARR, 1.5, FLOAT32),
         Row("zarr-zstd", time_mean, zstd, "stored", ON_ZARR, 1, FLOAT32),
         Row("hdf5-gzip", time_mean, hdf5, "stored", ("Dask+h5py",), 4, FLOAT32),
-        Row("save-anomaly", anomaly, lz4, "stored", DASK_ON_ZARR, 2, FLOAT32, is_saved=True),
-        Row("save-rechunk", series, lz4, "stored", DASK_ON_ZARR, 2, 0, is_saved=True),
+        Row("save-anomaly", anomaly, lz4, "stored", DASK_ON_ZARR, 2, FLOAT32, saved_as="zarr"),
+        Row("save-rechunk", series, lz4, "stored", DASK_ON_ZARR, 2, 0, saved_as="zarr"),
+        *on_tables(scale),
     ]

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import inputs
-from measure import REPEATS, answer_path, discard
-from peers import PEERS, UNFINISHED
+import tables
+from measure import REPEATS, UNFINISHED, answer_path, discard
+from peers import PEERS
 from rows import Row, table
 
 
@@ -25,6 +26,8 @@ def time_peer(row: Row, folder: Path, peer: str, give_up: float) -> float:
     result = work()
     if row.is_saved:
         unfinished.rename(answer)
+    elif row.key:
+        tables.save(result, answer)
     else:
         np.save(answer, np.asarray(result))
     times: list[float] = []
@@ -44,7 +47,10 @@ def load(path: Path) -> Any:
 
 
 def agrees(row: Row, folder: Path, peer: str) -> bool:
-    ours, theirs = (load(answer_path(folder, row, side)) for side in ("ndtile", peer))
+    paths = [answer_path(folder, row, side) for side in ("ndtile", peer)]
+    if row.key:
+        return tables.agree(row, *paths)
+    ours, theirs = map(load, paths)
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return False
     return bool(np.abs(ours - theirs).max() <= row.tolerance * np.abs(theirs).max())
@@ -55,7 +61,8 @@ def main() -> None:
     folder = Path(folder_name)
     row = next(row for row in table(float(scale)) if row.name == name)
     if step == "make":
-        inputs.make(row.x, folder)
+        for spec in filter(None, (row.y, row.x)):
+            inputs.make(spec, folder)
     elif step == "time":
         print(time_peer(row, folder, rest[0], float(rest[1])))
     else:
