@@ -1,4 +1,4 @@
-//! Fused, parallel computation on arrays larger than memory.
+//! Fused, parallel computation on arrays and tables larger than memory.
 //!
 //! Operations on a [`LazyArray`] build a graph and touch no data. [`Compute::compute`] runs the
 //! graph in tiles, on every core and within a memory limit, with NumPy's values and dtypes.
@@ -30,6 +30,7 @@
 //! | [`Scalar<T>`] | one element, such as a mean | `T` |
 //! | [`DynArray`] | an array whose dtype is known at run time | [`DynData`] |
 //! | [`Dataset`] | the named arrays of one group | nothing: it is saved, or gives its arrays |
+//! | `LazyFrame` | a table, with the feature `tables` | a `Table` of Arrow batches |
 //! | [`Save`] | a pending write | `()` |
 //!
 //! Building never fails and never panics. A bad shape, axis or dtype becomes an [`Error`] that
