@@ -7,6 +7,8 @@ mod block;
 mod extreme;
 mod float;
 mod fold;
+#[cfg(feature = "tables")]
+mod grouped;
 mod integer;
 mod pairs;
 mod product;
@@ -17,6 +19,8 @@ mod variance;
 
 use self::extreme::{ArgExtreme, Extreme};
 use self::fold::{Kernels, kernels};
+#[cfg(feature = "tables")]
+pub(crate) use self::grouped::Grouped;
 use self::integer::{IntegerProduct, IntegerSum};
 use self::product::Product;
 use self::sum::Sum;

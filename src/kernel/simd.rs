@@ -63,6 +63,7 @@ impl Isa {
 }
 
 /// Starts to bring `place` into the cache, where the instruction set has a stable way to.
+#[cfg(feature = "tables")]
 #[inline(always)]
 pub(crate) fn prefetch<T>(place: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -72,4 +73,10 @@ pub(crate) fn prefetch<T>(place: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = place;
+}
+
+/// Whether `table` is unlikely to be in L1 or L2, so that its entries are worth a [`prefetch`].
+#[cfg(feature = "tables")]
+pub(crate) fn is_distant<T>(table: &[T]) -> bool {
+    size_of_val(table) > 128 << 10
 }

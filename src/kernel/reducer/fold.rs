@@ -22,6 +22,9 @@ pub(super) trait Fold: Copy {
     const EMPTY: Self::State;
     /// The most elements in a block: a multiple of `LANES`.
     const BLOCK: usize;
+    /// The plane that counts the elements not skipped, as an `f64`.
+    #[cfg(feature = "tables")]
+    const COUNT_PLANE: Option<usize> = None;
 
     fn new(reducer: &Reducer) -> Self;
 
@@ -48,6 +51,10 @@ pub(super) struct Kernels {
     pub(super) fold_rows: Update,
     /// Folds each row into a run of adjacent states.
     pub(super) fold_columns: Update,
+    #[cfg(feature = "tables")]
+    pub(super) fold_groups: unsafe fn(&Reducer, &mut [u64], &[u32], *const u8),
+    #[cfg(feature = "tables")]
+    pub(super) count_plane: Option<usize>,
     pub(super) merge: unsafe fn(States, States, usize),
     pub(super) finish: unsafe fn(&Reducer, States, usize, usize, *mut u8) -> Result<()>,
 }
@@ -61,6 +68,10 @@ pub(super) fn kernels<F: Fold>() -> &'static Kernels {
             init: init::<F>,
             fold_rows: fold_rows::<F>,
             fold_columns: fold_columns::<F>,
+            #[cfg(feature = "tables")]
+            fold_groups: super::grouped::fold_groups::<F>,
+            #[cfg(feature = "tables")]
+            count_plane: F::COUNT_PLANE,
             merge: merge::<F>,
             finish: finish::<F>,
         }

@@ -47,6 +47,8 @@ impl<T: Float, const SKIP_NAN: bool, const COUNTED: bool> Fold for Sum<T, SKIP_N
     const EMPTY: [f64; 3] = [0.0; 3];
     /// For `f64`, 32 plain additions a lane.
     const BLOCK: usize = if T::IS_WIDEST { 32 * LANES } else { 4096 };
+    #[cfg(feature = "tables")]
+    const COUNT_PLANE: Option<usize> = if COUNTED { Some(Self::COUNT) } else { None };
 
     fn new(reducer: &Reducer) -> Self {
         Self { is_mean: reducer.kind == ReduceKind::Mean, item: PhantomData }

@@ -40,6 +40,8 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
     const EMPTY: [f64; 3] = [0.0; 3];
     /// 8 KiB at most, so that the second pass reads L1.
     const BLOCK: usize = 1024;
+    #[cfg(feature = "tables")]
+    const COUNT_PLANE: Option<usize> = Some(0);
 
     fn new(reducer: &Reducer) -> Self {
         let ddof = match reducer.kind {

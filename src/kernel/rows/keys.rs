@@ -220,8 +220,3 @@ pub(crate) fn mark_nulls<T: Copy>(nulls: Option<&NullBuffer>, mark: T, entries: 
 fn slots_for(keys: usize) -> usize {
     (keys * 8).clamp(8, 1024).max(keys * 2).next_power_of_two()
 }
-
-/// Whether a table is unlikely to be in L1 or L2, so that its slots are worth prefetching.
-fn is_distant<T>(slots: &[T]) -> bool {
-    size_of_val(slots) > 128 << 10
-}

@@ -1,19 +1,146 @@
 //! Group-by.
+//!
+//! Aggregates that have a state of their own go through one [`Grouper`]. Distinct values and quantiles
+//! are gathered beside it, and their results fed to it in later rounds, as one more kind of row.
+
+mod grouper;
+mod intake;
+mod quantiles;
+mod results;
 
 use std::sync::Arc;
 
 use arrow_schema::Schema;
 
-use super::{Gather, Room};
-use crate::kernel::rows::aggregate::Aggregate;
-use crate::types::{Error, ErrorKind, Result};
+use self::grouper::Grouper;
+use self::intake::Round;
+use self::quantiles::Ranker;
+use super::{Gather, Gathered, Room, Rounds};
+use crate::io::rows::{Consumer, Drain, Sizes, Task};
+use crate::kernel::rows::aggregate::{Aggregate, Recipe};
+use crate::kernel::rows::keys::hash_rows;
+use crate::types::{Batch, Result};
 
 /// Groups by the columns at `keys`, and gives those followed by `outputs`. With no key there is one row.
 pub(crate) fn gather(
-    _input: &Schema,
-    _keys: &[usize],
-    _outputs: &[(Aggregate, Option<usize>)],
-    _room: &Room,
+    input: &Schema,
+    keys: &[usize],
+    outputs: &[(Aggregate, Option<usize>)],
+    room: &Room,
 ) -> Result<Arc<dyn Gather>> {
-    Err(Error::new(ErrorKind::Value, "NOT BUILT"))
+    let recipe = Recipe::new(input, keys, outputs)?;
+    let mut room = room.clone();
+    room.sizes.task_bytes /= 1 + recipe.deferred.len();
+    let mut deferred = Vec::<Side>::new();
+    for apart in &recipe.deferred {
+        deferred.push(if apart.quantiles.is_empty() {
+            let pairs = Recipe::new(input, &[keys, &[apart.column]].concat(), &[])?;
+            Side::Distinct(Round::new(&Grouper::new(pairs, &room)?, None))
+        } else {
+            let sibling = deferred.iter().find_map(|side| match side {
+                Side::Ranked(ranker) => Some(&**ranker),
+                Side::Distinct(_) => None,
+            });
+            Side::Ranked(Arc::new(Ranker::new(input, keys, apart, &room, sibling)?))
+        });
+    }
+    Ok(Arc::new(Aggregation { main: Round::new(&Grouper::new(recipe, &room)?, None), deferred }))
+}
+
+struct Aggregation {
+    main: Round,
+    /// One for each that the recipe defers.
+    deferred: Vec<Side>,
+}
+
+enum Side {
+    /// Groups by the keys and the column together.
+    Distinct(Round),
+    Ranked(Arc<Ranker>),
+}
+
+impl Aggregation {
+    fn drains(&self) -> impl Iterator<Item = &dyn Drain> {
+        let sides = self.deferred.iter().map(|side| match side {
+            Side::Distinct(round) => round as &dyn Drain,
+            Side::Ranked(ranker) => &**ranker,
+        });
+        sides.chain([&self.main as &dyn Drain])
+    }
+}
+
+impl Drain for Aggregation {
+    fn heap_bytes(&self) -> usize {
+        self.drains().map(Drain::heap_bytes).sum()
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        Ok(Box::new(Fork(self.drains().map(|drain| drain.open(task)).collect::<Result<_>>()?)))
+    }
+}
+
+impl Gather for Aggregation {
+    fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
+        let grouper = self.main.grouper();
+        for (side, deferred) in self.deferred.iter().zip(&grouper.recipe.deferred) {
+            let parts = match side {
+                Side::Distinct(round) => round.grouper().finish(rounds)?,
+                Side::Ranked(ranker) => ranker.finish(rounds)?,
+            };
+            rounds.run(parts, Arc::new(Round::new(grouper, Some(deferred.states.clone()))))?;
+        }
+        Ok(Gathered::Rows(grouper.finish(rounds)?))
+    }
+}
+
+/// Gives each batch to several consumers.
+struct Fork<'a>(Vec<Box<dyn Consumer + 'a>>);
+
+impl Consumer for Fork<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        self.0.iter_mut().try_for_each(|consumer| consumer.push(batch.clone()))
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.0.into_iter().try_for_each(Consumer::finish)
+    }
+}
+
+/// For rounds whose parts do their work as they are read, and give no rows.
+struct Nowhere;
+
+impl Drain for Nowhere {
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
+    fn open<'a>(&'a self, _: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        Ok(Box::new(Fork(Vec::new())))
+    }
+}
+
+/// The size of the runs that go to an exchange. Four are held at once, and larger ones gain nothing.
+fn run_bytes(sizes: Sizes) -> usize {
+    (sizes.task_bytes / 12).clamp(1 << 10, 8 << 20)
+}
+
+/// The size of a slice of rows, with all that it may add to a table.
+fn slice_bytes(sizes: Sizes) -> usize {
+    (sizes.task_bytes / 32).min(4 << 20)
+}
+
+/// `batch` in slices of about `bytes`, at `row_bytes` a row.
+fn slices(batch: &Batch, bytes: usize, row_bytes: usize) -> impl Iterator<Item = Batch> {
+    /// Fewer rows cost more in calls than they save in memory.
+    const LEAST_ROWS: usize = 16;
+    let count = batch.rows.div_ceil((bytes / row_bytes).max(LEAST_ROWS));
+    let step = batch.rows.div_ceil(count.max(1)).max(1);
+    (0..batch.rows).step_by(step).map(move |start| batch.slice(start, step.min(batch.rows - start)))
+}
+
+/// Which of `count` partitions each row goes to, by its first `keys` columns. Each `depth` of
+/// partitioning cuts differently.
+fn partitions(batch: &Batch, keys: usize, depth: u64, count: usize) -> Result<Vec<u32>> {
+    let hashes = hash_rows(&batch.columns[..keys], batch.rows, depth)?;
+    Ok(hashes.iter().map(|hash| (((hash >> 32) * count as u64) >> 32) as u32).collect())
 }

@@ -6,6 +6,7 @@ use arrow_array::{Array, ArrayRef};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Spelling, mark_nulls, to_words, word_bits};
+use crate::kernel::rows::pile::plain_type;
 use crate::types::{Result, plain};
 
 /// Odd, and otherwise arbitrary: the golden ratio, and digits of pi.
@@ -41,16 +42,14 @@ pub(crate) fn hash_rows(columns: &[ArrayRef], rows: usize, seed: u64) -> Result<
 /// has one in every shard, so a dense range of keys is still dense in a shard once its low bits are dropped.
 pub(crate) fn shard_rows(columns: &[ArrayRef], rows: usize, shards: usize) -> Result<Vec<u32>> {
     let (bits, mask) = (shards.ilog2(), shards as u32 - 1);
-    if let [only] = columns {
-        let data_type =
-            only.as_any_dictionary_opt().map_or(only.data_type(), |it| it.values().data_type());
-        if word_bits(data_type).is_some() {
-            let only = plain(only)?;
-            let shard = |&word: &u64| word.wrapping_add(mix(word >> bits, 0)) as u32 & mask;
-            let mut shards = Vec::from_iter(to_words(&only).iter().map(shard));
-            mark_nulls(only.logical_nulls().as_ref(), 0, &mut shards);
-            return Ok(shards);
-        }
+    if let [only] = columns
+        && word_bits(plain_type(only)).is_some()
+    {
+        let only = plain(only)?;
+        let shard = |&word: &u64| word.wrapping_add(mix(word >> bits, 0)) as u32 & mask;
+        let mut shards = Vec::from_iter(to_words(&only).iter().map(shard));
+        mark_nulls(only.logical_nulls().as_ref(), 0, &mut shards);
+        return Ok(shards);
     }
     Ok(hash_rows(columns, rows, u64::MAX)?.iter().map(|&hash| hash as u32 & mask).collect())
 }

@@ -4,8 +4,8 @@ use arrow_array::{Array, BinaryArray};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::hash::{SALTS, fold};
-use super::{ABSENT, STRIP_ROWS, is_distant, slots_for};
-use crate::kernel::simd::prefetch;
+use super::{ABSENT, STRIP_ROWS, slots_for};
+use crate::kernel::simd::{is_distant, prefetch};
 
 const INLINE_BYTES: usize = 16;
 

@@ -3,8 +3,8 @@
 use arrow_buffer::NullBuffer;
 
 use super::hash::{SALTS, fold};
-use super::{ABSENT, STRIP_ROWS, is_distant, slots_for};
-use crate::kernel::simd::prefetch;
+use super::{ABSENT, STRIP_ROWS, slots_for};
+use crate::kernel::simd::{is_distant, prefetch};
 
 /// A range this many times the number of keys takes no more memory indexed than hashed.
 const DENSE_SPREAD: usize = 4;

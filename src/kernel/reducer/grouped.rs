@@ -1,0 +1,134 @@
+//! A state a group, for elements that each name their group.
+//!
+//! Groups are visited at random, so the words of one state lie side by side: planes are one word apart.
+
+use super::fold::{Fold, load, store};
+use super::{MAX_PLANES, Reducer, States, Steps};
+use crate::kernel::panel::Panel;
+use crate::kernel::reduction::ReduceKind;
+use crate::kernel::simd::{is_distant, prefetch};
+use crate::types::Result;
+
+/// How many elements ahead a state is prefetched: about one miss to memory.
+const LOOKAHEAD: usize = 32;
+
+const NOWHERE: Steps = Steps { first: 0, row: 0, col: 0 };
+
+/// Of any reducer but `argmin` and `argmax`.
+pub(crate) struct Grouped {
+    reducer: Reducer,
+    words: Vec<u64>,
+}
+
+fn state(words: &mut [u64]) -> States {
+    States { ptr: words.as_mut_ptr(), plane_stride: 1 }
+}
+
+impl Grouped {
+    pub(crate) fn new(reducer: Reducer) -> Self {
+        Self { reducer, words: Vec::new() }
+    }
+
+    pub(crate) fn planes(&self) -> usize {
+        self.reducer.planes()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        8 * self.words.capacity()
+    }
+
+    /// Adds empty states until there are `groups`.
+    pub(crate) fn grow(&mut self, groups: usize) {
+        let (planes, old, mut empty) = (self.planes(), self.words.len(), [0; MAX_PLANES]);
+        // SAFETY: `empty` has room for one state.
+        unsafe { self.reducer.init(state(&mut empty), 1) };
+        self.words.resize(groups * planes, empty[0]);
+        if empty[..planes].iter().any(|&word| word != empty[0]) {
+            let added = self.words[old..].chunks_exact_mut(planes);
+            added.for_each(|words| words.copy_from_slice(&empty[..planes]));
+        }
+    }
+
+    /// Folds each of `values`, which are aligned elements, into its group, or skips it if there is no such group.
+    pub(crate) fn update(&mut self, groups: &[u32], values: &[u8]) {
+        assert_eq!(self.elements(values), groups.len());
+        let fold = self.reducer.kernels.fold_groups;
+        // SAFETY: there is an aligned element for each of `groups`.
+        unsafe { fold(&self.reducer, &mut self.words, groups, values.as_ptr()) }
+    }
+
+    /// Folds all of `values` into the first group.
+    pub(crate) fn update_first(&mut self, values: &[u8]) {
+        let (count, planes) = (self.elements(values), self.planes());
+        let values = Panel { ptr: values.as_ptr().cast_mut(), row_stride: 0, col_stride: 1 };
+        let first = state(&mut self.words[..planes]);
+        // SAFETY: one row of `count` aligned elements, which are only read, goes to one state.
+        unsafe { self.reducer.update(first, NOWHERE, values, 1, count, NOWHERE) }
+    }
+
+    fn elements(&self, values: &[u8]) -> usize {
+        let size = self.reducer.dtype.size();
+        assert!(values.is_empty() || values.as_ptr().addr().is_multiple_of(size));
+        values.len() / size
+    }
+
+    /// One word of each state, from group `start` on.
+    pub(crate) fn plane(&self, plane: usize, start: usize) -> impl Iterator<Item = u64> {
+        self.words[start * self.planes()..].chunks_exact(self.planes()).map(move |it| it[plane])
+    }
+
+    /// Folds states, given [plane](Self::plane) by plane, into their groups.
+    pub(crate) fn merge(&mut self, groups: &[u32], planes: &[&[u64]]) {
+        let width = self.planes();
+        for (row, &group) in groups.iter().enumerate() {
+            let mut from = [0; MAX_PLANES];
+            from.iter_mut().zip(planes).for_each(|(word, plane)| *word = plane[row]);
+            let into = &mut self.words[group as usize * width..][..width];
+            // SAFETY: each is one state.
+            unsafe { self.reducer.merge(state(into), state(&mut from), 1) };
+        }
+    }
+
+    /// How many elements a group has, if its state tells.
+    pub(crate) fn count(&self, group: usize) -> Option<usize> {
+        let plane = self.reducer.kernels.count_plane?;
+        Some(f64::from_bits(self.words[group * self.planes() + plane]) as usize)
+    }
+
+    /// The result for a group of `count` elements, in the first bytes of a word. `kind` may be
+    /// another that has the same states: a sum for a mean, or any variance or deviation for another.
+    pub(crate) fn finish(&self, kind: ReduceKind, group: usize, count: usize) -> Result<u64> {
+        let words = &self.words[group * self.planes()..][..self.planes()];
+        let (states, mut out) = (States { ptr: words.as_ptr().cast_mut(), plane_stride: 1 }, 0u64);
+        // SAFETY: one state is read, and no result is wider than a word.
+        unsafe {
+            Reducer { kind, ..self.reducer }.finish(states, 1, count, (&raw mut out).cast())?
+        };
+        Ok(out)
+    }
+}
+
+/// # Safety
+/// `values` must hold an aligned element for each of `groups`.
+pub(super) unsafe fn fold_groups<F: Fold>(
+    reducer: &Reducer,
+    words: &mut [u64],
+    groups: &[u32],
+    values: *const u8,
+) {
+    let (fold, count, distant) = (F::new(reducer), words.len() / F::PLANES, is_distant(words));
+    let states = state(words);
+    for (row, &group) in groups.iter().enumerate() {
+        if distant && let Some(&later) = groups.get(row + LOOKAHEAD) {
+            prefetch(states.ptr.wrapping_add(later as usize * F::PLANES));
+        }
+        if (group as usize) < count {
+            // SAFETY: the element is the caller's, and the state lies within `words`.
+            unsafe {
+                let item = fold.column([*values.cast::<F::Item>().add(row)], NOWHERE);
+                let slot = group as usize * F::PLANES;
+                store::<F>(states, slot, F::merge(load::<F>(states, slot), item));
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! How a task brings its rows to the shards.
+//!
+//! It aggregates them in a small table of its own while that shrinks them, and else leaves them as
+//! they are. Either waits, cut by shard, until the task ends or holds too much. Then the task takes
+//! its turn at one shard after another, with the next task a shard behind it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::ArrayRef;
+
+use super::grouper::Grouper;
+use super::{slice_bytes, slices};
+use crate::io::lock;
+use crate::io::rows::{Consumer, Drain, Sizes, Task, Turns};
+use crate::kernel::rows::aggregate::Groups;
+use crate::kernel::rows::keys::{Memo, shard_rows};
+use crate::kernel::rows::pack::take;
+use crate::kernel::rows::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
+use crate::kernel::rows::scatter::scatter;
+use crate::store::Scatterer;
+use crate::types::{Batch, Result, plain};
+
+/// What a row needs on its way into a table, for its id and its converted values.
+const SCRATCH_BYTES: usize = 16;
+/// A full table that has fewer rows a group than this costs more than it saves.
+const WORTHWHILE_ROWS: usize = 3;
+/// If this many rows are nearly all distinct, there are too many groups for a task's table.
+const TELLING_ROWS: usize = 8 << 10;
+
+/// One stage's rows on their way to a grouper.
+pub(super) struct Round {
+    grouper: Arc<Grouper>,
+    /// One a shard.
+    turns: Vec<Turns<()>>,
+    /// How many tasks earlier rounds had.
+    earlier: usize,
+    /// The states that the rows are fed to, unless they are the input.
+    fed: Option<Vec<usize>>,
+}
+
+impl Round {
+    pub(super) fn new(grouper: &Arc<Grouper>, fed: Option<Vec<usize>>) -> Self {
+        let turns = grouper.shards.iter().map(|_| Turns::default()).collect();
+        Self { grouper: Arc::clone(grouper), turns, earlier: grouper.tasks.load(Relaxed), fed }
+    }
+
+    pub(super) fn grouper(&self) -> &Arc<Grouper> {
+        &self.grouper
+    }
+
+    fn sizes(&self) -> Sizes {
+        self.grouper.room.sizes
+    }
+
+    /// The most that a task's own table grows from: about the size of L2.
+    fn table_bytes(&self) -> usize {
+        (self.sizes().task_bytes / 16).min(2 << 20)
+    }
+
+    /// The most that waits for the shards. A task that has more holds up all later ones.
+    fn waiting_bytes(&self) -> usize {
+        (self.sizes().task_bytes / 4).min(4 * self.sizes().part_bytes)
+    }
+
+    fn add(&self, groups: &mut Groups, rows: &Batch, memo: &mut Memo) -> Result<()> {
+        match &self.fed {
+            Some(states) => groups.feed(states, rows, memo),
+            None => groups.add(rows, memo),
+        }
+    }
+}
+
+impl Drain for Round {
+    fn heap_bytes(&self) -> usize {
+        let own = 2 * (self.table_bytes() + slice_bytes(self.sizes()));
+        let waiting = if self.grouper.recipe.keys.is_empty() { 0 } else { self.waiting_bytes() };
+        own + waiting + self.grouper.overflow_bytes()
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        Ok(Box::new(Intake {
+            round: self,
+            task,
+            own: Some(Own::new(&self.grouper)?),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            outlet: self.grouper.outlet(task, self.earlier),
+        }))
+    }
+}
+
+struct Intake<'a> {
+    round: &'a Round,
+    task: Task<'a>,
+    /// None once it has proved not to be worthwhile.
+    own: Option<Own>,
+    waiting: Vec<Run>,
+    waiting_bytes: usize,
+    outlet: Scatterer<'a>,
+}
+
+/// A task's own table.
+struct Own {
+    groups: Groups,
+    memo: Memo,
+    rows: usize,
+}
+
+impl Own {
+    fn new(grouper: &Grouper) -> Result<Self> {
+        Ok(Self { groups: Groups::new(&grouper.recipe, 1)?, memo: Memo::default(), rows: 0 })
+    }
+}
+
+/// Rows or states, in the order of their shards.
+struct Run {
+    batch: Batch,
+    starts: Vec<usize>,
+    has_states: bool,
+}
+
+impl Consumer for Intake<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let (round, recipe) = (self.round, &self.round.grouper.recipe);
+        let batch = if round.fed.is_some() { batch } else { batch.project(&recipe.columns) };
+        let growth = if recipe.keys.is_empty() { 0 } else { recipe.group_bytes() };
+        for rows in slices(&batch, slice_bytes(round.sizes()), SCRATCH_BYTES + growth) {
+            let Some(own) = &mut self.own else {
+                self.queue(rows, false)?;
+                continue;
+            };
+            round.add(&mut own.groups, &rows, &mut own.memo)?;
+            own.rows += rows.rows;
+            let groups = own.groups.len();
+            let is_hopeless = own.rows >= TELLING_ROWS && 5 * groups > 4 * own.rows;
+            if is_hopeless || groups > 1 && own.groups.bytes() > round.table_bytes() {
+                let is_worthwhile = own.rows >= WORTHWHILE_ROWS * groups;
+                self.queue_own()?;
+                self.own = is_worthwhile.then(|| Own::new(&round.grouper)).transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.queue_own()?;
+        self.deliver(true)?;
+        self.outlet.finish()
+    }
+}
+
+impl Intake<'_> {
+    fn queue_own(&mut self) -> Result<()> {
+        let Some(own) = self.own.take().filter(|own| own.rows > 0) else { return Ok(()) };
+        let mut ranges = own.groups.ranges(slice_bytes(self.round.sizes()));
+        ranges.try_for_each(|range| self.queue(own.groups.states(range)?, true))
+    }
+
+    fn queue(&mut self, batch: Batch, has_states: bool) -> Result<()> {
+        let (grouper, rows) = (&self.round.grouper, batch.rows);
+        // Each shard would decode a dictionary of numbers for itself.
+        let decode = |column: &ArrayRef| match plain_type(column).is_string() {
+            true => Ok(column.clone()),
+            false => plain(column),
+        };
+        let batch =
+            lean(Batch::new(batch.columns.iter().map(decode).collect::<Result<_>>()?, rows))?;
+        let (keys, shards) = (&batch.columns[..grouper.recipe.keys.len()], grouper.shards.len());
+        let (order, starts) = scatter(&shard_rows(keys, rows, shards)?, shards);
+        self.waiting_bytes += batch_bytes(&batch) + ARRAY_BYTES * batch.columns.len();
+        self.waiting.push(Run { batch: take(&batch, order)?, starts, has_states });
+        if self.waiting_bytes > self.round.waiting_bytes() {
+            self.deliver(false)?;
+        }
+        Ok(())
+    }
+
+    /// Adds what waits to the shards. The turns are kept unless this `is_last`.
+    fn deliver(&mut self, is_last: bool) -> Result<()> {
+        let (round, grouper) = (self.round, &self.round.grouper);
+        let waiting = std::mem::take(&mut self.waiting);
+        self.waiting_bytes = 0;
+        for (at, turns) in round.turns.iter().enumerate() {
+            let mut memo = Memo::default();
+            for run in waiting.iter().filter(|run| run.starts[at] < run.starts[at + 1]) {
+                let _turn = turns.wait(self.task)?;
+                let shard = &mut *lock(&grouper.shards[at]);
+                let share = run.batch.slice(run.starts[at], run.starts[at + 1] - run.starts[at]);
+                match run.has_states {
+                    true => shard.groups.merge(&share, &mut memo)?,
+                    false => round.add(&mut shard.groups, &share, &mut memo)?,
+                }
+                if grouper.relieve(at, shard, &mut self.outlet)? {
+                    memo = Memo::default();
+                }
+            }
+            if is_last {
+                turns.pass(self.task);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,317 @@
+//! The exact quantiles of one column, whose values all go to an exchange.
+//!
+//! A partition that fits is sorted into its groups. One that does not is partitioned again, with its
+//! commonest key set apart, since no hash would make that smaller. A group set apart, or the whole
+//! column if there is no key, is searched by passes.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, UInt64Array};
+use arrow_schema::{DataType, Schema};
+
+use super::{Nowhere, partitions, run_bytes, slice_bytes, slices};
+use crate::io::lock;
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
+use crate::kernel::rows::aggregate::Deferred;
+use crate::kernel::rows::aggregate::rank::{Quantiles, Tally};
+use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo};
+use crate::kernel::rows::pack::take;
+use crate::kernel::rows::pile::Share;
+use crate::stage::rows::{Room, Rounds};
+use crate::store::{Exchange, Scatterer};
+use crate::types::{Batch, Result};
+
+/// Enough to keep every core busy, and few enough to keep the dictionaries of text keys.
+const MOST_PARTITIONS: usize = 128;
+/// What a row of a partition takes while it is sorted: its word, and the id of its group.
+const ROW_BYTES: usize = 12;
+/// The most that a row adds to a table of keys for each key column, without its text.
+const KEY_BYTES: usize = 128;
+
+pub(super) struct Ranker {
+    quantiles: Quantiles,
+    keys: Vec<usize>,
+    key_types: Vec<DataType>,
+    column: usize,
+    exchange: Exchange,
+    sizes: Sizes,
+}
+
+impl Ranker {
+    /// It spills to the same file as `sibling`.
+    pub(super) fn new(
+        input: &Schema,
+        keys: &[usize],
+        deferred: &Deferred,
+        room: &Room,
+        sibling: Option<&Self>,
+    ) -> Result<Self> {
+        let most = Exchange::most_partitions(run_bytes(room.sizes), keys.len() + 1);
+        let count = if keys.is_empty() { 1 } else { most.min(MOST_PARTITIONS) };
+        let exchange = match sibling {
+            Some(sibling) => sibling.exchange.sibling(count),
+            None => Exchange::new(&room.spill, count),
+        };
+        Ok(Self {
+            quantiles: Quantiles::new(
+                &deferred.quantiles,
+                input.field(deferred.column).data_type(),
+            )?,
+            keys: keys.to_vec(),
+            key_types: keys.iter().map(|&key| input.field(key).data_type().clone()).collect(),
+            column: deferred.column,
+            exchange,
+            sizes: room.sizes,
+        })
+    }
+
+    /// The keys of each group that has a value, followed by its quantiles.
+    pub(super) fn finish(self: &Arc<Self>, rounds: &dyn Rounds) -> Result<Arc<dyn Parts>> {
+        let filled =
+            (0..self.exchange.partitions()).filter(|&at| self.exchange.extent(at).rows > 0);
+        let mut ranked = Ranked { ranker: Arc::clone(self), filled: filled.collect(), whole: None };
+        if self.keys.is_empty() && !ranked.filled.is_empty() {
+            let spans =
+                self.exchange.spans(0, Share { bytes: self.sizes.part_bytes, row_bytes: 8 })?;
+            let count = self.exchange.extent(0).rows;
+            let results = self.quantiles.by_passes(count, self.tally_bytes(), &mut |empty| {
+                let (ranker, total) = (Arc::clone(self), Mutex::new(empty.clone()));
+                let pass = Arc::new(Pass { ranker, spans: spans.clone(), empty, total });
+                rounds.run(pass.clone(), Arc::new(Nowhere))?;
+                Ok(lock(&pass.total).clone())
+            })?;
+            ranked.whole = Some(self.quantiles.batch(Vec::new(), &results)?);
+        }
+        Ok(Arc::new(ranked))
+    }
+
+    fn tally_bytes(&self) -> usize {
+        (self.sizes.task_bytes / 8).min(32 << 20)
+    }
+
+    /// The most that the rows of a partition take while they are sorted. Its keys may take as much again.
+    fn sorting_bytes(&self) -> usize {
+        (self.sizes.task_bytes / 2).min(1 << 30)
+    }
+
+    /// Reads a partition in slices that add little to a table of keys.
+    fn read(&self, task: Task, (exchange, at): (&Exchange, usize), emit: Emit) -> Result<()> {
+        let bytes = slice_bytes(self.sizes);
+        exchange.read_batches(0..exchange.runs(), at, bytes, &mut |batch| {
+            task.control.check()?;
+            slices(&batch, bytes, KEY_BYTES * self.keys.len()).try_for_each(&mut *emit)
+        })
+    }
+
+    fn rank(
+        &self,
+        task: Task,
+        partition: (&Exchange, usize),
+        depth: u64,
+        emit: Emit,
+    ) -> Result<()> {
+        let rows = partition.0.extent(partition.1).rows;
+        if rows * ROW_BYTES > self.sorting_bytes() {
+            return self.divide(task, partition, depth, emit);
+        }
+        let (mut table, mut ids) = (KeyTable::new(&self.key_types)?, Vec::with_capacity(rows));
+        let is_full =
+            |table: &KeyTable| table.bytes() > self.sorting_bytes() / 4 && table.len() > 1;
+        self.read(task, partition, &mut |batch| {
+            if is_full(&table) {
+                return Ok(());
+            }
+            let start = ids.len();
+            ids.resize(start + batch.rows, 0);
+            table.insert(&batch.columns[..self.keys.len()], &mut Memo::default(), &mut ids[start..])
+        })?;
+        if ids.len() < rows {
+            drop((table, ids));
+            return self.divide(task, partition, depth, emit);
+        }
+
+        // Each group's start, which moves to its end as its words are placed.
+        let mut places = vec![0; table.len()];
+        ids.iter().for_each(|&id| places[id as usize] += 1);
+        places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+        let (mut sorted, mut ids) = (vec![0; rows], ids.into_iter());
+        self.read(task, partition, &mut |batch| {
+            for (&word, id) in words(&batch).iter().zip(&mut ids) {
+                sorted[places[id as usize]] = word;
+                places[id as usize] += 1;
+            }
+            Ok(())
+        })?;
+        let group_bytes = 16 * self.quantiles.len() + table.bytes() / table.len().max(1);
+        let (step, mut start) = ((slice_bytes(self.sizes) / group_bytes).max(1), 0);
+        for (first, ends) in (0..).step_by(step).zip(places.chunks(step)) {
+            let mut results = Vec::new();
+            for &end in ends {
+                self.quantiles.of_slice(&mut sorted[start..end], &mut results);
+                start = end;
+            }
+            emit(self.quantiles.batch(table.columns(first..first + ends.len())?, &results)?)?;
+        }
+        Ok(())
+    }
+
+    fn divide(
+        &self,
+        task: Task,
+        partition: (&Exchange, usize),
+        depth: u64,
+        emit: Emit,
+    ) -> Result<()> {
+        let (keys, run_bytes) = (self.keys.len(), run_bytes(self.sizes));
+        let extent = partition.0.extent(partition.1);
+        let fanout = 4 * (extent.bytes + extent.rows * KEY_BYTES) / self.sorting_bytes().max(1);
+        let fanout = fanout.clamp(2, Exchange::most_partitions(run_bytes, keys + 1));
+        let (finer, apart) = (partition.0.sibling(fanout), partition.0.sibling(1));
+        let mut to_finer = Scatterer::new(&finer, task, run_bytes);
+        let mut to_apart = Scatterer::new(&apart, task, run_bytes);
+        let mut commonest = KeyTable::new(&self.key_types)?;
+        self.read(task, partition, &mut |batch| {
+            let mut ids = vec![0; batch.rows];
+            if commonest.len() == 0 {
+                let key = self.commonest(&batch.columns[..keys], &mut ids)?;
+                commonest.insert(&key, &mut Memo::default(), &mut [0])?;
+            }
+            commonest.find(&batch.columns[..keys], &mut Memo::default(), &mut ids)?;
+            let its = words(&batch).iter().zip(&ids).filter(|(_, id)| **id != ABSENT);
+            let its = UInt64Array::from(Vec::from_iter(its.map(|(&word, _)| word)));
+            let others = (0..batch.rows as u32).filter(|&row| ids[row as usize] == ABSENT);
+            let others = take(&batch, others.collect())?;
+            if !its.is_empty() {
+                to_apart.push(Batch::new(vec![Arc::new(its)], batch.rows - others.rows), &[])?;
+            }
+            let partitions = partitions(&others, keys, depth, fanout)?;
+            if others.rows == 0 { Ok(()) } else { to_finer.push(others, &partitions) }
+        })?;
+        to_finer.finish()?;
+        to_apart.finish()?;
+
+        let count = apart.extent(0).rows;
+        let results = self.quantiles.by_passes(count, self.tally_bytes(), &mut |empty| {
+            tally(task, &apart, 0..apart.runs(), empty)
+        })?;
+        drop(apart);
+        emit(self.quantiles.batch(commonest.columns(0..1)?, &results)?)?;
+        (0..fanout).try_for_each(|at| self.rank(task, (&finer, at), depth + 1, emit))
+    }
+
+    /// The commonest row of `keys`. `ids` is scratch, with an entry a row.
+    fn commonest(&self, keys: &[ArrayRef], ids: &mut [u32]) -> Result<Vec<ArrayRef>> {
+        let mut table = KeyTable::new(&self.key_types)?;
+        table.insert(keys, &mut Memo::default(), ids)?;
+        let mut counts = vec![0; table.len()];
+        ids.iter().for_each(|&id| counts[id as usize] += 1);
+        let best = (0..counts.len()).max_by_key(|&id| counts[id]).unwrap_or(0);
+        table.columns(best..best + 1)
+    }
+}
+
+fn words(batch: &Batch) -> &[u64] {
+    batch.columns[batch.columns.len() - 1].as_primitive::<UInt64Type>().values()
+}
+
+/// Adds some runs of an exchange that has one partition to `tally`.
+fn tally(task: Task, exchange: &Exchange, runs: Range<usize>, mut tally: Tally) -> Result<Tally> {
+    for run in runs {
+        exchange.read_run(run, 0, &mut |batch| {
+            tally.add(words(&batch));
+            task.control.check()
+        })?;
+    }
+    Ok(tally)
+}
+
+impl Drain for Ranker {
+    fn heap_bytes(&self) -> usize {
+        Scatterer::heap_bytes(run_bytes(self.sizes)) + slice_bytes(self.sizes)
+    }
+
+    fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
+        let outlet = Scatterer::new(&self.exchange, task, run_bytes(self.sizes));
+        Ok(Box::new(Intake { ranker: self, outlet }))
+    }
+}
+
+struct Intake<'a> {
+    ranker: &'a Ranker,
+    outlet: Scatterer<'a>,
+}
+
+impl Consumer for Intake<'_> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let Ranker { quantiles, keys, column, exchange, .. } = self.ranker;
+        let rows = quantiles.ordered(batch.project(keys), &batch.columns[*column])?;
+        let partitions = match keys.len() {
+            0 => Vec::new(),
+            keys => partitions(&rows, keys, 0, exchange.partitions())?,
+        };
+        if rows.rows == 0 { Ok(()) } else { self.outlet.push(rows, &partitions) }
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.outlet.finish()
+    }
+}
+
+/// One pass over a whole column, a span of runs a task.
+struct Pass {
+    ranker: Arc<Ranker>,
+    spans: Vec<Range<usize>>,
+    empty: Tally,
+    total: Mutex<Tally>,
+}
+
+impl Parts for Pass {
+    fn count(&self) -> usize {
+        self.spans.len()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        3 * self.ranker.tally_bytes() + run_bytes(self.ranker.sizes)
+    }
+
+    fn read(&self, task: Task, _: Emit) -> Result<()> {
+        let runs = self.spans[task.number].clone();
+        let own = tally(task, &self.ranker.exchange, runs, self.empty.clone())?;
+        lock(&self.total).merge(own);
+        Ok(())
+    }
+}
+
+/// The quantiles, a partition a task.
+struct Ranked {
+    ranker: Arc<Ranker>,
+    /// The partitions that have rows.
+    filled: Vec<usize>,
+    /// The one row of results, if there is no key.
+    whole: Option<Batch>,
+}
+
+impl Parts for Ranked {
+    fn count(&self) -> usize {
+        self.filled.len().max(1)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let Ranker { exchange, sizes, keys, .. } = &*self.ranker;
+        let extents =
+            self.filled.iter().filter(|_| !keys.is_empty()).map(|&at| exchange.extent(at));
+        let most = extents.map(|it| 8 * (it.bytes + it.rows * KEY_BYTES * keys.len())).max();
+        most.unwrap_or(0).min(sizes.task_bytes) + 4 * slice_bytes(*sizes)
+    }
+
+    fn read(&self, task: Task, emit: Emit) -> Result<()> {
+        match (&self.whole, self.filled.get(task.number)) {
+            (Some(whole), _) => emit(whole.clone()),
+            (None, Some(&at)) => self.ranker.rank(task, (&self.ranker.exchange, at), 1, emit),
+            (None, None) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The results of a group-by: the tables that stayed in memory, then the partitions of those that did not.
+//!
+//! A partition is merged in a table when it is read. If that overflows too, it is partitioned again.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{partitions, run_bytes, slice_bytes};
+use crate::io::rows::{Emit, Parts, Sizes, Task};
+use crate::kernel::rows::aggregate::{Groups, Recipe};
+use crate::kernel::rows::keys::Memo;
+use crate::kernel::rows::pack::concat;
+use crate::kernel::rows::pile::{Pile, Share};
+use crate::stage::rows::room::Kept;
+use crate::store::{Exchange, Scatterer};
+use crate::types::Result;
+
+/// Keeps offsets into a table's text within 31 bits.
+const MOST_TABLE_BYTES: usize = 256 << 20;
+
+pub(super) struct Results {
+    recipe: Arc<Recipe>,
+    tables: Vec<Groups>,
+    _kept: Option<Kept>,
+    exchange: Arc<Exchange>,
+    sizes: Sizes,
+    parts: Vec<Vec<Piece>>,
+    /// About what the table of the largest partition takes, or 0 if all are empty.
+    merged_bytes: usize,
+}
+
+enum Piece {
+    Groups { table: usize, range: Range<usize> },
+    Partition(usize),
+}
+
+impl Results {
+    pub(super) fn new(
+        recipe: &Arc<Recipe>,
+        tables: Vec<Groups>,
+        kept: Option<Kept>,
+        exchange: &Arc<Exchange>,
+        sizes: Sizes,
+    ) -> Self {
+        let resident = tables.iter().enumerate().flat_map(|(table, groups)| {
+            let group_bytes = groups.bytes() / groups.len();
+            let ranges = groups.ranges(2 * sizes.batch_bytes);
+            ranges.map(move |range| (range.len() * group_bytes, Piece::Groups { table, range }))
+        });
+        let spilled = (0..exchange.partitions()).filter(|&at| exchange.extent(at).rows > 0);
+        let weights = spilled.clone().map(|at| table_bytes(recipe, exchange, at));
+        let spilled = spilled.map(|at| (exchange.extent(at).bytes, Piece::Partition(at)));
+        let (mut parts, mut part, mut held) = (Vec::new(), Vec::new(), 0);
+        for (bytes, piece) in resident.chain(spilled) {
+            if held + bytes > sizes.part_bytes && !part.is_empty() {
+                parts.push(std::mem::take(&mut part));
+                held = 0;
+            }
+            held += bytes;
+            part.push(piece);
+        }
+        parts.push(part);
+        let merged_bytes = weights.max().unwrap_or(0);
+        let (recipe, exchange) = (Arc::clone(recipe), Arc::clone(exchange));
+        Self { recipe, tables, _kept: kept, exchange, sizes, parts, merged_bytes }
+    }
+
+    /// The most that a partition's table grows from.
+    fn most_bytes(&self) -> usize {
+        (self.sizes.task_bytes / 4).min(MOST_TABLE_BYTES).min(self.merged_bytes)
+    }
+
+    fn merge(
+        &self,
+        task: Task,
+        (exchange, partition): (&Exchange, usize),
+        depth: u64,
+        emit: Emit,
+    ) -> Result<()> {
+        let (recipe, slice_bytes) = (&self.recipe, slice_bytes(self.sizes));
+        let fanout = table_bytes(recipe, exchange, partition) / self.most_bytes();
+        let fanout = fanout.clamp(2, Exchange::most_partitions(run_bytes(self.sizes), 0));
+        let finer = exchange.sibling(fanout);
+        let mut outlet = Scatterer::new(&finer, task, run_bytes(self.sizes));
+        let mut overflow = |groups: &mut Groups| {
+            for range in groups.ranges(slice_bytes) {
+                let states = groups.states(range)?;
+                let partitions = partitions(&states, recipe.keys.len(), depth, fanout)?;
+                outlet.push(states, &partitions)?;
+            }
+            Groups::new(recipe, 1).map(|empty| *groups = empty)
+        };
+
+        let (mut groups, mut has_overflowed) = (Groups::new(recipe, 1)?, false);
+        // The index is about as large again as the states.
+        exchange.read_batches(0..exchange.runs(), partition, slice_bytes / 2, &mut |states| {
+            task.control.check()?;
+            groups.merge(&states, &mut Memo::default())?;
+            if groups.bytes() > self.most_bytes() && groups.len() > 1 {
+                has_overflowed = true;
+                overflow(&mut groups)?;
+            }
+            Ok(())
+        })?;
+        if !has_overflowed {
+            let mut ranges = groups.ranges(2 * self.sizes.batch_bytes);
+            return ranges.try_for_each(|range| emit(groups.results(range)?));
+        }
+        overflow(&mut groups)?;
+        outlet.finish()?;
+        (0..fanout).try_for_each(|at| self.merge(task, (&finer, at), depth + 1, emit))
+    }
+}
+
+/// About the most that a partition takes as a table, which is when no group comes twice.
+fn table_bytes(recipe: &Recipe, exchange: &Exchange, partition: usize) -> usize {
+    /// What a table of a few groups may take for its index.
+    const SPARSE_BYTES: usize = 32 << 10;
+    let extent = exchange.extent(partition);
+    2 * (extent.bytes + extent.rows * recipe.group_bytes()) + SPARSE_BYTES
+}
+
+impl Parts for Results {
+    fn count(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let batches = 4 * self.sizes.batch_bytes;
+        if self.merged_bytes == 0 {
+            return batches;
+        }
+        let exchanging = Scatterer::heap_bytes(run_bytes(self.sizes)) + 3 * slice_bytes(self.sizes);
+        batches + 2 * self.most_bytes() + exchanging
+    }
+
+    fn read(&self, task: Task, emit: Emit) -> Result<()> {
+        // Each shard may have but a few groups.
+        let mut pile = Pile::new(Share { bytes: self.sizes.batch_bytes, row_bytes: 1 });
+        let mut full = |batches| emit(concat(batches)?);
+        let mut push = |batch| pile.push(batch, &mut full);
+        for piece in &self.parts[task.number] {
+            match piece {
+                Piece::Groups { table, range } => {
+                    push(self.tables[*table].results(range.clone())?)?
+                }
+                Piece::Partition(at) => self.merge(task, (&self.exchange, *at), 1, &mut push)?,
+            }
+        }
+        pile.flush(&mut full)
+    }
+}
