@@ -9,4 +9,5 @@ pub(crate) mod reducer;
 pub(crate) mod reduction;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
-pub(crate) mod simd;
+
+pub(crate) use crate::types::simd;

@@ -72,6 +72,8 @@ pub use array::{
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 #[cfg(feature = "tables")]
 pub use frame::*;
+#[cfg(feature = "tables")]
+pub use io::rows::csv::CsvOptions;
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
 pub use types::{DType, Element, Error, ErrorKind, Number, Result};

@@ -15,4 +15,7 @@ pub use crate::frame::{
 #[doc(no_inline)]
 pub use crate::io::Codec;
 #[doc(no_inline)]
+#[cfg(feature = "tables")]
+pub use crate::io::rows::csv::CsvOptions;
+#[doc(no_inline)]
 pub use crate::types::DType;

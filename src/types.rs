@@ -13,6 +13,7 @@ mod index_map;
 mod region;
 mod ruler;
 mod shape;
+pub(crate) mod simd;
 mod size;
 mod value;
 

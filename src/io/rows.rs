@@ -2,10 +2,13 @@
 
 pub(crate) mod arrays;
 pub(crate) mod batches;
+pub(crate) mod csv;
 mod file;
 mod flow;
+mod json;
 mod source;
 mod target;
+mod text;
 mod turns;
 
 pub(crate) use flow::{Consumer, Control, Drain, Emit, Parts, Sizes, Task};

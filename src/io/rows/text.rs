@@ -1,0 +1,23 @@
+//! What CSV and JSON Lines share: decoding, cutting into parts, inferring types and parsing values.
+//!
+//! A format only splits text into [cells](Grid). A source learns of late values, new columns, long
+//! rows and quoted line breaks as it is scanned, and asks for a replan.
+
+mod cells;
+mod column;
+mod date;
+mod dictionary;
+mod input;
+mod kind;
+mod number;
+mod parts;
+mod scan;
+mod source;
+
+pub(super) use cells::{
+    Cell, Fault, Format, Grid, MAX_COLUMNS, Splitter, check_utf8, shown, whole_lines,
+};
+pub(super) use date::{day_first, parse_moment};
+pub(super) use input::{Input, Sample};
+pub(super) use kind::{Notation, Seen};
+pub(super) use source::{Column, Layout, TextSource};
