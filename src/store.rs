@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tables")]
 mod exchange;
+mod narrow;
 mod pieces;
 mod shelf;
 mod whole;

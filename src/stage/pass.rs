@@ -181,21 +181,23 @@ impl<'a> Task<'a> {
     fn flush(&self, staged: &Staged) -> Result<()> {
         // SAFETY: the sweeps are done with both, and they are distinct spans.
         let (data, scratch) = unsafe {
-            (&*self.workspace.bytes(staged.buffer), self.workspace.bytes(self.pass.io_scratch))
-        };
-        let bytes = |part: &Region| {
-            &data[self.tile.offset_of(part) * staged.size..][..part.volume() * staged.size]
+            (self.workspace.bytes(staged.buffer), self.workspace.bytes(self.pass.io_scratch))
         };
         match &staged.to {
             StagedTo::Pieces(pieces) => pieces
-                .put(&self.tile, bytes(&self.tile))
+                .put(&self.tile, &mut data[..self.tile.volume() * staged.size])
                 .map(|spilled| self.context.count_spill(spilled)),
             StagedTo::File(outlet) => self.tile.split(
                 |axis, index| staged.parts.end(axis, index),
                 |chunk| {
                     self.context.check()?;
                     let lent = outlet.target.info().scratch_bytes;
-                    outlet.sink()?.write(chunk, bytes(chunk), &mut scratch[..lent])
+                    let data = &data[self.tile.offset_of(chunk) * staged.size..];
+                    outlet.sink()?.write(
+                        chunk,
+                        &data[..chunk.volume() * staged.size],
+                        &mut scratch[..lent],
+                    )
                 },
             ),
         }

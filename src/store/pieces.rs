@@ -25,9 +25,9 @@ impl Pieces {
         volume(&self.tiles.shape) * self.element_size
     }
 
-    /// Gives the number of bytes that went to disk.
-    pub(crate) fn put(&self, tile: &Region, data: &[u8]) -> Result<usize> {
-        self.shelf.put(self.tiles.number(&tile.start), data)
+    /// Gives the number of bytes that went to disk. It may overwrite `data`.
+    pub(crate) fn put(&self, tile: &Region, data: &mut [u8]) -> Result<usize> {
+        self.shelf.put_elements(self.tiles.number(&tile.start), data, self.element_size)
     }
 
     /// The piece that holds `index`.

@@ -4,9 +4,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::narrow::Narrowing;
 use crate::io::TemporaryFile;
 use crate::memory::{Budget, Buffer, Reservation};
 use crate::types::{Region, Result};
+
+/// Elements narrowed for one write, which then finds them in L2.
+const NARROWED_BYTES: usize = 1 << 20;
 
 /// Where the shelves of one computation put their blobs.
 pub(crate) struct Spill {
@@ -71,7 +75,7 @@ pub(crate) struct Shelf {
 
 enum Blob {
     Resident(Buffer, Reservation),
-    Spilled { offset: usize },
+    Spilled { offset: usize, narrowing: Option<Narrowing> },
 }
 
 impl Shelf {
@@ -87,21 +91,51 @@ impl Shelf {
 
     /// Gives the number of bytes that went to disk.
     pub(crate) fn put(&self, number: usize, data: &[u8]) -> Result<usize> {
-        let (blob, spilled) = match self.spill.admit(data.len()) {
-            Some(reservation) => {
-                let mut buffer = Buffer::new(data.len())?;
-                buffer.bytes_mut().copy_from_slice(data);
-                (Blob::Resident(buffer, reservation), 0)
-            }
-            None => {
-                let offset = self.file_len.fetch_add(data.len(), Relaxed);
-                self.file()?.write(offset, data)?;
-                (Blob::Spilled { offset }, data.len())
-            }
+        if self.keep(number, data)? { Ok(0) } else { self.spill_whole(number, data) }
+    }
+
+    /// [`put`](Self::put) for aligned elements of `size` bytes, which it may overwrite.
+    pub(super) fn put_elements(
+        &self,
+        number: usize,
+        data: &mut [u8],
+        size: usize,
+    ) -> Result<usize> {
+        if self.keep(number, data)? {
+            return Ok(0);
+        }
+        let Some(narrowing) = Narrowing::of(data, size) else {
+            return self.spill_whole(number, data);
         };
+        let (len, stored) = (data.len(), narrowing.stored_bytes(data.len()));
+        let offset = self.file_len.fetch_add(stored, Relaxed);
+        for start in (0..len).step_by(NARROWED_BYTES) {
+            let packed = narrowing.pack(data, start..len.min(start + NARROWED_BYTES));
+            self.file()?.write(offset + narrowing.stored_bytes(start), packed)?;
+        }
+        self.set(number, Blob::Spilled { offset, narrowing: Some(narrowing) });
+        Ok(stored)
+    }
+
+    /// Gives whether there was room in memory.
+    fn keep(&self, number: usize, data: &[u8]) -> Result<bool> {
+        let Some(reservation) = self.spill.admit(data.len()) else { return Ok(false) };
+        let mut buffer = Buffer::new(data.len())?;
+        buffer.bytes_mut().copy_from_slice(data);
+        self.set(number, Blob::Resident(buffer, reservation));
+        Ok(true)
+    }
+
+    fn spill_whole(&self, number: usize, data: &[u8]) -> Result<usize> {
+        let offset = self.file_len.fetch_add(data.len(), Relaxed);
+        self.file()?.write(offset, data)?;
+        self.set(number, Blob::Spilled { offset, narrowing: None });
+        Ok(data.len())
+    }
+
+    fn set(&self, number: usize, blob: Blob) {
         let blobs = self.blobs.get_or_init(|| (0..self.len).map(|_| OnceLock::new()).collect());
         blobs[number].get_or_init(|| blob);
-        Ok(spilled)
     }
 
     pub(crate) fn has(&self, number: usize) -> bool {
@@ -126,10 +160,14 @@ impl Shelf {
         region: &Region,
         out: &mut [u8],
     ) -> Result<()> {
-        match self.blob(number) {
-            Some(Blob::Spilled { offset }) => self.file()?.read(offset + skip, shape, region, out),
-            _ => Ok(()),
+        let Some(&Blob::Spilled { offset, narrowing }) = self.blob(number) else { return Ok(()) };
+        let stored = |bytes| narrowing.map_or(bytes, |it| it.stored_bytes(bytes));
+        let len = stored(out.len());
+        self.file()?.read(offset + stored(skip), shape, region, &mut out[..len])?;
+        if let Some(narrowing) = narrowing {
+            narrowing.unpack(out);
         }
+        Ok(())
     }
 
     fn blob(&self, number: usize) -> Option<&Blob> {
