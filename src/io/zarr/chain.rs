@@ -18,7 +18,7 @@ use crate::types::{Dims, Strides, row_major_strides, volume};
 const GENERAL_STATE_BYTES: usize = 4 << 20;
 /// zarrs allocates at every codec. A codec's input and output live at once, an output that grows
 /// by doubling may take twice its size, and a shard is assembled in one more copy.
-const GENERAL_COPIES: usize = 4;
+pub(super) const GENERAL_COPIES: usize = 4;
 
 /// A chain of the form `transpose* filter* bytes step*`.
 pub(super) struct Direct {
@@ -93,8 +93,7 @@ impl Direct {
 
 impl General {
     fn decode(&self, encoded: &[u8], chunk: &[usize], out: &mut [u8]) -> io::Result<()> {
-        let options =
-            CodecOptions::default().with_concurrent_target(1).with_chunk_concurrent_minimum(1);
+        let options = serial_options();
         let decoded = (self.codecs)
             .decode(encoded.into(), &non_zero(chunk), &self.data_type, &self.fill, &options)
             .and_then(|decoded| Ok(decoded.into_fixed()?))
@@ -195,6 +194,12 @@ pub(super) fn check_length(found: u64, needed: usize) -> io::Result<()> {
     Err(invalid(format!("{fault}: {found} bytes, where a chunk has {needed}")))
 }
 
-fn non_zero(chunk: &[usize]) -> Vec<NonZeroU64> {
+/// Keeps zarrs on the calling thread.
+pub(super) fn serial_options() -> CodecOptions {
+    CodecOptions::default().with_concurrent_target(1).with_chunk_concurrent_minimum(1)
+}
+
+/// A chunk's shape as zarrs takes it.
+pub(super) fn non_zero(chunk: &[usize]) -> Vec<NonZeroU64> {
     chunk.iter().filter_map(|&len| NonZeroU64::new(len as u64)).collect()
 }

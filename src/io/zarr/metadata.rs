@@ -163,10 +163,8 @@ impl Metadata {
 
     /// The array's own dimension names, as in [`ArrayInfo`].
     pub(super) fn dimensions(&self) -> Vec<String> {
-        let names = self.document.get("dimension_names").filter(|names| !names.is_null());
-        let names = list(names.unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]));
-        let names = if names.len() == self.shape.len() { names } else { &[] };
-        names.iter().map(|name| name.as_str().unwrap_or("").into()).collect()
+        let names = dimension_names(&self.document, &self.attributes);
+        if names.len() == self.shape.len() { names.map(String::from).collect() } else { Vec::new() }
     }
 
     /// The attributes as xarray sees them.
@@ -211,6 +209,16 @@ pub(super) fn load(store: &Store, key: &str) -> io::Result<Option<Json>> {
     serde_json::from_slice(&quote_non_finite(&text, ""))
         .map(Some)
         .map_err(|error| invalid(format_args!("{key} is malformed: {error}")))
+}
+
+/// The names in a v3 document, or else in xarray's attribute. An axis without one has "".
+pub(super) fn dimension_names<'a>(
+    document: &'a Json,
+    attributes: &'a Json,
+) -> impl ExactSizeIterator<Item = &'a str> {
+    let names = document.get("dimension_names").filter(|names| !names.is_null());
+    let names = list(names.unwrap_or(&attributes["_ARRAY_DIMENSIONS"]));
+    names.iter().map(|name| name.as_str().unwrap_or(""))
 }
 
 /// Python writes `NaN` and `Infinity` bare, which is not JSON. Each string starts with `mark`.

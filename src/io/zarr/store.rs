@@ -10,7 +10,7 @@ use crate::io::os::{self, Identity};
 use crate::io::remote::Client;
 
 /// The largest metadata document. Consolidated metadata takes about 1 KiB an array.
-const MAX_DOCUMENT_BYTES: usize = 64 << 20;
+pub(super) const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub(super) enum Store {

@@ -10,11 +10,10 @@ use serde_json::{Value as Json, json};
 use super::{join, put};
 use crate::io::input::invalid;
 use crate::io::os;
-use crate::io::zarr::metadata::{dims, list, quote_non_finite};
+use crate::io::zarr::metadata::{dimension_names, dims, quote_non_finite};
+use crate::io::zarr::store::MAX_DOCUMENT_BYTES;
 use crate::types::Dims;
 
-/// The largest document that is rewritten, as for one that is read.
-const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 /// Starts a string that stands for one of Python's bare `NaN` and `Infinity`. It is a code point
 /// that Unicode reserves for such internal use.
 const BARE: &str = "\u{fdd0}";
@@ -66,9 +65,7 @@ impl Node {
     }
 
     pub(super) fn dimensions(&self) -> impl Iterator<Item = &str> {
-        let names = self.document.get("dimension_names").filter(|names| !names.is_null());
-        let names = list(names.unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]));
-        names.iter().map(|name| name.as_str().unwrap_or(""))
+        dimension_names(&self.document, &self.attributes)
     }
 
     /// The document as strict JSON.
@@ -225,7 +222,7 @@ fn load(directory: &Path, name: &str) -> io::Result<Option<Json>> {
         opened => opened?,
     };
     let mut text = Vec::new();
-    file.take(MAX_DOCUMENT_BYTES).read_to_end(&mut text)?;
+    file.take(MAX_DOCUMENT_BYTES as u64).read_to_end(&mut text)?;
     let map = serde_json::from_slice(&quote_non_finite(&text, BARE))
         .map_err(|error| invalid(format_args!("{name} is malformed: {error}")))?;
     Ok(Some(Json::Object(map)))

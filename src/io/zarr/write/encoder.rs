@@ -4,13 +4,13 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::io::{self, Write};
-use std::num::NonZeroU64;
 
 use blosc_src::{BLOSC_BITSHUFFLE, BLOSC_NOSHUFFLE, BLOSC_SHUFFLE, blosc_compress_ctx};
 use flate2::write::GzEncoder;
 use serde_json::Value as Json;
-use zarrs::array::{Array, ArrayBytes, ArrayToBytesCodecTraits, CodecOptions};
+use zarrs::array::{Array, ArrayBytes, ArrayToBytesCodecTraits};
 
+use crate::io::zarr::chain::{GENERAL_COPIES, non_zero, serial_options};
 use crate::io::zarr::compressor::{BLOSC_BLOCK_BYTES, BLOSC_HEADER_BYTES};
 use crate::io::zarr::metadata::name_of;
 
@@ -20,8 +20,6 @@ const STATE_BYTES: usize = 3 << 19;
 const MAX_SMALL_ZSTD_LEVEL: i32 = 3;
 /// The state of bzip2's encoder, the largest of those that zarrs runs.
 const GENERAL_STATE_BYTES: usize = 8 << 20;
-/// zarrs allocates at every codec, and assembles a shard in one more copy.
-const GENERAL_COPIES: usize = 4;
 
 /// A chain of the form `bytes [compressor] [crc32c]`, in native byte order.
 pub(super) struct Direct {
@@ -142,9 +140,7 @@ pub(super) fn encode_general<'a>(
     shape: &[usize],
     chunk: &'a [u8],
 ) -> io::Result<Cow<'a, [u8]>> {
-    let shape: Vec<_> = shape.iter().filter_map(|&len| NonZeroU64::new(len as u64)).collect();
-    let options =
-        CodecOptions::default().with_concurrent_target(1).with_chunk_concurrent_minimum(1);
+    let (shape, options) = (non_zero(shape), serial_options());
     (array.codecs())
         .encode(
             ArrayBytes::new_flen(chunk),
