@@ -157,7 +157,12 @@ impl Plan {
         (room - self.least_bytes()) / 2
     }
 
-    /// The most that one stage is sure to spill, if any is, and its operation.
+    /// What outputs may hold in queues of writes. It comes out of the half that is left to tasks.
+    pub(crate) fn queue_bytes(&self, room: usize) -> usize {
+        (room - self.least_bytes()) / 8
+    }
+
+    /// The most that one stage must spill, before any narrowing, and its operation.
     pub(crate) fn largest_spill(&self, room: usize) -> Option<(usize, Origin)> {
         let step = self.steps.iter().max_by_key(|step| step.shelved_bytes)?;
         Some((step.shelved_bytes.checked_sub(self.shelf_bytes(room) + 1)?, step.origin))

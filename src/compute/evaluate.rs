@@ -127,10 +127,14 @@ impl<'a> Job<'a> {
                 .map_err(|error| error.at(origin))?;
         }
         let reservation = reserve(runtime, plan.least_bytes() + result_bytes, &context)?;
+        let mut queue_bytes = plan.queue_bytes(room);
         for (root, goal) in roots.iter().zip(&goals) {
             match goal {
                 Goal::Memory(result) => result.lend(memory(root)?),
-                Goal::File(outlet) => outlet.begin().map_err(|error| error.at(root.origin))?,
+                Goal::File(outlet) => {
+                    let sink = outlet.begin().map_err(|error| error.at(root.origin))?;
+                    queue_bytes -= sink.offer_memory(runtime.budget(), queue_bytes);
+                }
             }
         }
         let workers = plan.is_parallel().then(|| Arc::new(runtime.clone()) as Arc<dyn Workers>);

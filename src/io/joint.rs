@@ -4,10 +4,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::{Sink, Target, TargetInfo};
+use crate::memory::Budget;
 use crate::types::{Region, Result};
 
 /// An output under way. Dropping it unpublished undoes it.
 pub(super) trait Writer: Send + Sync {
+    /// As [`Sink::offer_memory`], once for each array.
+    fn offer_memory(&self, _budget: &Arc<Budget>, _bytes: usize) -> usize {
+        0
+    }
+
     /// [`Sink::write`] for the array at this position.
     fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()>;
 
@@ -69,6 +75,10 @@ impl Target for Member {
 }
 
 impl Sink for MemberSink {
+    fn offer_memory(&self, budget: &Arc<Budget>, bytes: usize) -> usize {
+        self.begun.writer.offer_memory(budget, bytes)
+    }
+
     fn write(&self, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
         self.begun.writer.write(self.array, region, data, scratch)
     }

@@ -42,6 +42,29 @@ pub(super) fn write_through(file: &File, data: &[u8], offset: u64) -> io::Result
     Ok(())
 }
 
+/// [`write_at`] that bypasses the page cache, as far as the filesystem and the alignment of `data`
+/// and `offset` allow. No other thread may use `file` meanwhile.
+#[cfg(feature = "zarr")]
+pub(super) fn write_uncached(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        /// The largest sector in common use.
+        const SECTOR_BYTES: usize = 4096;
+        let fd = std::os::fd::AsRawFd::as_raw_fd(file);
+        // SAFETY: the descriptor is open, and these flags change only how it is written.
+        let set_flags = |flags: i32| status(unsafe { libc::fcntl(fd, libc::F_SETFL, flags) });
+        let (sectors, rest) = data.split_at(data.len() - data.len() % SECTOR_BYTES);
+        if set_flags(libc::O_DIRECT).is_ok() {
+            let written = write_at(file, sectors, offset);
+            set_flags(0)?;
+            if !written.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL)) {
+                return written.and_then(|()| write_at(file, rest, offset + sectors.len() as u64));
+            }
+        }
+    }
+    write_through(file, data, offset)
+}
+
 #[cfg(windows)]
 pub(super) fn write_at(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
     use std::os::windows::fs::FileExt;

@@ -1,5 +1,8 @@
 //! What the engine needs in order to write an array.
 
+use std::sync::Arc;
+
+use crate::memory::Budget;
 use crate::types::{Dims, Region, Result};
 
 /// An output that is described but not begun. Making one touches no file.
@@ -29,6 +32,11 @@ pub(crate) struct TargetInfo {
 
 /// An output being written. Dropping it unpublished removes all that it wrote.
 pub(crate) trait Sink: Send + Sync {
+    /// Offers up to `bytes` of `budget` for a queue of writes, and gives how many were taken.
+    fn offer_memory(&self, _budget: &Arc<Budget>, _bytes: usize) -> usize {
+        0
+    }
+
     /// Writes `data`, which holds `region` densely in row-major order and native byte order.
     ///
     /// Where the target has chunks, `region` is all that is written of one of them. It counts from

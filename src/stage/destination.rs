@@ -19,10 +19,9 @@ impl Outlet {
         Self { target, sink: OnceLock::new() }
     }
 
-    pub(crate) fn begin(&self) -> Result<()> {
+    pub(crate) fn begin(&self) -> Result<&dyn Sink> {
         let sink = self.target.begin()?;
-        self.sink.get_or_init(|| sink);
-        Ok(())
+        Ok(&**self.sink.get_or_init(|| sink))
     }
 
     /// Puts the output in place. The stages that wrote it must be gone.

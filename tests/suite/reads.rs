@@ -119,19 +119,36 @@ fn crops_of_a_petabyte_read_only_their_chunks() -> Result<()> {
 
 #[test]
 fn maps_become_time_series_through_the_spill_folder() -> Result<()> {
+    // Thirds differ in all of their 64 bits, and these whole numbers in fewer than 32.
+    assert!(spilled_for_time_series(|count| count / 3.0)? > 20 << 20);
+    assert!((10 << 20..17 << 20).contains(&spilled_for_time_series(|count| count + 1e7)?));
+    Ok(())
+}
+
+fn spilled_for_time_series(value: fn(f64) -> f64) -> Result<u64> {
     let files = Files::with_limit("12MiB");
     let values =
-        Array3::from_shape_fn((400, 90, 120), |(t, i, j)| (t * 20_000 + i * 120 + j) as f64)
+        Array3::from_shape_fn((400, 90, 120), |(t, i, j)| value((t * 20_000 + i * 120 + j) as f64))
             .into_dyn();
     let maps = files.stored("maps.zarr", &values, &[2, 90, 120], Codec::BloscLz4);
     let path = files.folder.path().join("series.zarr");
     maps.rechunk([400, 16, 7]).save(&path).compute_on(&files.runtime)?;
     let stats = files.runtime.take_stats();
     assert_eq!(stats.chunks_read, 200);
-    assert!(stats.bytes_spilled > 20 << 20 && stats.peak_bytes <= 12 << 20, "{stats:?}");
+    assert!(stats.peak_bytes <= 12 << 20, "{stats:?}");
     let series = LazyArray::<f64>::open(path)?;
     assert_eq!((series.chunks()?, series.compute()?), (vec![400, 16, 7], values));
     assert_eq!(std::fs::read_dir(files.folder.path()).unwrap().count(), 2);
+    Ok(stats.bytes_spilled)
+}
+
+#[test]
+fn a_large_output_is_whole_when_its_save_returns() -> Result<()> {
+    let files = Files::with_limit("128MiB");
+    let (x, path) = (LazyArray::<f64>::random([3000, 3000], 7), files.folder.path().join("x.zarr"));
+    x.rechunk([110, 3000]).save(&path).compute_on(&files.runtime)?;
+    assert!(files.runtime.take_stats().peak_bytes <= 128 << 20);
+    assert!(LazyArray::<f64>::open(path)?.compute()? == x.compute()?);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod describe;
 mod documents;
 mod encoder;
 mod layout;
+mod queue;
 #[cfg(feature = "remote")]
 mod remote;
 mod replace;
@@ -85,17 +86,22 @@ fn locate(path: &Path) -> (PathBuf, String) {
     (root, key)
 }
 
-/// Writes a new key. It never makes `root` itself: if that has gone, so have earlier chunks.
+/// Writes a new key.
 fn put(root: &Path, key: &str, bytes: &[u8]) -> io::Result<()> {
+    let file = create_key(root, key)?;
+    os::write_through(&file, bytes, 0)?;
+    os::close(file)
+}
+
+/// It never makes `root` itself: if that has gone, so have earlier chunks.
+fn create_key(root: &Path, key: &str) -> io::Result<File> {
     let path = root.join(key);
-    let file = match File::create_new(&path) {
+    match File::create_new(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             make_parent(root, key).and_then(|()| File::create_new(&path))
         }
         created => created,
-    }?;
-    os::write_through(&file, bytes, 0)?;
-    os::close(file)
+    }
 }
 
 /// Works from the innermost directory, which is usually the only one missing.

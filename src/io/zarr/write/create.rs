@@ -3,15 +3,17 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::describe::Description;
 use super::documents::{Documents, Node};
+use super::queue::{LARGE_CHUNK_BYTES, LEAST_QUEUE_BYTES, QUEUE_BYTES, Queue};
 use super::{chunk_error, join, locate, put, replace};
 use crate::io::joint::{self, Writer};
 use crate::io::staging::{Destination, Stage, already_exists};
 use crate::io::{Contents, Form, Target, WriteOptions};
-use crate::types::{Error, Region, Result};
+use crate::memory::Budget;
+use crate::types::{Error, Region, Result, volume};
 
 struct Creation {
     /// As messages show it.
@@ -21,10 +23,14 @@ struct Creation {
     /// The keys of the arrays whose whole hierarchy may be replaced. `None` if they join one.
     replaces: Option<Vec<String>>,
     overwrite: bool,
+    /// Whether an array has enough large chunks to repay a queue.
+    is_large: bool,
 }
 
 struct Creating {
     creation: Arc<Creation>,
+    /// Before the stage, so that it stops before that is removed.
+    queue: OnceLock<Queue>,
     stage: Stage,
     staged: PathBuf,
 }
@@ -59,8 +65,18 @@ pub(super) fn targets(
     let names =
         contents.arrays.iter().map(|it| &it.name).chain(contents.texts.iter().map(|it| &it.name));
     let replaces = (!joins).then(|| names.map(|name| join(&contents.group, name)).collect());
-    let creation =
-        Arc::new(Creation { name, root, description, replaces, overwrite: options.overwrite });
+    let is_large = description.arrays.iter().zip(&contents.arrays).any(|((_, layout), spec)| {
+        let bytes = |shape: &[usize]| volume(shape).saturating_mul(layout.dtype.size());
+        bytes(&layout.key_shape) >= LARGE_CHUNK_BYTES && bytes(&spec.shape) >= QUEUE_BYTES
+    });
+    let creation = Arc::new(Creation {
+        name,
+        root,
+        description,
+        replaces,
+        overwrite: options.overwrite,
+        is_large,
+    });
     Ok(joint::targets(infos, move || Ok(Box::new(Creating::begin(&creation)?))))
 }
 
@@ -147,10 +163,11 @@ impl Creating {
         for (key, bytes) in creation.description.texts.iter().filter_map(|it| it.chunk.as_ref()) {
             put(&staged, key, bytes).map_err(failed)?;
         }
-        Ok(Self { creation: Arc::clone(creation), stage, staged })
+        Ok(Self { creation: Arc::clone(creation), queue: OnceLock::new(), stage, staged })
     }
 
-    fn try_publish(&self) -> io::Result<()> {
+    fn try_publish(&mut self) -> io::Result<()> {
+        self.queue.get_mut().map_or(Ok(()), Queue::finish)?;
         self.creation.description.documents().stage(&self.staged)?;
         self.stage.flush()?;
         let mut lock = self.stage.take_turn()?;
@@ -164,15 +181,38 @@ impl Creating {
 }
 
 impl Writer for Creating {
+    fn offer_memory(&self, budget: &Arc<Budget>, bytes: usize) -> usize {
+        let bytes = bytes.min(QUEUE_BYTES);
+        // Only Linux is written without the page cache.
+        let is_wanted =
+            cfg!(target_os = "linux") && self.creation.is_large && bytes >= LEAST_QUEUE_BYTES;
+        if is_wanted
+            && self.queue.get().is_none()
+            && let Some(queue) =
+                budget.try_reserve(bytes).and_then(|it| Queue::new(&self.staged, it))
+            && self.queue.set(queue).is_ok()
+        {
+            return bytes;
+        }
+        0
+    }
+
     fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
         let (array, layout) = &self.creation.description.arrays[array];
         let key = layout.key(&region.start);
+        let (path, queue) = (join(&array.key, &key), self.queue.get());
+        queue
+            .map_or(Ok(()), Queue::check)
+            .map_err(|error| Error::io(&self.creation.name, error))?;
         (layout.encode(&region.len, data, scratch))
-            .and_then(|bytes| put(&self.staged, &join(&array.key, &key), &bytes))
+            .and_then(|bytes| match queue {
+                Some(queue) => queue.put(&path, &bytes),
+                None => put(&self.staged, &path, &bytes),
+            })
             .map_err(|error| chunk_error(&array.name, &key, error))
     }
 
-    fn publish(self: Box<Self>) -> Result<()> {
+    fn publish(mut self: Box<Self>) -> Result<()> {
         self.try_publish().map_err(|error| Error::io(&self.creation.name, error))
     }
 }
