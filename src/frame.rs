@@ -7,6 +7,7 @@ mod group;
 mod join;
 mod lazy;
 mod lift;
+mod read;
 mod rows;
 mod table;
 

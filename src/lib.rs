@@ -74,6 +74,8 @@ pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use frame::*;
 #[cfg(feature = "tables")]
 pub use io::rows::csv::CsvOptions;
+#[cfg(feature = "tables")]
+pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
 pub use types::{DType, Element, Error, ErrorKind, Number, Result};

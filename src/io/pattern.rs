@@ -27,7 +27,7 @@ pub(crate) fn matching(pattern: PathBuf) -> Result<Vec<PathBuf>> {
 }
 
 /// Each byte by itself, but a run of digits as one number: by its length, then by its digits.
-fn natural_key(path: &Path) -> Vec<(u8, usize, Vec<u8>)> {
+pub(super) fn natural_key(path: &Path) -> Vec<(u8, usize, Vec<u8>)> {
     let bytes = path.as_os_str().as_encoded_bytes();
     let key = |run: &[u8]| {
         if !run[0].is_ascii_digit() {

@@ -2,16 +2,30 @@
 
 pub(crate) mod arrays;
 pub(crate) mod batches;
+mod conform;
 pub(crate) mod csv;
 mod file;
 mod flow;
+mod ipc;
 mod json;
+mod open;
+mod parquet;
+mod portions;
+mod sharing;
 mod source;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod target;
 mod text;
 mod turns;
+mod union;
+
+pub use open::{TableInfo, list_tables};
 
 pub(crate) use flow::{Consumer, Control, Drain, Emit, Parts, Sizes, Task};
+pub(crate) use open::{TableFormat, is_table, open};
 pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
+#[cfg(feature = "sqlite")]
+pub(crate) use sqlite::Subject;
 pub(crate) use target::{RowSink, RowTarget};
 pub(crate) use turns::Turns;

@@ -138,6 +138,19 @@ impl Client {
         Ok(listing.common_prefixes.iter().filter_map(Location::filename).map(Into::into).collect())
     }
 
+    /// The first `most` keys at any depth, in no promised order.
+    #[cfg(feature = "tables")]
+    pub(in crate::io) fn keys(&self, most: usize) -> io::Result<Vec<String>> {
+        use futures_util::StreamExt;
+        let root = self.locate("")?;
+        let objects = self.stores.reader.list(Some(&root)).take(most).map_err(explain);
+        let key = |location: Location| {
+            let path = location.as_ref();
+            path.strip_prefix(root.as_ref()).unwrap_or(path).trim_start_matches('/').to_owned()
+        };
+        finish(objects.map_ok(|object| key(object.location)).try_collect())
+    }
+
     fn locate(&self, key: &str) -> io::Result<Location> {
         Location::parse(self.join(key).prefix)
             .map_err(|_| io::Error::other("the path has an empty, relative or unprintable part"))

@@ -3,9 +3,14 @@
 //! It never gives bytes of another file than the one that was opened: a change is an error. However
 //! many there are, only a few hold a descriptor.
 
-use std::io;
+mod window;
+
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, io};
+
+pub(super) use window::{REQUEST_WORTH_BYTES, Reads, Window, joined, resize};
 
 use crate::io::handles::{Handle, Version};
 use crate::io::input::{malformed, read_error};
@@ -57,16 +62,29 @@ impl InputFile {
     /// The object that `client` points at. It takes one request.
     #[cfg(feature = "remote")]
     pub(super) fn of_object(client: Client, name: &str) -> Result<Self> {
+        let absent = || {
+            Error::new(
+                crate::types::ErrorKind::Io,
+                format_args!("{name}: the server has no such file"),
+            )
+        };
+        Self::find_object(client, name)?.ok_or_else(absent)
+    }
+
+    /// The same, or `None` if there is no such object.
+    #[cfg(feature = "remote")]
+    pub(super) fn find_object(client: Client, name: &str) -> Result<Option<Self>> {
         let mut head = [0; HEAD_BYTES];
         let fetched = match client.get("", Span::Range(0..HEAD_BYTES as u64), &mut head) {
             // An empty object has no range.
             Err(error) if error.to_string().contains("416") => client.get("", Span::Whole, &mut []),
             fetched => fetched,
         };
-        let fetched = fetched.and_then(|it| it.ok_or(io::ErrorKind::NotFound.into()));
-        let fetched = fetched.map_err(|error| read_error(name, error))?;
+        let Some(fetched) = fetched.map_err(|error| read_error(name, error))? else {
+            return Ok(None);
+        };
         let place = Place::Remote(client, fetched.tag.map(Into::into));
-        Ok(Self { place, name: name.into(), len: fetched.size, head })
+        Ok(Some(Self { place, name: name.into(), len: fetched.size, head }))
     }
 
     /// The path, as messages show it.
@@ -97,6 +115,15 @@ impl InputFile {
         }
     }
 
+    pub(crate) fn read_range(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        if range.start > range.end || range.end > self.len {
+            return Err(malformed(self, "truncated"));
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.read_at(range.start, &mut bytes)?;
+        Ok(bytes)
+    }
+
     /// Fills `buffer` from `offset`. To reach past the end is an error.
     pub(crate) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let failed = |error| read_error(&self.name, error);
@@ -117,5 +144,11 @@ impl InputFile {
                 Err(malformed(&self.name, "replaced or changed since it was opened; open it again"))
             }
         }
+    }
+}
+
+impl fmt::Display for InputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
     }
 }
