@@ -5,6 +5,7 @@ pub(crate) mod generator;
 pub(crate) mod map_op;
 pub(crate) mod panel;
 pub(crate) mod program;
+pub(crate) mod promotion;
 pub(crate) mod reducer;
 pub(crate) mod reduction;
 #[cfg(feature = "tables")]

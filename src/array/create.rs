@@ -3,12 +3,12 @@
 use ndarray::IntoDimension;
 
 use super::dynamic::Built;
-use super::promote::{fit, integer_range};
 use super::typed::sealed::Face;
 use super::view::dims;
 use super::{DynArray, FloatElement, IntegerElement, LazyArray, NumericElement};
 use crate::graph::Node;
 use crate::kernel::generator::Generator;
+use crate::kernel::promotion::{fit, integer_range};
 use crate::types::{DType, Element, ErrorKind, Number, Origin, Result, Value};
 
 /// A row gives a constructor of both `DynArray`, which takes the dtype last, and `LazyArray<T>`.

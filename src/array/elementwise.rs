@@ -1,10 +1,10 @@
 //! Elementwise comparison, logic, selection, rounding and the arithmetic that has no operator.
 
-use super::promote::integer_range;
 use super::table::methods;
 use super::typed::sealed::Face;
 use super::{DynArray, FloatElement, LazyArray, NumericElement, Operand};
 use crate::kernel::map_op::{Binary, Compare, Unary};
+use crate::kernel::promotion::{integer_range, power_of_ten};
 use crate::types::{DType, Element, Number, Origin};
 
 methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
@@ -126,12 +126,6 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
         }
     }
 }}
-
-/// By repeated multiplication, which is how NumPy rounds it.
-fn power_of_ten(exponent: u32) -> f64 {
-    let first_infinite = f64::MAX_10_EXP.unsigned_abs() + 1;
-    (0..exponent.min(first_infinite)).fold(1.0, |power, _| power * 10.0)
-}
 
 impl DynArray {
     /// Converts each element to `dtype`. Integers wrap, floats round toward zero on becoming

@@ -7,10 +7,10 @@ use smallvec::smallvec;
 use super::DynArray;
 use super::dynamic::Built;
 use super::labels::states_range;
-use super::promote::integer_range;
 use crate::graph::Node;
 use crate::io::{Attributes, Packing};
 use crate::kernel::map_op::{Closure, MapOp};
+use crate::kernel::promotion::integer_range;
 use crate::types::{DType, Error, ErrorKind, Number, Origin, Result, Value};
 
 /// The attributes that unpacking consumes.

@@ -1,6 +1,4 @@
-//! NumPy 2's promotion and broadcasting, which turn operands into the inputs of a Map node.
-
-use std::ops::RangeInclusive;
+//! Promotes and broadcasts operands into the inputs of a Map node.
 
 use smallvec::SmallVec;
 
@@ -9,49 +7,8 @@ use super::labels::Labels;
 use super::{DynArray, align};
 use crate::graph::{Node, NodeRef};
 use crate::kernel::map_op::{Binary, Compare, MapOp, Unary};
-use crate::types::{DType, Dims, ErrorKind, Grid, Number, Origin, Result, Tuple, Value};
-
-/// The values of an integer dtype.
-pub(super) fn integer_range(dtype: DType) -> RangeInclusive<i128> {
-    let count = 1i128 << (8 * dtype.size());
-    let low = if dtype.is_signed() { -count / 2 } else { 0 };
-    low..=low + count - 1
-}
-
-fn overflows(number: Number, dtype: DType) -> bool {
-    matches!(number, Number::Int(n) if dtype.is_integer() && !integer_range(dtype).contains(&n))
-}
-
-/// Converts a plain number, and refuses an integer that would wrap.
-pub(super) fn fit(number: Number, dtype: DType, at: Origin) -> Result<Value> {
-    if overflows(number, dtype) {
-        return Err(at.error(ErrorKind::Value, format!("{number} is out of range for {dtype}")));
-    }
-    Ok(Value::new(number, dtype))
-}
-
-/// The dtype in which two operands meet. A plain number counts only if it is of a higher kind.
-fn common(a: &Built, b: &Built) -> DType {
-    let strong = |array: &Built| array.weak.map_or(array.node.dtype, |_| DType::Bool);
-    let raise = |dtype: DType, weak| match weak {
-        Some(Number::Int(_)) if dtype == DType::Bool => DType::I64,
-        Some(Number::Float(_)) if !dtype.is_float() => DType::F64,
-        _ => dtype,
-    };
-    raise(raise(strong(a).promote(strong(b)), a.weak), b.weak)
-}
-
-/// The dtype of a float function's result. It is `f32` where NumPy's is `float16`.
-fn float_for(dtype: DType) -> DType {
-    dtype.promote(DType::F32)
-}
-
-fn common_float(a: &Built, b: &Built) -> DType {
-    match (a.weak, b.weak) {
-        (None, None) => float_for(a.node.dtype).promote(float_for(b.node.dtype)),
-        _ => float_for(common(a, b)),
-    }
-}
+use crate::kernel::promotion::{self, CompareForm, Typed, UnaryForm, fit, float_for};
+use crate::types::{DType, Dims, ErrorKind, Grid, Origin, Result, Tuple, Value};
 
 fn broadcast_shape(operands: &[(&Built, DType)], at: Origin) -> Result<Dims> {
     let rank = operands.iter().map(|(array, _)| array.rank()).max().unwrap_or(0);
@@ -104,6 +61,10 @@ fn map_by_position(op: MapOp, operands: &[(&Built, DType)], at: Origin) -> Resul
 }
 
 impl Built {
+    fn typed(&self) -> Typed {
+        Typed { dtype: self.node.dtype, weak: self.weak }
+    }
+
     fn node_as(&self, dtype: DType, at: Origin) -> Result<NodeRef> {
         match self.weak {
             Some(number) if dtype != self.node.dtype => {
@@ -135,7 +96,11 @@ impl DynArray {
 
     /// Both arrays in the dtype of a float function of the two.
     pub(super) fn floating_with(&self, other: &Self, at: Origin) -> (Self, Self) {
-        let convert = |x: &Self| self.with(other, |a, b| x.converted(common_float(a, b), at).0);
+        let convert = |x: &Self| {
+            self.with(other, |a, b| {
+                x.converted(promotion::common_float(a.typed(), b.typed()), at).0
+            })
+        };
         (convert(self), convert(other))
     }
 
@@ -149,36 +114,17 @@ impl DynArray {
     }
 
     pub(super) fn unary(&self, op: Unary, at: Origin) -> Self {
-        use Unary::*;
-        self.then(|x| {
-            let dtype = x.node.dtype;
-            let operand = match op {
-                _ if dtype.is_float() => dtype,
-                Abs if dtype.is_signed() => dtype,
-                Negative | Sign | Not => dtype,
-                Abs | Floor | Ceil | Trunc => return self.converted(dtype, at).0,
-                IsNan | IsInf | IsFinite => return self.always(op == IsFinite, at).0,
-                SignBit => return self.compare(Compare::Lt, &0.into(), at).0,
-                _ => float_for(dtype),
-            };
-            map(MapOp::Unary(op), &[(x, operand)], at)
+        self.then(|x| match promotion::unary(op, x.node.dtype) {
+            UnaryForm::In(dtype) => map(MapOp::Unary(op), &[(x, dtype)], at),
+            UnaryForm::Unchanged => self.converted(x.node.dtype, at).0,
+            UnaryForm::Always(answer) => self.always(answer, at).0,
+            UnaryForm::LessThanZero => self.compare(Compare::Lt, &0.into(), at).0,
         })
     }
 
     pub(super) fn binary(&self, op: Binary, other: &Self, at: Origin) -> Self {
-        use Binary::*;
         self.with(other, |a, b| {
-            let (op, dtype) = match (op, common(a, b)) {
-                (Atan2 | Hypot | CopySign, _) => (op, common_float(a, b)),
-                (Add, DType::Bool) => (Or, DType::Bool),
-                (Mul, DType::Bool) => (And, DType::Bool),
-                (Div | Rem | FloorDiv | FloorMod | Pow | Shl | Shr, DType::Bool) => (op, DType::I8),
-                (_, dtype) => (op, dtype),
-            };
-            if op == Pow && dtype.is_integer() && matches!(b.weak, Some(Number::Int(..0))) {
-                let cause = "integers have no negative powers; cast to a float first";
-                return Err(at.error(ErrorKind::Value, cause));
-            }
+            let (op, dtype) = promotion::binary(op, a.typed(), b.typed(), at)?;
             map(MapOp::Binary(op), &[(a, dtype), (b, dtype)], at)
         })
     }
@@ -186,7 +132,7 @@ impl DynArray {
     /// NumPy's `/`, whose result is always a float.
     pub(super) fn true_divide(&self, other: &Self, at: Origin) -> Self {
         self.with(other, |a, b| {
-            let dtype = Some(common(a, b)).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+            let dtype = promotion::quotient(a.typed(), b.typed());
             map(MapOp::Binary(Binary::Div), &[(a, dtype), (b, dtype)], at)
         })
     }
@@ -196,45 +142,29 @@ impl DynArray {
         self.with(other, |a, b| map(MapOp::Binary(op), &[(a, DType::Bool), (b, DType::Bool)], at))
     }
 
-    /// Integers compare exactly, even where no dtype holds both.
     pub(super) fn compare(&self, op: Compare, other: &Self, at: Origin) -> Self {
         self.with(other, |a, b| {
             let in_dtype = |dtype| map(MapOp::Compare(op), &[(a, dtype), (b, dtype)], at);
-            let (dtype, left, right) = (common(a, b), a.node.dtype, b.node.dtype);
-            if [a.weak, b.weak].into_iter().flatten().any(|number| overflows(number, dtype)) {
-                // Every element lies on the same side of the number as zero does.
-                let [x, y] = [a, b].map(|array| array.weak.map_or(0, Number::to_i128));
-                let array = if a.weak.is_some() { other } else { self };
-                return array.always(holds(op, x, y), at).0;
+            match promotion::compare(op, a.typed(), b.typed()) {
+                CompareForm::In(dtype) => in_dtype(dtype),
+                CompareForm::Always(answer) => {
+                    let array = if a.weak.is_some() { other } else { self };
+                    array.always(answer, at).0
+                }
+                CompareForm::BySign { is_left_signed, if_negative } => {
+                    let signed = if is_left_signed { self } else { other };
+                    let unsigned = Self(Ok(in_dtype(DType::U64)?));
+                    signed.unary(Unary::SignBit, at).choose(&if_negative.into(), &unsigned, at).0
+                }
             }
-            let strong = a.weak.is_none() && b.weak.is_none();
-            if strong && left.is_integer() && right.is_integer() && dtype.is_float() {
-                // A signed integer against a `u64`: a negative one is less, and the rest fit.
-                let (signed, answer) = match left.is_signed() {
-                    true => (self, holds(op, -1, 0)),
-                    false => (other, holds(op, 0, -1)),
-                };
-                let unsigned = Self(Ok(in_dtype(DType::U64)?));
-                return signed.unary(Unary::SignBit, at).choose(&answer.into(), &unsigned, at).0;
-            }
-            in_dtype(dtype)
         })
     }
 
     pub(super) fn choose(&self, yes: &Self, no: &Self, at: Origin) -> Self {
         self.with(yes, |condition, yes| {
             let no = no.built()?;
-            let dtype = common(yes, no);
+            let dtype = promotion::common(yes.typed(), no.typed());
             map(MapOp::Select, &[(condition, DType::Bool), (yes, dtype), (no, dtype)], at)
         })
-    }
-}
-
-fn holds(op: Compare, left: i128, right: i128) -> bool {
-    match op {
-        Compare::Eq => left == right,
-        Compare::Ne => left != right,
-        Compare::Lt => left < right,
-        Compare::Le => left <= right,
     }
 }

@@ -167,6 +167,18 @@ impl Binary {
     }
 }
 
+impl Compare {
+    #[inline(always)]
+    pub(crate) fn holds<T: Ord>(self, left: T, right: T) -> bool {
+        match self {
+            Self::Eq => left == right,
+            Self::Ne => left != right,
+            Self::Lt => left < right,
+            Self::Le => left <= right,
+        }
+    }
+}
+
 impl PartialEq for Closure {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.function, &other.function)

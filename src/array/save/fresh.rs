@@ -8,12 +8,12 @@ use crate::array::DynArray;
 use crate::array::coordinate::Coordinate;
 use crate::array::dynamic::Built;
 use crate::array::packing::{is_about_numbers, pack, unpack};
-use crate::array::promote::integer_range;
 use crate::array::reader::Reader;
 use crate::io::remote::shown;
 use crate::io::{
     Attribute, Attributes, Contents, Form, Placement, TextSpec, in_group, split_group,
 };
+use crate::kernel::promotion::integer_range;
 use crate::types::{Error, Result, Value};
 
 /// The name of an array that has none of its own.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, StringArray, make_array};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, DictionaryArray, Int32Array, StringArray, make_array,
+};
 use arrow_buffer::{
     ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, NullBufferBuilder, OffsetBuffer,
     ScalarBuffer,
@@ -85,6 +87,22 @@ fn pack_word(block: &[u8; 64]) -> u64 {
     const GATHER: u64 = 0x0102_0408_1020_4080;
     let words: [u64; 8] = bytemuck::cast(*block);
     bytemuck::cast(words.map(|word| (u64::from_le(word).wrapping_mul(GATHER) >> 56) as u8))
+}
+
+/// `column` over `rows` rows. One that is shorter or longer is a constant, of one element.
+pub(crate) fn repeated(column: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if column.len() == rows {
+        return Ok(column.clone());
+    }
+    Ok(arrow_select::take::take(column, &Int32Array::from_value(0, rows), None)?)
+}
+
+/// The elements of `values` at `keys`. Text stays a dictionary, so that repeats cost no memory.
+pub(crate) fn look_up(values: &ArrayRef, keys: &Int32Array) -> Result<ArrayRef> {
+    if matches!(values.data_type(), DataType::Utf8 | DataType::Binary) {
+        return Ok(Arc::new(DictionaryArray::try_new(keys.clone(), values.clone())?));
+    }
+    Ok(arrow_select::take::take(values, keys, None)?)
 }
 
 /// Which rows are not null, in a column of any layout.

@@ -1,5 +1,7 @@
 //! An expression over the columns of a table, by name and before types are known.
 
+mod display;
+
 use std::sync::Arc;
 
 use super::aggregate::Aggregate;
