@@ -5,6 +5,7 @@
 //! passes through every later operation, and surfaces when the array is inspected or computed.
 
 mod align;
+mod ancillary;
 mod axes;
 mod calendar;
 mod closure;
@@ -20,6 +21,7 @@ mod index;
 mod labels;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
+mod line;
 mod math;
 mod metadata;
 mod open;

@@ -30,6 +30,7 @@ pub(crate) mod rows;
 mod runs;
 mod sink;
 mod source;
+pub(crate) mod spill;
 mod staging;
 mod temporary;
 #[cfg(test)]

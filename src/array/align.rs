@@ -69,7 +69,11 @@ pub(super) fn merge(
             new.axes.iter_mut().for_each(|axis| *axis += shift);
             match merged.coordinates.iter_mut().find(|old| old.name == new.name) {
                 None => merged.coordinates.push(new),
-                Some(old) if old.axes == new.axes && old.agrees_with(&new, at)? => {}
+                Some(old) if old.axes == new.axes && old.agrees_with(&new, at)? => {
+                    if old.bounds.is_none() && new.bounds.is_some() {
+                        *old = new;
+                    }
+                }
                 // The difference of two time steps has no time.
                 Some(old) if old.axes.is_empty() && new.axes.is_empty() => disputed.push(new.name),
                 Some(old) if old.axes.is_empty() => *old = new,
@@ -86,7 +90,9 @@ pub(super) fn merge(
     });
     if let Some(labels) = leader(operands[first_value..].iter()).and_then(|it| it.labels.as_ref()) {
         (merged.name, merged.attributes) = (labels.name.clone(), labels.attributes.clone());
+        merged.setting.clone_from(&labels.setting);
     }
+    merged.setting = merged.setting.or_else(|| operands.iter().find_map(Built::setting).cloned());
     Ok(merged.after_arithmetic())
 }
 

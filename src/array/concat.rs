@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::align::{conflict, merge_dimensions};
+use super::ancillary::Bounds;
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::labels::Labels;
@@ -47,7 +48,7 @@ impl Built {
         for scalar in
             labels.coordinates.iter_mut().filter(|it| it.name == name && it.axes.is_empty())
         {
-            *scalar = scalar.repeated(position, 1);
+            *scalar = scalar.repeated(position, 1, at);
         }
         Ok(array.labelled(labels))
     }
@@ -55,8 +56,9 @@ impl Built {
 
 impl Coordinate {
     /// A scalar, as a coordinate along `axis`.
-    fn repeated(&self, axis: usize, len: usize) -> Self {
+    fn repeated(&self, axis: usize, len: usize, at: Origin) -> Self {
         Self {
+            bounds: self.bounds.as_ref().map(|it| it.view(&[].into_iter().collect(), &[len], at)),
             axes: Dims::from_elem(axis, 1),
             stored: self.stored.broadcast([len]),
             ..self.clone()
@@ -110,6 +112,7 @@ impl Pieces<'_> {
             joined.coordinates.extend(coordinate);
         }
         joined.name = self.arrays.iter().find_map(|it| it.labels.as_ref()?.name.clone());
+        joined.setting = self.arrays.iter().find_map(Built::setting).cloned();
         joined.attributes = shared_attributes(converted, self.at)?;
         Ok(joined)
     }
@@ -151,7 +154,11 @@ impl Pieces<'_> {
         let spread = |&(piece, part): &(usize, &Coordinate)| {
             (
                 piece,
-                if part.axes.is_empty() { part.repeated(axis, len(piece)) } else { part.clone() },
+                if part.axes.is_empty() {
+                    part.repeated(axis, len(piece), self.at)
+                } else {
+                    part.clone()
+                },
             )
         };
         let parts: Vec<_> = parts.iter().map(spread).collect();
@@ -182,12 +189,25 @@ impl Pieces<'_> {
         let values = in_common_units(&values, blame, at)?;
         let own_axis = first.axes.partition_point(|&other| other < axis);
         Ok(Coordinate {
+            bounds: join_bounds(parts, own_axis, at),
             stored: DynArray(join_values(&values, own_axis, at))
                 .then(|it| Ok(Built::unchunked(it.node.clone()))),
             attributes: values[0].attributes().clone().into(),
             ..first.clone()
         })
     }
+}
+
+/// The bounds of a joined coordinate, if every part has some. Any failure waits for a save.
+fn join_bounds(parts: &[(usize, Coordinate)], axis: usize, at: Origin) -> Option<Bounds> {
+    let unpacked = |(_, part): &(usize, Coordinate)| {
+        Some(unpack(&part.bounds.as_ref()?.in_units_of(part), at).0)
+    };
+    let values: Result<Vec<_>> = parts.iter().map(unpacked).collect::<Option<_>>()?;
+    let values = values.and_then(|values| in_common_units(&values, |_, error| error, at));
+    let attributes = values.as_ref().map(|it| it[0].attributes().clone()).unwrap_or_default();
+    let stored = DynArray(values.and_then(|values| join_values(&values, axis, at)));
+    Some(Bounds { stored, attributes: attributes.into(), ..parts[0].1.bounds.clone()? })
 }
 
 /// `arrays` in the units of the first that states any. Times are converted, and other units must be

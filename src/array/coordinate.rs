@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::ancillary::Bounds;
 use super::dynamic::Built;
-use super::time::convert_times;
+use super::time::{TimeUnits, convert_times};
 use super::{DynArray, packing};
 use crate::compute::{Compute, Runtime};
 use crate::graph::NodeRef;
@@ -12,6 +13,14 @@ use crate::types::{DType, Dims, IndexMap, Origin, Result, Term};
 
 /// How deep two graphs are compared before their values are: enough for a view of a range.
 const STRUCTURE_DEPTH: usize = 6;
+/// Spellings of one unit that files mix, after CF and UDUNITS.
+const SYNONYMS: [&[&str]; 5] = [
+    &["degrees_north", "degree_north", "degrees_N", "degree_N", "degreesN", "degreeN"],
+    &["degrees_east", "degree_east", "degrees_E", "degree_E", "degreesE", "degreeE"],
+    &["hPa", "mbar", "millibar", "millibars"],
+    &["m", "meter", "meters", "metre", "metres"],
+    &["km", "kilometer", "kilometers", "kilometre", "kilometres"],
+];
 
 #[derive(Clone)]
 pub(super) struct Coordinate {
@@ -23,13 +32,27 @@ pub(super) struct Coordinate {
     pub(super) attributes: Arc<Attributes>,
     /// The table of a coordinate of text, in which `stored` holds positions.
     pub(super) table: Option<Arc<[String]>>,
+    pub(super) bounds: Option<Bounds>,
 }
 
-/// Computes something about labels on the calling thread, so that building starts no threads.
-pub(super) fn compute_now<C: Compute>(lazy: &C) -> Result<C::Output> {
-    static RUNTIME: LazyLock<Result<Runtime>> =
+/// Unless one is current, it works on the calling thread, so that building starts no threads.
+pub(super) fn label_runtime() -> Result<Runtime> {
+    static ALONE: LazyLock<Result<Runtime>> =
         LazyLock::new(|| Runtime::builder().threads(1).build());
-    lazy.compute_on(RUNTIME.as_ref().map_err(Clone::clone)?)
+    Runtime::chosen().map_or_else(|| ALONE.clone(), Ok)
+}
+
+/// Computes something about labels while a graph is built.
+pub(super) fn compute_now<C: Compute>(lazy: &C) -> Result<C::Output> {
+    lazy.compute_on(&label_runtime()?)
+}
+
+/// Whether both state units, which are neither the same nor both of time.
+fn units_clash(a: &Attributes, b: &Attributes) -> bool {
+    let Some((ours, theirs)) = a.text("units").zip(b.text("units")) else { return false };
+    ours != theirs
+        && !SYNONYMS.iter().any(|names| names.contains(&ours) && names.contains(&theirs))
+        && (TimeUnits::of(a).is_none() || TimeUnits::of(b).is_none())
 }
 
 /// Whether two unlabelled arrays have the same shape and values, NaN included.
@@ -59,6 +82,7 @@ impl Coordinate {
             stored: values.drop_labels().permuted_axes(&order[..]),
             attributes: attributes.into(),
             table: None,
+            bounds: None,
         }
     }
 
@@ -81,8 +105,10 @@ impl Coordinate {
             Term::new(term.offset, term.step, axes.partition_point(|&axis| axis < term.axis))
         };
         let shape: Dims = axes.iter().map(|&axis| shape[axis]).collect();
-        let stored = self.stored.then(|it| it.view(terms().map(own).collect(), &shape, at));
-        Self { axes, stored, ..self.clone() }
+        let map: IndexMap = terms().map(own).collect();
+        let bounds = self.bounds.as_ref().map(|bounds| bounds.view(&map, &shape, at));
+        let stored = self.stored.then(|it| it.view(map, &shape, at));
+        Self { axes, stored, bounds, ..self.clone() }
     }
 
     /// The numbers that it stands for, labelled with their name and attributes.
@@ -110,6 +136,9 @@ impl Coordinate {
     pub(super) fn agrees_with(&self, other: &Self, at: Origin) -> Result<bool> {
         if self.table.is_some() || other.table.is_some() {
             return Ok(self.texts()? == other.texts()?);
+        }
+        if units_clash(&self.attributes, &other.attributes) {
+            return Ok(false);
         }
         match (&self.stored.0, &other.stored.0) {
             (Err(a), Err(b)) if a.cause() == b.cause() => return Ok(true),

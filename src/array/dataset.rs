@@ -28,6 +28,8 @@ pub struct Dataset {
     /// Lists of text that label none of the arrays.
     pub(super) texts: Vec<TextSpec>,
     pub(super) attributes: Attributes,
+    /// Whether it was opened, so that it has the attributes of its group already.
+    pub(super) is_from_file: bool,
 }
 
 impl Dataset {
@@ -71,7 +73,12 @@ impl Dataset {
 
     /// This dataset without the array of this name.
     pub fn without(&self, name: &str) -> Self {
-        let mut dataset = self.clone();
+        let mut dataset = self.map(|array| {
+            array.relabelled(|_, labels| {
+                labels.drop_ancillary(name);
+                Ok(())
+            })
+        });
         dataset.arrays.remove(name);
         dataset.texts.retain(|text| text.name != name);
         dataset
@@ -96,10 +103,15 @@ impl Dataset {
         dataset
     }
 
-    /// The arrays of `group` as they are stored.
-    pub(super) fn read(reader: &mut Reader, group: &str, at: Origin) -> Result<Self> {
+    /// The arrays of `group` as they are stored. With `may_be_empty`, it need only hold groups.
+    pub(super) fn read(
+        reader: &mut Reader,
+        group: &str,
+        may_be_empty: bool,
+        at: Origin,
+    ) -> Result<Self> {
         let entries = reader.catalog.list().map_err(|error| error.at(at))?;
-        let mut dataset = Self::new();
+        let mut dataset = Self { is_from_file: true, ..Self::new() };
         for ArrayInfo { name: path, shape, .. } in &entries {
             let (parent, name) = split_group(path);
             if parent != group || name.is_empty() {
@@ -124,7 +136,12 @@ impl Dataset {
             };
             dataset.arrays.insert(name.into(), DynArray(array));
         }
-        if dataset.arrays.is_empty() && dataset.texts.is_empty() {
+        let is_parent = || {
+            entries.iter().any(|it| {
+                Path::new(split_group(&it.name).0).starts_with(group) && !it.name.is_empty()
+            })
+        };
+        if dataset.arrays.is_empty() && dataset.texts.is_empty() && !(may_be_empty && is_parent()) {
             let groups = BTreeSet::from_iter(entries.iter().map(|it| split_group(&it.name).0));
             let cause = format!("the group {group:?} has no named arrays; the file has {groups:?}");
             return Err(at.error(ErrorKind::Value, cause));

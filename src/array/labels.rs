@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use super::DynArray;
+use super::ancillary::Setting;
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::packing::PACKING_ATTRIBUTES;
@@ -19,6 +20,7 @@ pub(super) struct Labels {
     /// They lie along named axes only, and no two share a name.
     pub(super) coordinates: Vec<Coordinate>,
     pub(super) attributes: Arc<Attributes>,
+    pub(super) setting: Option<Arc<Setting>>,
 }
 
 impl Labels {
@@ -46,6 +48,7 @@ impl Labels {
             dimensions: (0..shape.len()).map(|axis| name(axis).unwrap_or_default()).collect(),
             coordinates: self.coordinates.iter().map(|it| it.view(map, shape, at)).collect(),
             attributes: self.attributes.clone(),
+            setting: self.setting.clone(),
         }
     }
 
@@ -87,6 +90,7 @@ impl Built {
                 || labels.has_dimensions()
                 || !labels.coordinates.is_empty()
                 || !labels.attributes.0.is_empty()
+                || labels.setting.is_some()
         };
         self.labels = labels.into().filter(says_something).map(Arc::new);
         self

@@ -191,7 +191,10 @@ getters! { |x|
 }
 
 impl DynArray {
-    fn relabelled(&self, change: impl FnOnce(&Built, &mut Labels) -> Result<()>) -> Self {
+    pub(super) fn relabelled(
+        &self,
+        change: impl FnOnce(&Built, &mut Labels) -> Result<()>,
+    ) -> Self {
         self.then(|x| {
             let mut labels = x.labels_or_blank();
             change(x, &mut labels)?;

@@ -17,6 +17,8 @@ pub struct OpenOptions {
     form: Form,
     strict: bool,
     joining: Joining,
+    /// Whether a group that holds only groups opens, for the sake of its attributes.
+    opens_parents: bool,
 }
 
 /// Which numbers an opened array has.
@@ -57,6 +59,12 @@ impl OpenOptions {
     pub(crate) fn faithful(mut self) -> Self {
         self.form = Form::Faithful;
         self
+    }
+
+    /// These options for the group `name` of a tree, which may hold nothing but groups.
+    #[cfg(feature = "cli")]
+    pub(crate) fn group(&self, name: &str) -> Self {
+        Self { opens_parents: true, ..self.clone().dataset(name) }
     }
 
     /// Makes it an error to read a chunk that was never written, which otherwise holds the fill
@@ -116,7 +124,8 @@ impl OpenOptions {
         let places = self.places([path], at)?;
         let groups = files::open_each(&places, |(file, group)| {
             let mut reader = Reader::open(file, self.strict, at)?;
-            let dataset = Dataset::read(&mut reader, group.as_deref().unwrap_or(""), at)?;
+            let dataset =
+                Dataset::read(&mut reader, group.as_deref().unwrap_or(""), self.opens_parents, at)?;
             Ok(dataset.map(|array| self.formed(array.clone(), at)))
         })?;
         self.joining.join_datasets(groups, &places, self.form, at)

@@ -7,17 +7,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::DynArray;
+use super::ancillary::{Bounds, PYRAMID_ATTRIBUTES, Setting};
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::labels::Labels;
-use super::time::is_time_bounded_by;
+use super::time::{BOUNDS_LINKS, is_time_bounded_by};
 use crate::graph::Node;
-use crate::io::{Access, Attribute, Catalog, Variable, in_group, split_group};
+use crate::io::{Access, Attribute, Attributes, Catalog, Variable, in_group, split_group};
 use crate::types::{DType, Dims, Error, ErrorKind, Grid, Origin, Result};
 
 pub(super) struct Reader {
     pub(super) catalog: Catalog,
+    /// Whether an array leaves out the fill that its format adds after what is stored.
+    pub(super) is_unpadded: bool,
     seen: HashMap<String, Option<Entry>>,
+    group_attributes: HashMap<String, Attributes>,
     at: Origin,
 }
 
@@ -32,7 +36,13 @@ pub(super) enum Entry {
 impl Reader {
     pub(super) fn open(path: &Path, strict: bool, at: Origin) -> Result<Self> {
         let catalog = Catalog::open(path, strict).map_err(|error| error.at(at))?;
-        Ok(Self { catalog, seen: HashMap::new(), at })
+        Ok(Self {
+            catalog,
+            is_unpadded: false,
+            seen: HashMap::new(),
+            group_attributes: HashMap::new(),
+            at,
+        })
     }
 
     /// The array at `path`, with its coordinates.
@@ -74,6 +84,7 @@ impl Reader {
 
     fn handle(&self, path: &str, variable: Variable) -> Result<Built> {
         let Variable { source, attributes, dimensions } = variable;
+        let source = source.unpadded().filter(|_| self.is_unpadded).unwrap_or(source);
         let info = source.info();
         if let Err(cause) = attributes.packing(info.dtype) {
             return Err(self.at.error(ErrorKind::Format, format_args!("{}: {cause}", info.name)));
@@ -105,9 +116,7 @@ impl Reader {
         for name in
             array.dimensions().iter().map(String::as_str).chain(listed).chain(time.as_deref())
         {
-            let is_plain = !name.contains('/') && !matches!(name, "" | "." | "..");
-            if is_plain && labels.name.as_deref() != Some(name) && labels.coordinate(name).is_none()
-            {
+            if labels.name.as_deref() != Some(name) && labels.coordinate(name).is_none() {
                 let entry = self.nearest(group, name);
                 labels.coordinates.extend(entry.and_then(|entry| entry.along(name, &array)));
             }
@@ -115,7 +124,41 @@ impl Reader {
         if matches!(labels.attributes.0.get("coordinates"), Some(Attribute::Text(_))) {
             labels = labels.without_attributes(|name| name == "coordinates");
         }
+        for position in 0..labels.coordinates.len() {
+            let coordinate = &labels.coordinates[position];
+            labels.coordinates[position].bounds =
+                self.bounds(coordinate, &labels.dimensions_of(coordinate), group);
+        }
+        labels.setting = self.setting(&array, group);
         array.labelled(labels)
+    }
+
+    fn bounds(&mut self, of: &Coordinate, dimensions: &[String], group: &str) -> Option<Bounds> {
+        let name = BOUNDS_LINKS.iter().find_map(|link| of.attributes.text(link))?;
+        let Entry::Numbers(array) = self.nearest(group, name)? else { return None };
+        Bounds::of(name, &array, dimensions, of.stored.shape().ok()?)
+    }
+
+    fn setting(&mut self, array: &Built, group: &str) -> Option<Arc<Setting>> {
+        let mut setting = Setting::default();
+        for group in enclosing(group) {
+            // Attributes that cannot be read are no reason to refuse the array.
+            let read = || self.catalog.group_attributes(group).unwrap_or_default();
+            for (name, value) in &self.group_attributes.entry(group.into()).or_insert_with(read).0 {
+                setting.attributes.0.entry(name.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        setting.attributes.0.retain(|name, _| !PYRAMID_ATTRIBUTES.contains(&name.as_str()));
+        for name in array.attributes().linked("grid_mapping") {
+            let mapping = match self.nearest(group, name) {
+                Some(Entry::Numbers(mapping)) => Some(mapping).filter(|it| it.rank() == 0),
+                Some(_) => enclosing(group).find_map(|it| self.grid_mapping(&in_group(it, name))),
+                None => None,
+            };
+            setting.grid_mappings.extend(mapping.map(|mapping| (name.into(), mapping)));
+        }
+        (!setting.attributes.0.is_empty() || !setting.grid_mappings.is_empty())
+            .then(|| setting.into())
     }
 
     /// The name of the scalar time whose two ends `array` holds. No dimension leads to it.
@@ -132,11 +175,14 @@ impl Reader {
 
     /// The array `name` of `group`, or else of the closest group around it.
     fn nearest(&mut self, group: &str, name: &str) -> Option<Entry> {
-        let groups = std::iter::successors(Some(group), |group| {
-            (!group.is_empty()).then(|| split_group(group).0)
-        });
-        groups.into_iter().find_map(|group| self.entry(&in_group(group, name)))
+        (!name.contains('/') && !matches!(name, "" | "." | "..")).then_some(())?;
+        enclosing(group).find_map(|group| self.entry(&in_group(group, name)))
     }
+}
+
+/// A group and those around it, from the inside out.
+fn enclosing(group: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(group), |group| (!group.is_empty()).then(|| split_group(group).0))
 }
 
 impl Entry {

@@ -30,6 +30,9 @@ pub struct Save {
 enum Subject {
     Array(DynArray),
     Dataset(Dataset),
+    /// Groups by their paths from the first, each after those around it.
+    #[cfg(feature = "cli")]
+    Groups(Vec<(String, Dataset)>),
 }
 
 /// A write into arrays that exist.
@@ -57,6 +60,12 @@ impl Save {
     fn new(subject: Subject, path: &Path) -> Self {
         let (path, options, origin) = (path.into(), WriteOptions::default(), Origin::here("save"));
         Self { subject, path, options, zarr_format: 3, update: None, pack: None, origin }
+    }
+
+    /// A write of nested groups, which are given by their paths from the first and in order.
+    #[cfg(feature = "cli")]
+    pub(crate) fn of_groups(groups: Vec<(String, Dataset)>, path: &Path) -> Self {
+        Self::new(Subject::Groups(groups), path)
     }
 
     /// Whether to replace an existing output, which may be one of the inputs. By default that is
@@ -107,6 +116,35 @@ impl Save {
         self
     }
 
+    /// `joins` is whether the file stays, as it does if `name` is the one that the caller gave.
+    fn draft(&self, file: &Path, name: Option<&str>, joins: bool) -> Result<Draft> {
+        match (&self.subject, &self.update) {
+            (_, Some(_)) if self.pack.is_some() => {
+                Err(self.refuse("an existing array keeps its packing"))
+            }
+            (Subject::Array(array), None) => self.draft_array(array, file, name),
+            (Subject::Dataset(dataset), None) => {
+                self.draft_dataset(dataset, file, name.unwrap_or(""), joins)
+            }
+            (Subject::Array(array), Some(update)) => self.update_array(array, update, file, name),
+            (Subject::Dataset(dataset), Some(update)) => {
+                self.update_dataset(dataset, update, file, name.unwrap_or(""))
+            }
+            #[cfg(feature = "cli")]
+            (Subject::Groups(groups), _) => {
+                let top = name.unwrap_or("");
+                let mut whole = Draft::new(Form::Group, top, Attributes::default());
+                for (path, dataset) in groups {
+                    let part = Self::new(Subject::Dataset(dataset.clone()), &self.path);
+                    let part = Self { update: self.update.clone(), origin: self.origin, ..part };
+                    let group = io::in_group(top, path);
+                    whole.absorb(path, part.draft(file, Some(group.trim_matches('/')), joins)?);
+                }
+                Ok(whole)
+            }
+        }
+    }
+
     fn refuse(&self, cause: impl std::fmt::Display) -> Error {
         self.origin.error(ErrorKind::Value, format_args!("{}: {cause}", shown(&self.path)))
     }
@@ -115,7 +153,31 @@ impl Save {
 impl Draft {
     fn new(form: Form, group: &str, attributes: Attributes) -> Self {
         let (group, arrays, texts) = (group.into(), Vec::new(), Vec::new());
-        Self { contents: Contents { form, group, attributes, arrays, texts }, nodes: Vec::new() }
+        Self {
+            contents: Contents { form, group, attributes, subgroups: Vec::new(), arrays, texts },
+            nodes: Vec::new(),
+        }
+    }
+
+    /// Adds the draft of the group at `path` from this one.
+    #[cfg(feature = "cli")]
+    fn absorb(&mut self, path: &str, Self { contents: mut part, nodes }: Self) {
+        let arrays = part.arrays.iter_mut().map(|array| &mut array.name);
+        for name in arrays.chain(part.texts.iter_mut().map(|text| &mut text.name)) {
+            *name = io::in_group(path, name);
+        }
+        self.nodes.extend(nodes);
+        self.contents.arrays.append(&mut part.arrays);
+        self.contents.texts.append(&mut part.texts);
+        match path {
+            "" => (self.contents.form, self.contents.attributes) = (part.form, part.attributes),
+            _ => self.contents.subgroups.push((path.into(), part.attributes)),
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        let Contents { arrays, texts, .. } = &self.contents;
+        arrays.iter().any(|it| it.name == name) || texts.iter().any(|it| it.name == name)
     }
 
     /// Adds `array` with its dimension names and attributes, and without its coordinates.
@@ -153,15 +215,15 @@ impl Compute for Save {
         }
         let (file, name) = io::split_dataset(&self.path);
         let name = name.as_deref().map(|name| name.trim_matches('/'));
-        let name = name.filter(|it| !it.is_empty() || matches!(self.subject, Subject::Dataset(_)));
-        let draft = match &self.update {
-            None => self.draft_fresh(&file, name),
-            Some(_) if self.pack.is_some() => {
-                Err(self.refuse("an existing array keeps its packing"))
-            }
-            Some(update) => self.draft_update(update, &file, name),
-        };
+        let name = name.filter(|it| !it.is_empty() || !matches!(self.subject, Subject::Array(_)));
+        let draft = self.draft(&file, name, name.is_some());
         let Draft { contents, nodes } = draft.map_err(|error| error.at(self.origin))?;
+        if nodes.is_empty() {
+            return Err(self.refuse(match self.update {
+                None => "the dataset has no array of numbers",
+                Some(_) => "no array has the axis to write along",
+            }));
+        }
         let targets = io::targets(&file, &contents, &self.options);
         for (node, target) in nodes.iter().zip(targets.map_err(|error| error.at(self.origin))?) {
             requests.push(Node::write(node, target, self.origin));

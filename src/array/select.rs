@@ -5,8 +5,10 @@ use std::fmt;
 use std::ops::{RangeFrom, RangeInclusive, RangeToInclusive};
 
 use super::calendar::{Calendar, DAY, HOUR, MINUTE, SECOND};
-use super::coordinate::{Coordinate, compute_now};
+use super::concat::Pieces;
+use super::coordinate::Coordinate;
 use super::dynamic::Built;
+use super::line::Line;
 use super::table::methods;
 use super::time::TimeUnits;
 use super::{AxisId, Index, index};
@@ -22,7 +24,8 @@ pub enum Label {
     Text(String),
 }
 
-/// What [`sel`](super::DynArray::sel) picks. A label, `a..=b`, `a..` and `..=b` convert into it.
+/// What [`sel`](super::DynArray::sel) picks. A label, an array or a vector of labels, `a..=b`,
+/// `a..` and `..=b` convert into it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Select {
@@ -35,6 +38,11 @@ pub enum Select {
     /// From one label to another, both included, in the order of the axis. `None` is its end. On a
     /// descending axis two labels may also come lesser first.
     Range(Option<Label>, Option<Label>),
+    /// The positions with each of these labels in turn. A date is the instant at which it starts.
+    /// The axis stays.
+    List(Vec<Label>),
+    /// The position that is closest to each of these labels in turn. The axis stays.
+    NearestList(Vec<Label>),
 }
 
 impl Select {
@@ -59,6 +67,8 @@ conversions! {
     [] &str => Label: |text| Self::Text(text.into());
     [] String => Label: |text| Self::Text(text);
     [L: Into<Label>] L => Select: |label| Self::Value(label.into());
+    [L: Into<Label>] Vec<L> => Select: |labels| Self::List(labels.into_iter().map(L::into).collect());
+    [L: Into<Label>, const N: usize] [L; N] => Select: |labels| Vec::from(labels).into();
     [L: Into<Label>] RangeFrom<L> => Select: |range| Self::Range(Some(range.start.into()), None);
     [L: Into<Label>] RangeToInclusive<L> => Select: |range| Self::Range(None, Some(range.end.into()));
     [L: Into<Label>] RangeInclusive<L> => Select: |range| {
@@ -88,8 +98,16 @@ methods! { |x, at| for LazyArray -> LazyArray: {
             let [axis] = coordinate.axes[..] else {
                 return Err(refuse(format!("has {} axes rather than one", coordinate.axes.len())));
             };
-            let item = Line::read(coordinate, at)?.find(&select.into()).map_err(refuse)?;
-            x.indexed(axis, item, at)
+            let keys = Keys::read(coordinate, at)?;
+            let items = keys.find(&select.into());
+            if let Keys::Numbers { values, .. } = &keys {
+                values.check()?;
+            }
+            let pieces = items.map_err(refuse)?.into_iter().map(|item| x.indexed(axis, item, at));
+            match <[_; 1]>::try_from(pieces.collect::<Result<Vec<_>>>()?) {
+                Ok([only]) => Ok(only),
+                Err(arrays) => Pieces { arrays, name: &|run| format!("run {run}"), at }.concatenate(&axis.into()),
+            }
         })
     }
     /// Indexes one axis by position, as [`index`](Self::index) does.
@@ -109,19 +127,14 @@ impl Built {
     }
 }
 
-/// The values of a coordinate, in memory.
-enum Line {
+/// The values of a coordinate.
+enum Keys {
     Texts(Vec<String>),
-    Numbers { values: Numbers, dtype: DType, time: Option<Result<TimeUnits, String>> },
+    Numbers { values: Box<Line>, dtype: DType, time: Option<Result<TimeUnits, String>> },
 }
 
-enum Numbers {
-    Signed(Vec<i64>),
-    Unsigned(Vec<u64>),
-    Floats(Vec<f64>),
-}
-
-/// The values that a label stands for, in the terms of [`Line::key`].
+/// The values that a label stands for, in the terms of [`Keys::key`].
+#[derive(Clone, Copy)]
 struct Span {
     low: Number,
     high: Number,
@@ -141,41 +154,29 @@ fn at_most(a: Number, b: Number) -> bool {
 }
 
 /// Its errors are causes that follow the coordinate's name.
-impl Line {
+impl Keys {
     fn read(coordinate: &Coordinate, at: Origin) -> Result<Self, Error> {
         if let Some(texts) = coordinate.texts()? {
             return Ok(Self::Texts(texts));
         }
         let array = coordinate.unpacked(at);
-        let dtype = array.dtype()?;
-        let values = match dtype {
-            DType::U64 => {
-                Numbers::Unsigned(compute_now(&array.cast())?.into_raw_vec_and_offset().0)
-            }
-            DType::F32 | DType::F64 => {
-                Numbers::Floats(compute_now(&array.cast())?.into_raw_vec_and_offset().0)
-            }
-            _ => Numbers::Signed(compute_now(&array.cast())?.into_raw_vec_and_offset().0),
-        };
+        let (values, dtype) = (Line::new(&array)?.into(), array.dtype()?);
         Ok(Self::Numbers { values, dtype, time: TimeUnits::of(&coordinate.attributes) })
     }
 
     fn len(&self) -> usize {
         match self {
             Self::Texts(texts) => texts.len(),
-            Self::Numbers { values: Numbers::Signed(values), .. } => values.len(),
-            Self::Numbers { values: Numbers::Unsigned(values), .. } => values.len(),
-            Self::Numbers { values: Numbers::Floats(values), .. } => values.len(),
+            Self::Numbers { values, .. } => values.len,
         }
     }
 
     /// What a position is compared by: its number, its instant, or for text the position itself.
     fn key(&self, position: usize, as_date: bool) -> Number {
         let Self::Numbers { values, time, .. } = self else { return position.into() };
-        let number = match values {
-            Numbers::Signed(values) => values[position].into(),
-            Numbers::Unsigned(values) => values[position].into(),
-            Numbers::Floats(values) => values[position].into(),
+        let number = match values.get(position) {
+            Number::Bool(truth) => Number::Int(truth.into()),
+            number => number,
         };
         match time {
             Some(Ok(units)) if as_date => {
@@ -213,38 +214,67 @@ impl Line {
         }
     }
 
-    fn find(&self, select: &Select) -> Result<Index, String> {
-        match select {
-            Select::Value(label) => self.matching(label),
-            Select::Nearest(label) => self.nearest(label),
-            Select::Range(first, last) => self.between(first.as_ref(), last.as_ref()),
+    /// What to take, in pieces that are then joined.
+    fn find(&self, select: &Select) -> Result<Vec<Index>, String> {
+        let positions = match select {
+            Select::Value(label) => return Ok(vec![self.matching(label)?]),
+            Select::Nearest(label) => return Ok(vec![Index::At(self.nearest(label)? as isize)]),
+            Select::Range(first, last) => {
+                return Ok(vec![self.between(first.as_ref(), last.as_ref())?]);
+            }
+            Select::NearestList(labels) => {
+                labels.iter().map(|it| self.nearest(it)).collect::<Result<_, _>>()?
+            }
+            Select::List(labels) => self.listed(labels)?,
+        };
+        let (mut rest, mut runs) = (&positions[..], Vec::new());
+        while let Some(&first) = rest.first() {
+            let step = rest.get(1).map_or(0, |next| next.saturating_sub(first)).max(1);
+            let len = 1 + rest.windows(2).take_while(|pair| pair[1] == pair[0] + step).count();
+            runs.push(slice(first, rest[len - 1], step));
+            rest = &rest[len..];
+        }
+        if runs.is_empty() { Err("is given an empty list of labels".into()) } else { Ok(runs) }
+    }
+
+    fn matches(&self, position: usize, label: &Label, span: &Span) -> bool {
+        match (self, label) {
+            (Self::Texts(texts), Label::Text(text)) => texts[position] == *text,
+            _ => {
+                let key = self.key(position, span.is_date);
+                at_most(span.low, key) && at_most(key, span.high)
+            }
         }
     }
 
-    fn matching(&self, label: &Label) -> Result<Index, String> {
-        let Span { low, high, is_date } = self.span(label)?;
-        let matches = |&position: &usize| match (self, label) {
-            (Self::Texts(texts), Label::Text(text)) => texts[position] == *text,
-            _ => {
-                let key = self.key(position, is_date);
-                at_most(low, key) && at_most(key, high)
+    fn listed(&self, labels: &[Label]) -> Result<Vec<usize>, String> {
+        let mut positions = Vec::new();
+        for label in labels {
+            let (span, before) = (self.span(label)?, positions.len());
+            let instant = Span { high: span.low, ..span };
+            positions.extend((0..self.len()).filter(|&it| self.matches(it, label, &instant)));
+            if positions.len() == before {
+                return Err(format!("has no {label}"));
             }
-        };
-        let found = Vec::from_iter((0..self.len()).filter(matches));
-        let is_period = || {
-            is_date
-                && (self.has_model_calendar() || high.to_i128() - low.to_i128() >= self.precision())
-        };
-        let step = match found[..] {
-            [] => return Err(format!("has no {label}")),
-            [only] if !is_period() => return Ok(Index::At(only as isize)),
-            [_] => 1,
-            [first, second, ..] => second - first,
-        };
-        if found.windows(2).any(|pair| pair[1] - pair[0] != step) {
-            return Err(format!("has {label} at positions that are not evenly spaced"));
         }
-        Ok(slice(found[0], found[found.len() - 1], step))
+        Ok(positions)
+    }
+
+    fn matching(&self, label: &Label) -> Result<Index, String> {
+        let span @ Span { low, high, is_date } = self.span(label)?;
+        let mut found = (0..self.len()).filter(|&it| self.matches(it, label, &span));
+        let first = found.next().ok_or_else(|| format!("has no {label}"))?;
+        let Some(second) = found.next() else {
+            let is_period = is_date
+                && (self.has_model_calendar()
+                    || high.to_i128() - low.to_i128() >= self.precision());
+            return Ok(if is_period { slice(first, first, 1) } else { Index::At(first as isize) });
+        };
+        let step = second - first;
+        match found.try_fold(second, |last, next| (next - last == step).then_some(next)) {
+            Some(last) => Ok(slice(first, last, step)),
+            None => Err(format!("has {label} at positions that are not evenly spaced")),
+        }
     }
 
     /// Whether xarray indexes it with cftime, for which every date is a period.
@@ -262,7 +292,7 @@ impl Line {
             .unwrap_or(1)
     }
 
-    fn nearest(&self, label: &Label) -> Result<Index, String> {
+    fn nearest(&self, label: &Label) -> Result<usize, String> {
         if matches!(self, Self::Texts(_)) {
             return Err("is text, which has no nearest value".into());
         }
@@ -279,8 +309,7 @@ impl Line {
             by_distance.then(compare(b.1, a.1).unwrap_or(Equal))
         };
         let best = keys.filter(|(_, key)| !distance(*key).to_f64().is_nan()).min_by(closer);
-        best.map(|(position, _)| Index::At(position as isize))
-            .ok_or(format!("has nothing near {label}"))
+        best.map(|(position, _)| position).ok_or(format!("has nothing near {label}"))
     }
 
     fn between(&self, first: Option<&Label>, last: Option<&Label>) -> Result<Index, String> {

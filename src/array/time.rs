@@ -13,7 +13,7 @@ use crate::types::{DType, ErrorKind, Number, Origin};
 const MICROSECOND: i128 = 1_000;
 const TIME_ATTRIBUTES: [&str; 2] = ["units", "calendar"];
 /// The attributes by which a time names the array of its bounds.
-const BOUNDS_LINKS: [&str; 2] = ["bounds", "climatology"];
+pub(super) const BOUNDS_LINKS: [&str; 2] = ["bounds", "climatology"];
 /// How NumPy and xarray mark a missing time among `int64` counts.
 pub(super) const NOT_A_TIME: i64 = i64::MIN;
 
@@ -69,10 +69,15 @@ impl TimeUnits {
 impl Built {
     /// If this array, called `name`, is the bounds of a time: with the units that CF lets it inherit.
     pub(super) fn with_inherited_units(&self, name: &str) -> Self {
-        let owns = |time: &&Attributes| is_time_bounded_by(time, name);
-        let Some(time) = self.coordinates().iter().map(|it| &*it.attributes).find(owns) else {
+        let time = self.coordinates().iter().find(|it| is_time_bounded_by(&it.attributes, name));
+        time.map_or_else(|| self.clone(), |time| self.inheriting_units(&time.attributes, name))
+    }
+
+    /// The same, for the coordinate that has the attributes `time`.
+    pub(super) fn inheriting_units(&self, time: &Attributes, name: &str) -> Self {
+        if !is_time_bounded_by(time, name) {
             return self.clone();
-        };
+        }
         let mut labels = self.labels_or_blank();
         let own = &mut Arc::make_mut(&mut labels.attributes).0;
         for (key, value) in TIME_ATTRIBUTES.iter().filter_map(|it| time.0.get_key_value(*it)) {

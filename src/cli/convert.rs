@@ -1,4 +1,4 @@
-//! `ndtile convert`: copies an array or a group, or many joined, with labels and packing as stored.
+//! `ndtile convert`: copies an array or a tree of groups, or many joined, with labels and packing as stored.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,9 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use super::failure::{Result, fail};
 use super::interrupt;
 use super::options::{self, axis_option, flag, option};
-use crate::array::{AxisId, DynArray, OpenOptions, Save};
+use crate::array::{AxisId, Dataset, DynArray, OpenOptions, Save};
 use crate::compute::Compute;
-use crate::io::remote::shown;
-use crate::io::{Catalog, split_group};
+use crate::io::{Catalog, split_dataset};
 use crate::types::{Origin, Tuple};
 
 const EXAMPLES: &str = "\
@@ -47,7 +46,7 @@ pub(super) fn command() -> Command {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let runtime = options::runtime(matches)?;
     interrupt::watch(runtime.clone())?;
-    let outcome = save(matches).and_then(|save| {
+    let outcome = runtime.as_current(|| save(matches)).and_then(|save| {
         interrupt::while_writing(|| Ok(options::configure(save, matches).compute_on(&runtime)?))
     });
     outcome.map_err(|failure| interrupt::check().err().unwrap_or(failure))
@@ -81,23 +80,27 @@ fn save(matches: &ArgMatches) -> Result<Save> {
     if is_alone || inside.is_empty() || inside.iter().any(|entry| entry.name == name) {
         return Ok(rechunked(&open.open(input)?).save(output));
     }
-    let groups = inside.iter().map(|entry| split_group(&entry.name).0);
-    let groups = BTreeSet::from_iter(groups.filter(|group| *group != name));
-    if !groups.is_empty() {
-        return fail(format_args!(
-            "{} holds the groups {}, which would be left out; convert each group or array by \
-             itself, as in INPUT::NAME OUTPUT::NAME",
-            shown(input),
-            Vec::from_iter(groups).join(", ")
-        ));
+    let mut paths = BTreeSet::from([name.as_str()]);
+    for entry in inside {
+        let parents = entry.name.match_indices('/').map(|(end, _)| &entry.name[..end]);
+        paths.extend(parents.filter(|parent| parent.len() > name.len()));
     }
-    let dataset = open.open_dataset(input)?;
+    let (pattern, _) = split_dataset(input);
+    let opened = |path: &str| {
+        let inner = path[name.len()..].trim_start_matches('/').to_owned();
+        Ok((inner, open.group(path).open_dataset(&pattern)?))
+    };
+    let groups = paths.into_iter().map(opened).collect::<Result<Vec<(String, Dataset)>>>()?;
     let fits =
         |array: &DynArray| chunks.is_none_or(|it| array.ndim().is_ok_and(|rank| rank == it.len()));
     if let Some(chunks) = chunks
-        && !dataset.names().any(|name| fits(&dataset.get(name)))
+        && !groups.iter().any(|(_, group)| group.names().any(|name| fits(&group.get(name))))
     {
         return fail(format_args!("no array has an axis for each length in {}", Tuple(chunks)));
     }
-    Ok(dataset.map(|array| if fits(array) { rechunked(array) } else { array.clone() }).save(output))
+    let change = |array: &DynArray| if fits(array) { rechunked(array) } else { array.clone() };
+    Ok(Save::of_groups(
+        groups.into_iter().map(|(path, it)| (path, it.map(change))).collect(),
+        output,
+    ))
 }

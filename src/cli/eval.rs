@@ -71,7 +71,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let mut session = Session::new(options::runtime(matches)?, matches.get_flag("explain"));
     session.is_strict = matches.get_flag("strict");
     interrupt::watch(session.runtime.clone())?;
-    let text = evaluate(program, &session, matches);
+    let text = session.runtime.as_current(|| evaluate(program, &session, matches));
     let text = text.map_err(|failure| interrupt::check().err().unwrap_or(failure.locate(program)));
     write_stdout(&text?)
 }

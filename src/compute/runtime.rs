@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use rayon::ThreadPool;
 
+use crate::io::spill;
 use crate::memory::{Budget, default_limit};
 use crate::schedule::{Cancellation, Context, Counters, Observer, Place, Stats, Workers};
 use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
@@ -136,7 +137,12 @@ impl Runtime {
     /// process's default.
     pub fn current() -> Result<Self> {
         static DEFAULT: LazyLock<Result<Runtime>> = LazyLock::new(|| Runtime::builder().build());
-        CHOSEN.with_borrow(Clone::clone).map_or_else(|| DEFAULT.clone(), Ok)
+        Self::chosen().map_or_else(|| DEFAULT.clone(), Ok)
+    }
+
+    /// The runtime that was made current on this thread, if any.
+    pub(crate) fn chosen() -> Option<Self> {
+        CHOSEN.with_borrow(Clone::clone)
     }
 
     /// How many threads work on a computation.
@@ -187,9 +193,10 @@ impl Runtime {
 
     /// Runs `tasks`, which must not unwind, with this as the current runtime.
     pub(super) fn enclose<R>(&self, tasks: impl FnOnce() -> R) -> R {
-        let outer = IS_NESTED.replace(true);
+        let (outer, folder) = (IS_NESTED.replace(true), spill::FOLDER.replace(self.spill_dir()));
         let outcome = self.as_current(tasks);
         IS_NESTED.set(outer);
+        spill::FOLDER.set(folder);
         outcome
     }
 }

@@ -84,6 +84,11 @@ pub(crate) fn in_group(group: &str, name: &str) -> String {
 }
 
 impl Attributes {
+    /// The words of the attribute `link`, which name other arrays.
+    pub(crate) fn linked(&self, link: &str) -> impl Iterator<Item = &str> {
+        self.text(link).into_iter().flat_map(|text| text.split([' ', ':']))
+    }
+
     /// Whether these say that the array `name` describes theirs, as its bounds do.
     pub(crate) fn link_to(&self, name: &str) -> bool {
         ancillary_names(self).any(|linked| linked == name)

@@ -117,8 +117,7 @@ fn sorted_members(container: &dyn Container) -> Result<Vec<Member>> {
 
 /// The names of the arrays that these attributes say describe their own.
 pub(super) fn ancillary_names(attributes: &Attributes) -> impl Iterator<Item = &str> {
-    let links = ANCILLARY_LINKS.iter().filter_map(|link| attributes.text(link));
-    links.flat_map(|text| text.split([' ', ':']))
+    ANCILLARY_LINKS.iter().flat_map(|link| attributes.linked(link))
 }
 
 pub(super) fn only_data_array(container: &dyn Container) -> Result<String> {

@@ -3,17 +3,29 @@
 use super::attributes::Attributes;
 use crate::types::{DType, Dims};
 
-/// The arrays of one group, which are published together or not at all.
+/// The arrays of one group and of any groups inside it, which are published together or not at all.
 #[derive(Clone, Debug)]
 pub(crate) struct Contents {
     pub(crate) form: Form,
     /// The group's path inside the file, with no slash at either end.
     pub(crate) group: String,
     pub(crate) attributes: Attributes,
+    /// The groups inside it, by their paths from it, each after those around it.
+    pub(crate) subgroups: Vec<(String, Attributes)>,
     /// At least one.
     pub(crate) arrays: Vec<ArraySpec>,
-    /// One-dimensional coordinates of text, which the format writes by itself.
+    /// One-dimensional coordinates of text, which the format writes by itself. In an append,
+    /// each is the whole of a list that grows.
     pub(crate) texts: Vec<TextSpec>,
+}
+
+impl Contents {
+    /// The subgroup that holds the array at `path`, or else the empty path, and its name there.
+    #[cfg(any(feature = "zarr", feature = "hdf5"))]
+    pub(super) fn locate<'a>(&self, path: &'a str) -> (&'a str, &'a str) {
+        let is_known = |(group, _): &(&str, &str)| self.subgroups.iter().any(|it| it.0 == *group);
+        path.rsplit_once('/').filter(is_known).unwrap_or(("", path))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +40,7 @@ pub(crate) enum Form {
 
 #[derive(Clone, Debug)]
 pub(crate) struct ArraySpec {
-    /// Inside the group. Empty for a bare array that exists.
+    /// The path from the group. Empty for a bare array that exists.
     pub(crate) name: String,
     /// Of what is written now.
     pub(crate) shape: Dims,

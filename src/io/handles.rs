@@ -2,8 +2,10 @@
 //!
 //! The process holds the most recently used, and a [`Handle`] reopens its file on demand. It never
 //! gives another file than the first: one that was replaced or changed meanwhile is an error.
+//! The exception is a file that this process saved into, which still holds what was opened.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,10 +18,19 @@ use crate::types::{Error, Result};
 /// A quarter of the smallest common limit on descriptors, which is that of macOS.
 const MAX_OPEN_FILES: usize = 64;
 
-type Entry = (u64, Arc<dyn Any + Send + Sync>);
+/// How many saves are remembered. An array that was opened before more must be opened again.
+#[cfg(feature = "hdf5")]
+const MAX_SAVES: usize = 1 << 14;
+
+/// The number of a handle, its file, and the inode of that.
+type Entry = (u64, Arc<dyn Any + Send + Sync>, u64);
 
 /// Open files by the number of their handle, the most recently used last.
 static OPEN: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+/// This process's saves into files, oldest first: the states before and after, and the arrays that
+/// were replaced.
+static SAVES: Mutex<VecDeque<(Stamp, Stamp, Vec<String>)>> = Mutex::new(VecDeque::new());
 
 /// One state of one file.
 #[derive(Clone)]
@@ -48,10 +59,40 @@ impl Version {
 
     /// Fails unless this is still what the path holds.
     pub(super) fn check(&self) -> Result<()> {
-        if stamp(&self.name, &self.path)? == self.stamp {
-            return Ok(());
+        if stamp(&self.name, &self.path)? == self.stamp { Ok(()) } else { Err(self.outdated()) }
+    }
+
+    pub(super) fn outdated(&self) -> Error {
+        malformed(&self.name, "replaced or changed since it was opened; open it again")
+    }
+
+    /// The state in which this process's saves left the file, and the arrays that they replaced.
+    pub(super) fn latest(&self) -> (Self, Vec<String>) {
+        let (mut latest, mut replaced) = (self.clone(), Vec::new());
+        for (before, after, names) in &*lock(&SAVES) {
+            if *before == latest.stamp {
+                latest.stamp = *after;
+                replaced.extend_from_slice(names);
+            }
         }
-        Err(malformed(&self.name, "replaced or changed since it was opened; open it again"))
+        (latest, replaced)
+    }
+
+    /// Notes that a save made this into what the path holds now, and kept all but `replaced`.
+    #[cfg(feature = "hdf5")]
+    pub(super) fn pass_on(&self, replaced: &[String]) {
+        let Ok(now) = stamp(&self.name, &self.path) else { return };
+        let mut saves = lock(&SAVES);
+        if saves.len() == MAX_SAVES {
+            saves.pop_front();
+        }
+        saves.push_back((self.stamp, now, replaced.into()));
+    }
+
+    /// Closes the file wherever this process is not reading it now.
+    #[cfg(feature = "hdf5")]
+    pub(super) fn close_handles(&self) {
+        let _closed = Vec::from_iter(lock(&OPEN).extract_if(.., |entry| entry.2 == self.stamp.0));
     }
 
     pub(super) fn open(&self) -> Result<File> {
@@ -93,12 +134,13 @@ impl<T: Send + Sync + 'static> Handle<T> {
             return Ok(opened);
         }
         let opened = (self.open)(&self.version);
-        self.version.check()?;
+        let (latest, _) = self.version.latest();
+        latest.check()?;
         let opened = Arc::new(opened?);
         // Closed after the list is unlocked.
         let _oldest = {
             let mut open = lock(&OPEN);
-            open.push((self.number, opened.clone()));
+            open.push((self.number, opened.clone(), latest.stamp.0));
             (open.len() > MAX_OPEN_FILES).then(|| open.remove(0))
         };
         Ok(opened)

@@ -4,9 +4,12 @@ mod attributes;
 mod datatype;
 mod dimensions;
 mod file;
+mod index;
+mod journal;
 mod links;
 mod mosaic;
 mod objects;
+mod padding;
 mod read;
 mod write;
 

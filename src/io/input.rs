@@ -9,6 +9,10 @@ use super::container::{Container, contain_panic};
 use super::{Variable, netcdf, npy, os, remote};
 use crate::types::{Error, ErrorKind, Result};
 
+pub(super) const HDF5_SIGNATURE: [u8; 8] = *b"\x89HDF\r\n\x1a\n";
+/// Stands in for the signature while a file is changed in place.
+pub(super) const HDF5_MARK: [u8; 8] = *b"\x89NDT\r\n\x1a\n";
+
 /// What a file says of one array, which need not be one that ndtile can read.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -162,15 +166,25 @@ pub(super) fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
         #[cfg(not(feature = "npz"))]
         return Err(compiled_out(path, "npz"));
     }
-    // A user block of 512 bytes, or a larger power of two, may come before HDF5's signature.
-    let offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
-    for offset in offsets.take_while(|&offset| offset < metadata.len()) {
-        if starts(offset, b"\x89HDF\r\n\x1a\n")? {
-            #[cfg(feature = "hdf5")]
-            return Ok(Box::new(super::hdf5::Hdf5File::new(path, strict)?));
-            #[cfg(not(feature = "hdf5"))]
-            return Err(compiled_out(path, "hdf5"));
-        }
+    if hdf5_signature(&file).map_err(failed)?.is_some() {
+        #[cfg(feature = "hdf5")]
+        return Ok(Box::new(super::hdf5::Hdf5File::new(path, strict)?));
+        #[cfg(not(feature = "hdf5"))]
+        return Err(compiled_out(path, "hdf5"));
     }
     refuse("not a Zarr, HDF5, NetCDF, .npy or .npz file")
+}
+
+/// Where a file has HDF5's signature or its mark, and which.
+pub(super) fn hdf5_signature(file: &File) -> io::Result<Option<(u64, [u8; 8])>> {
+    let (bytes, mut found) = (file.metadata()?.len(), [0; HDF5_SIGNATURE.len()]);
+    // A user block of 512 bytes, or a larger power of two, may come before it.
+    let offsets = std::iter::once(0).chain((9..63).map(|power| 1 << power));
+    for offset in offsets.take_while(|&offset| offset + HDF5_SIGNATURE.len() as u64 <= bytes) {
+        os::read_at(file, &mut found, offset)?;
+        if matches!(found, HDF5_SIGNATURE | HDF5_MARK) {
+            return Ok(Some((offset, found)));
+        }
+    }
+    Ok(None)
 }

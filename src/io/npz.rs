@@ -19,7 +19,7 @@ use super::handles::{Handle, Version, lock};
 use super::input::{invalid, malformed, read_error};
 use super::npy::Header;
 use super::plain::Place;
-use super::{Attributes, Source, TemporaryFile, os};
+use super::{Attributes, Source, TemporaryFile, os, spill};
 use crate::types::Result;
 
 /// Deflate cannot shrink anything by more than this factor.
@@ -160,14 +160,18 @@ impl Entry {
 
 /// Finds room for `bytes`, and gives its offset.
 fn reserve(bytes: usize) -> Result<(Arc<TemporaryFile>, usize)> {
-    static LATEST: Mutex<(Weak<TemporaryFile>, usize)> = Mutex::new((Weak::new(), 0));
-    TemporaryFile::check_room(None, bytes)?;
+    /// A file, the end of what it holds, and its folder.
+    type Latest = (Weak<TemporaryFile>, usize, Option<Arc<Path>>);
+    static LATEST: Mutex<Latest> = Mutex::new((Weak::new(), 0, None));
+    let folder = spill::FOLDER.with_borrow(Clone::clone);
+    TemporaryFile::check_room(folder.as_deref(), bytes)?;
     let mut latest = lock(&LATEST);
-    let (file, start) = match latest.0.upgrade().filter(|_| latest.1 < SHARED_BYTES) {
-        Some(file) => (file, latest.1),
-        None => (Arc::new(TemporaryFile::create(None)?), 0),
-    };
-    *latest = (Arc::downgrade(&file), start + bytes);
+    let (file, start) =
+        match latest.0.upgrade().filter(|_| latest.1 < SHARED_BYTES && latest.2 == folder) {
+            Some(file) => (file, latest.1),
+            None => (Arc::new(TemporaryFile::create(folder.as_deref())?), 0),
+        };
+    *latest = (Arc::downgrade(&file), start + bytes, folder);
     Ok((file, start))
 }
 

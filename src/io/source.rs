@@ -1,10 +1,17 @@
 //! What the engine needs in order to read a stored array.
 
+use std::sync::Arc;
+
 use crate::types::{DType, Dims, Region, Result, Strides};
 
 /// A stored array. Many threads read one at once.
 pub(crate) trait Source: Send + Sync {
     fn info(&self) -> &SourceInfo;
+
+    /// The part that is stored, if the format extends that with fill.
+    fn unpadded(&self) -> Option<Arc<dyn Source>> {
+        None
+    }
 
     /// Reads `region` into `out` in native byte order, with every `bool` 0 or 1.
     ///

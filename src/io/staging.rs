@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(super) use lock::Lock;
+#[cfg(feature = "hdf5")]
+pub(super) use removal::is_publishing;
 pub(super) use removal::recover;
 
 use super::os::{self, Rename};

@@ -1,5 +1,8 @@
 """Arrays without labels, both ways between ndtile and each format's own library."""
 
+import resource
+import signal
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from programs import (
     FORMATS,
     Array,
     assert_same,
+    command,
     load,
     load_with_ndtile,
     ndtile,
@@ -153,3 +157,18 @@ def test_a_member_keeps_its_siblings(tmp_path: Path, kind: str) -> None:
         save(ramp(SHAPE), path, "--overwrite")
     for name, factor in [("a", 1), ("b", 20), ("g/c", 1)]:
         assert_read_by_all(path, ramp(SHAPE) * factor, name)
+
+
+def test_a_deflated_member_is_inflated_in_the_spill_folder(tmp_path: Path) -> None:
+    path, folder = tmp_path / "a.npz", tmp_path / "spill"
+    np.savez_compressed(path, a=ramp((99,)))
+    folder.mkdir()
+
+    # A file that cannot be written shows where it is.
+    def limit_files() -> None:
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    arguments = command("eval", "x.sum()", f"x={path}", "--spill-dir", folder)
+    done = subprocess.run(arguments, preexec_fn=limit_files, capture_output=True, check=False)
+    assert f"spilling to {folder}".encode() in done.stderr

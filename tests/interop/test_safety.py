@@ -1,5 +1,8 @@
 """Kills, a full disk and racing writers lose nothing."""
 
+import contextlib
+import fcntl
+import os
 import random
 import resource
 import shutil
@@ -9,14 +12,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
 from programs import FORMATS, Array, assert_same, command, load, load_with_ndtile, ndtile, save
 
 SHAPE = (60, 500)
-# With the 19 cases, this makes over 200.
-KILLS = 11
+# Over 4 MiB, from which an HDF5 file is changed in place.
+BALLAST = np.arange(600_000.0)
+MIN_KILLS = 200
+KILLS_A_CASE = 12
 # Less than one chunk of random numbers, and more than any metadata of Zarr's.
 FILE_LIMIT_BYTES = 16 << 10
 CASES = [
@@ -24,6 +30,10 @@ CASES = [
     for kind in FORMATS
     for action in ("create", "overwrite", "member", "append")
     if (kind, action) != ("npy", "member")
+] + [
+    (kind, f"{action} in place")
+    for kind in ("h5", "nc")
+    for action in ("member", "append", "region")
 ]
 
 
@@ -37,6 +47,8 @@ class Write:
 
     def __post_init__(self) -> None:
         extension, options = FORMATS[self.kind]
+        self.is_in_place = self.action.endswith(" in place")
+        self.action = self.action.removesuffix(" in place")
         generator = np.random.default_rng(1)
         self.old, new = generator.random(SHAPE), generator.random(SHAPE)
         self.new = np.concatenate([self.old, new]) if self.action == "append" else new
@@ -57,9 +69,19 @@ class Write:
             ndtile(*convert("old", self.path))
         if self.action == "member":
             ndtile(*convert("old", f"{self.path}::sibling"))
+        if self.is_in_place:
+            ndtile(
+                "eval",
+                f"arange({len(BALLAST)}.0)",
+                "-o",
+                f"{self.path}::ballast",
+                "--codec",
+                "none",
+            )
         shutil.copytree(self.path.parent, self.folder / "before")
-        flags = {"create": [], "append": ["--append", 0]}.get(self.action, ["--overwrite"])
-        output = f"{self.path}::a" if self.action == "member" else self.path
+        placements = {"create": [], "append": ["--append", "0"], "region": ["--region", "0,0"]}
+        flags = placements.get(self.action, ["--overwrite"])
+        output = f"{self.path}::a" if self.action == "member" or self.is_in_place else self.path
         self.arguments = [*convert("new", output), *flags]
 
     def reset(self) -> None:
@@ -70,7 +92,13 @@ class Write:
         """Fails unless the output is wholly old or wholly new."""
         if self.action == "create" and not self.path.exists():
             return False
-        # ndtile reads first, since that completes a journal.
+        if self.kind in ("h5", "nc"):
+            # h5py needs no recovery, once the last writes have ended and their lock has gone.
+            with self.path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH)
+            unaided = load(self.path, self.name)
+            assert_same(load_with_ndtile(self.path, self.name), unaided)
+        # Otherwise ndtile reads first, since that completes a journal.
         found: Array = load_with_ndtile(self.path, self.name)
         is_new = np.array_equal(found, self.new)
         assert_same(found, self.new if is_new else self.old)
@@ -79,6 +107,8 @@ class Write:
             assert_same(load(self.path, "row"), np.arange(len(found)))
         if self.action == "member":
             assert_same(load(self.path, "sibling"), self.old)
+        if self.is_in_place:
+            assert_same(load(self.path, "ballast"), BALLAST)
         return is_new
 
     def finish(self) -> None:
@@ -87,31 +117,84 @@ class Write:
             assert self.is_done()
 
 
-@pytest.mark.parametrize(("kind", "action"), CASES)
-def test_a_kill_leaves_the_old_or_the_new(tmp_path: Path, kind: str, action: str) -> None:
-    write, moments = Write(tmp_path, kind, action), random.Random(f"{kind} {action}")
+def kill_at_random(write: Write) -> int:
+    """Gives how many kills hit a running process."""
+    moments = random.Random(f"{write.kind} {write.action}")
     start = time.monotonic()
     ndtile(*write.arguments)
     seconds, kills = time.monotonic() - start, 0
-    while kills < KILLS:
+    for _ in range(10 * KILLS_A_CASE):
         write.reset()
-        with subprocess.Popen(command(*write.arguments)) as process:
+        with subprocess.Popen(command(*write.arguments), process_group=0) as process:
             time.sleep(moments.uniform(0, seconds))
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode in (0, -signal.SIGKILL)
         # A write that ended first does not count, and shows that the moments are too late.
         kills += process.returncode != 0
         seconds *= 1 if process.returncode else 0.9
         write.finish()
+        if kills == KILLS_A_CASE:
+            break
+    return kills
+
+
+def test_a_kill_leaves_the_old_or_the_new(tmp_path_factory: pytest.TempPathFactory) -> None:
+    kills = {
+        case: kill_at_random(Write(tmp_path_factory.mktemp("-".join(case)), *case))
+        for case in CASES
+    }
+    assert all(kills.values()), kills
+    assert sum(kills.values()) >= MIN_KILLS, kills
+
+
+def kill_while_marked(write: Write, with_children: bool) -> bytes:
+    """Kills a write as it changes the file in place, and gives how the file then starts."""
+    write.reset()
+    with (
+        write.path.open("rb", buffering=0) as file,
+        subprocess.Popen(command(*write.arguments), process_group=0) as process,
+    ):
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        while process.poll() is None and os.pread(file.fileno(), 4, 0) != b"\x89NDT":
+            pass
+        if process.returncode is None:
+            for child in children.read_text().split() if with_children else []:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(child), signal.SIGKILL)
+            os.killpg(process.pid, signal.SIGKILL)
+        fcntl.flock(file, fcntl.LOCK_SH)
+        return os.pread(file.fileno(), 4, 0) if process.wait() else b""
+
+
+@pytest.mark.parametrize("with_children", [False, True])
+def test_a_kill_amid_a_change_in_place(tmp_path: Path, with_children: bool) -> None:
+    write = Write(tmp_path, "nc", "append in place")
+    starts = (kill_while_marked(write, with_children) for _ in range(200))
+    if with_children:
+        # As after a power cut: others refuse the file, until ndtile has opened it.
+        assert b"\x89NDT" in starts
+        with pytest.raises(OSError, match="signature"):
+            h5py.File(write.path)
+        ndtile("info", write.path)
+    else:
+        assert next(filter(None, starts)) == b"\x89HDF"
+    assert write.is_done()
 
 
 @pytest.mark.parametrize(("kind", "action"), CASES)
 def test_a_full_disk_leaves_the_old(tmp_path: Path, kind: str, action: str) -> None:
     def limit_files() -> None:
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_LIMIT_BYTES, FILE_LIMIT_BYTES))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    write = Write(tmp_path, kind, action)
+    write, limit = Write(tmp_path, kind, action), FILE_LIMIT_BYTES
+    if write.is_in_place:
+        # Room for the new file, and none for its journal.
+        ndtile(*write.arguments)
+        limit = 1 + max(
+            write.path.stat().st_size, (tmp_path / "before" / write.path.name).stat().st_size
+        )
+        write.reset()
     failed = subprocess.run(
         command(*write.arguments), preexec_fn=limit_files, capture_output=True, check=False
     )

@@ -307,3 +307,46 @@ fn the_bounds_of_a_scalar_time_count_in_its_units() -> Result<()> {
     assert_eq!(values(&stacked), [0., 1., 31., 32.]);
     Ok(())
 }
+
+#[test]
+fn coordinates_agree_only_in_the_same_units() -> Result<()> {
+    let folder = Folder::new();
+    let at = |units| {
+        let x = DynArray::zeros([1, 1], DType::F32).with_dimensions(["run", "level"]);
+        x.with_coordinate("level", in_units(&[500], units))
+    };
+    let (ours, theirs) = (at("hPa"), at("Pa"));
+    ours.save(folder.path("x.zarr")).compute()?;
+    for error in [
+        cause(DynArray::concatenate([&ours, &theirs], "run").compute()),
+        cause((&ours + &theirs).compute()),
+        cause(theirs.save(folder.path("x.zarr")).append("run").compute()),
+        cause(theirs.save(folder.path("x.zarr::b")).compute()),
+    ] {
+        assert!(error.contains("\"level\" differ"), "{error}");
+    }
+    at("millibar").save(folder.path("x.zarr")).append("run").compute()
+}
+
+#[test]
+#[cfg(feature = "hdf5")]
+fn an_open_array_outlives_saves_into_its_file() -> Result<()> {
+    let folder = Folder::new();
+    // Large enough to be changed in place.
+    let ones = DynArray::ones([1 << 20], DType::F64).rechunk([1 << 14]);
+    ones.save(folder.path("x.h5::a")).codec(ndtile::Codec::None).compute()?;
+    let a = folder.open("x.h5::a");
+    (a.isel(0, ..3) * 2).save(folder.path("x.h5::b")).compute()?;
+    let b = folder.open("x.h5::b");
+    b.save(folder.path("x.h5::a")).append(0).compute()?;
+    (&b + 1).save(folder.path("x.h5::b")).overwrite(true).compute()?;
+    assert_eq!(values(&a.isel(0, -2..)), [1., 1.]);
+    assert_eq!(values(&folder.open("x.h5::a").isel(0, -4..)), [1., 2., 2., 2.]);
+    assert_eq!(values(&folder.open("x.h5::b")), [3.; 3]);
+    // It has the old values for as long as the old file is open, and never the new ones.
+    match b.cast::<f64>().sum().compute() {
+        Ok(sum) => assert_eq!(sum, 6.0),
+        Err(error) => assert!(error.to_string().contains("open it again"), "{error}"),
+    }
+    Ok(())
+}

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::{Draft, Pack, Save, Subject};
-use crate::array::DynArray;
+use super::{Draft, Pack, Save};
+use crate::array::ancillary::PYRAMID_ATTRIBUTES;
 use crate::array::coordinate::Coordinate;
 use crate::array::dynamic::Built;
 use crate::array::packing::{is_about_numbers, pack, unpack};
 use crate::array::reader::Reader;
+use crate::array::{Dataset, DynArray};
 use crate::io::remote::shown;
 use crate::io::{
     Attribute, Attributes, Contents, Form, Placement, TextSpec, in_group, split_group,
@@ -18,43 +19,76 @@ use crate::types::{Error, Result, Value};
 
 /// The name of an array that has none of its own.
 const DEFAULT_NAME: &str = "data";
-/// What marks a group of OME-Zarr, whose levels share the names of their axes but not the lengths.
-const PYRAMID_ATTRIBUTES: [&str; 2] = ["multiscales", "ome"];
+
+fn is_npy(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy"))
+}
 
 impl Save {
-    pub(super) fn draft_fresh(&self, file: &Path, name: Option<&str>) -> Result<Draft> {
-        let is_npy = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy"));
-        if is_npy && (name.is_some() || self.pack.is_some()) {
-            return Err(self.refuse("a .npy file holds one array, with no name and no attributes"));
+    pub(super) fn draft_array(
+        &self,
+        array: &DynArray,
+        file: &Path,
+        name: Option<&str>,
+    ) -> Result<Draft> {
+        if is_npy(file) {
+            if name.is_some() || self.pack.is_some() {
+                return Err(
+                    self.refuse("a .npy file holds one array, with no name and no attributes")
+                );
+            }
+            let mut draft = Draft::new(Form::Bare, "", Attributes::default());
+            draft.push(DEFAULT_NAME, array.drop_labels().built()?, Placement::New);
+            return Ok(draft);
         }
-        let whole = if name.is_some() { Form::Members } else { Form::Group };
-        let (mut draft, arrays) = match &self.subject {
-            Subject::Array(array) if is_npy => {
-                let mut draft = Draft::new(Form::Bare, "", Attributes::default());
-                draft.push(DEFAULT_NAME, array.drop_labels().built()?, Placement::New);
-                return Ok(draft);
-            }
-            Subject::Array(array) => {
-                let x = array.built()?;
-                let is_bare =
-                    name.is_none() && x.dimensions().is_empty() && x.coordinates().is_empty();
-                let own = array.name().filter(|own| !array.coordinate_names().contains(own));
-                let (group, name) = split_group(name.or(own).unwrap_or(DEFAULT_NAME));
-                let form = if is_bare { Form::Bare } else { whole };
-                (Draft::new(form, group, Attributes::default()), vec![(name, array)])
-            }
-            Subject::Dataset(_) if is_npy => {
-                return Err(self.refuse("a .npy file cannot hold a group; pick one array"));
-            }
-            Subject::Dataset(dataset) if dataset.arrays.is_empty() => {
-                return Err(self.refuse("the dataset has no array of numbers"));
-            }
-            Subject::Dataset(dataset) => {
-                let mut draft = Draft::new(whole, name.unwrap_or(""), dataset.attributes.clone());
-                draft.contents.texts.clone_from(&dataset.texts);
-                (draft, dataset.arrays.iter().map(|(name, array)| (name.as_str(), array)).collect())
-            }
+        let x = array.built()?;
+        // A bare Zarr array has no room for the attributes of a group that it replaces.
+        let replaces_group = || {
+            let attributes = Reader::open(file, false, self.origin)
+                .and_then(|it| it.catalog.group_attributes(""));
+            attributes.is_ok_and(|it| !it.0.is_empty())
         };
+        let needs_group = x
+            .setting()
+            .is_some_and(|it| !it.grid_mappings.is_empty() || file.is_dir() && replaces_group());
+        let form = match name {
+            Some(_) => Form::Members,
+            None if x.dimensions().is_empty() && x.coordinates().is_empty() && !needs_group => {
+                Form::Bare
+            }
+            None => Form::Group,
+        };
+        let own = array.name().filter(|own| !array.coordinate_names().contains(own));
+        let (group, name) = split_group(name.or(own).unwrap_or(DEFAULT_NAME));
+        self.fill(Draft::new(form, group, Attributes::default()), vec![(name, array)], file, true)
+    }
+
+    pub(super) fn draft_dataset(
+        &self,
+        dataset: &Dataset,
+        file: &Path,
+        group: &str,
+        joins: bool,
+    ) -> Result<Draft> {
+        if is_npy(file) {
+            return Err(self.refuse("a .npy file cannot hold a group; pick one array"));
+        }
+        let form = if joins { Form::Members } else { Form::Group };
+        let mut draft = Draft::new(form, group, dataset.attributes.clone());
+        draft.contents.texts.clone_from(&dataset.texts);
+        let arrays = dataset.arrays.iter().map(|(name, array)| (name.as_str(), array));
+        self.fill(draft, arrays.collect(), file, !dataset.is_from_file)
+    }
+
+    /// Adds `arrays` and what describes them. With `inherits`, a new file takes the attributes of
+    /// the group that the first of them came from.
+    fn fill(
+        &self,
+        mut draft: Draft,
+        arrays: Vec<(&str, &DynArray)>,
+        file: &Path,
+        inherits: bool,
+    ) -> Result<Draft> {
         let arrays = arrays.into_iter().map(|(name, array)| Ok((name, array.built()?)));
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         self.check_lengths(&arrays, &draft.contents)?;
@@ -82,12 +116,42 @@ impl Save {
             list_coordinates(name, array, &mut spec.attributes)?;
         }
         // Whether a file that does not open can take members is for its writer to say.
-        let mut existing = name.and_then(|_| Reader::open(file, false, self.origin).ok());
-        for (name, (dimensions, coordinate)) in coordinates {
-            let path = in_group(&draft.contents.group, name);
-            match existing.as_mut().and_then(|reader| reader.entry(&path)) {
-                Some(stored) => self.check_agreement(&stored.alone(name), coordinate)?,
-                None => draft.push_coordinate(coordinate, dimensions)?,
+        let joins = draft.contents.form == Form::Members;
+        let mut existing = joins.then(|| Reader::open(file, false, self.origin).ok()).flatten();
+        let setting = arrays.iter().find_map(|(_, array)| array.setting());
+        if let Some(setting) = setting.filter(|_| inherits && existing.is_none()) {
+            for (name, value) in &setting.attributes.0 {
+                draft.contents.attributes.0.entry(name.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        let group = draft.contents.group.clone();
+        let mut stored = |name: &str| existing.as_mut()?.entry(&in_group(&group, name));
+        let mut ancillaries = Vec::new();
+        for (name, (mut dimensions, coordinate)) in coordinates {
+            if let Some(stored) = stored(name) {
+                self.check_agreement(&stored.alone(name), coordinate)?;
+                continue;
+            }
+            draft.push_coordinate(coordinate, dimensions.clone())?;
+            if let Some(bounds) = &coordinate.bounds {
+                dimensions.push(bounds.vertices.clone());
+                ancillaries.push((
+                    &bounds.name,
+                    bounds.stored.clone(),
+                    dimensions,
+                    &*bounds.attributes,
+                ));
+            }
+        }
+        for (_, array) in &arrays {
+            let mappings = array.setting().into_iter().flat_map(|it| &it.grid_mappings);
+            for (name, mapping) in mappings.filter(|(name, _)| array.attributes().link_to(name)) {
+                ancillaries.push((name, mapping.bare(), Vec::new(), mapping.attributes()));
+            }
+        }
+        for (name, values, dimensions, attributes) in ancillaries {
+            if !draft.has(name) && stored(name).is_none() {
+                draft.push_describing(name, &values, dimensions, attributes)?;
             }
         }
         Ok(draft)
@@ -203,13 +267,23 @@ impl Draft {
             self.contents.texts.push(TextSpec { name, dimension: dimensions.concat(), values });
             return Ok(());
         }
-        let stored = coordinate.stored.built().map_err(|error| {
+        self.push_describing(&name, &coordinate.stored, dimensions, &coordinate.attributes)
+    }
+
+    fn push_describing(
+        &mut self,
+        name: &str,
+        values: &DynArray,
+        dimensions: Vec<String>,
+        attributes: &Attributes,
+    ) -> Result<()> {
+        let stored = values.built().map_err(|error| {
             let cause = format!("{}; to save without it, use drop_labels()", error.cause());
             Error::new(error.kind(), cause)
         })?;
         // A coordinate is read whole, so the one-element chunks of a growing axis would only cost.
-        let spec = self.push(&name, &Built::unchunked(stored.node.clone()), Placement::New);
-        (spec.dimensions, spec.attributes) = (dimensions, (*coordinate.attributes).clone());
+        let spec = self.push(name, &Built::unchunked(stored.node.clone()), Placement::New);
+        (spec.dimensions, spec.attributes) = (dimensions, attributes.clone());
         spec.is_coordinate = true;
         Ok(())
     }

@@ -1,26 +1,31 @@
 //! What an append or a write into a region writes, checked against the arrays that are there.
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::path::Path;
 
-use super::{Draft, Save, Subject, Update};
+use super::{Draft, Save, Update};
 use crate::array::align::merge_dimensions;
 use crate::array::coordinate::Coordinate;
 use crate::array::dynamic::Built;
+use crate::array::line::Line;
 use crate::array::packing::{pack, unpack};
-use crate::array::reader::Reader;
+use crate::array::reader::{Entry, Reader};
 use crate::array::time::{NOT_A_TIME, TimeUnits, convert_times};
-use crate::array::{DynArray, Index};
+use crate::array::{Dataset, DynArray, Index};
 use crate::io::remote::shown;
-use crate::io::{Attributes, Form, Packing, Placement, in_group, split_group};
-use crate::types::{DType, Dims, Result, Tuple};
+use crate::io::{Attributes, Form, Packing, Placement, TextSpec, in_group, split_group};
+use crate::types::{DType, Dims, Number, Result, Tuple};
 
 /// An update whose draft is being put together.
 struct Updating<'a> {
     save: &'a Save,
     reader: Reader,
     draft: Draft,
-    /// The name of the dimension that grows, if it has one.
-    grown: Option<String>,
+    /// The names of the arrays that were given, rather than found as their coordinates.
+    given: Vec<String>,
+    /// The name of the dimension that grows, if it has one, and its length so far.
+    grown: Option<(String, usize)>,
 }
 
 fn span(start: usize, len: usize) -> Index {
@@ -28,38 +33,77 @@ fn span(start: usize, len: usize) -> Index {
 }
 
 impl Save {
-    pub(super) fn draft_update(
+    pub(super) fn update_array(
         &self,
+        array: &DynArray,
         update: &Update,
         file: &Path,
         name: Option<&str>,
     ) -> Result<Draft> {
         let reader = Reader::open(file, false, self.origin)?;
-        let (group, arrays) = match &self.subject {
-            Subject::Array(array) => {
-                let path = name.map_or_else(|| reader.catalog.only_array(), |it| Ok(it.into()))?;
-                let (group, name) = split_group(&path);
-                (group.to_owned(), vec![(name.to_owned(), array.clone())])
-            }
-            Subject::Dataset(dataset) => {
-                let arrays = dataset.names().map(|name| (name.to_owned(), dataset.get(name)));
-                (name.unwrap_or("").to_owned(), arrays.collect())
-            }
-        };
-        let form = if arrays.iter().any(|it| it.0.is_empty()) { Form::Bare } else { Form::Members };
-        let draft = Draft::new(form, &group, Attributes::default());
-        let mut updating = Updating { save: self, reader, draft, grown: None };
-        let is_dataset = matches!(self.subject, Subject::Dataset(_));
-        for (name, array) in &arrays {
-            updating.array(name, array.built()?, update, is_dataset)?;
-        }
-        if updating.draft.nodes.is_empty() {
-            return Err(self.refuse("no array has the axis to write along"));
-        }
-        if is_dataset || name.is_none() {
+        let path = name.map_or_else(|| reader.catalog.only_array(), |it| Ok(it.into()))?;
+        let (group, own) = split_group(&path);
+        let form = if own.is_empty() { Form::Bare } else { Form::Members };
+        let mut updating = self.updating(reader, form, group, vec![own.into()]);
+        updating.array(own, array.built()?, update, false)?;
+        if name.is_none() {
             updating.check_siblings()?;
         }
         Ok(updating.draft)
+    }
+
+    pub(super) fn update_dataset(
+        &self,
+        dataset: &Dataset,
+        update: &Update,
+        file: &Path,
+        group: &str,
+    ) -> Result<Draft> {
+        let (reader, given) =
+            (Reader::open(file, false, self.origin)?, dataset.names().map(String::from));
+        let mut updating = self.updating(reader, Form::Members, group, given.collect());
+        for name in dataset.names() {
+            updating.array(name, dataset.get(name).built()?, update, true)?;
+        }
+        for TextSpec { name, dimension, values } in &dataset.texts {
+            if let Some((_, len)) = updating.grown.clone().filter(|it| it.0 == *dimension) {
+                let own = Coordinate::of_texts(name, 0, values[..].into());
+                updating.coordinate(&own, &[len], &Placement::Append(0))?;
+            }
+        }
+        updating.check_siblings().map(|()| updating.draft)
+    }
+
+    fn updating(
+        &self,
+        mut reader: Reader,
+        form: Form,
+        group: &str,
+        given: Vec<String>,
+    ) -> Updating<'_> {
+        // Arrays that are appended to one by one are short for a while.
+        reader.is_unpadded = true;
+        let draft = Draft::new(form, group, Attributes::default());
+        Updating { save: self, reader, draft, given, grown: None }
+    }
+}
+
+/// The position of the first of `new` that is among `old`, unless those repeat themselves.
+fn first_repeated<K: Hash + Eq>(
+    old: impl Iterator<Item = K>,
+    new: impl Iterator<Item = Option<K>>,
+) -> Option<usize> {
+    let mut known = HashSet::new();
+    old.into_iter().all(|key| known.insert(key)).then_some(())?;
+    new.into_iter().position(|key| key.is_some_and(|key| known.contains(&key)))
+}
+
+/// What tells a label from others of its dtype. A missing one is like no other.
+fn identity(number: Number) -> Option<u64> {
+    match number {
+        // The sum makes one of the two zeros.
+        Number::Float(float) => (!float.is_nan()).then(|| (float + 0.0).to_bits()),
+        whole => (whole.to_i128() != NOT_A_TIME.into()).then(|| whole.to_i128() as u64),
     }
 }
 
@@ -103,13 +147,27 @@ impl Updating<'_> {
                 if (0..old.len()).any(|other| other != axis && old[other] != new[other]) {
                     return Err(misfit(format!("along axis {axis}")));
                 }
-                self.grown = Some(dimensions[axis].clone()).filter(|name| !name.is_empty());
+                let grown =
+                    Some((dimensions[axis].clone(), old[axis])).filter(|it| !it.0.is_empty());
+                if let Some(((ours, len), (theirs, other))) =
+                    grown.as_ref().zip(self.grown.as_ref())
+                    && ours == theirs
+                    && len != other
+                {
+                    return Err(save.refuse(format_args!(
+                        "{name:?} has {len} stored along {ours:?} and another array {other}; convert the file to a new one first"
+                    )));
+                }
+                self.grown = grown;
                 let start = (0..old.len()).map(|other| if other == axis { old[axis] } else { 0 });
                 (start.collect(), Placement::Append(axis))
             }
         };
         let values =
             self.converted(&DynArray(Ok(own.clone())), &stored.with_inherited_units(name))?;
+        if matches!(placement, Placement::Append(_)) && dimensions == [name] {
+            self.check_new_numbers(name, &stored, &values)?;
+        }
         self.draft.push(name, &values, placement.clone());
 
         if let Placement::Append(axis) = placement {
@@ -175,20 +233,76 @@ impl Updating<'_> {
         if let Some(axis) = grows
             && stored.stored.shape()?.get(axis) == Some(&start[axis])
         {
-            if own.table.is_some() || stored.table.is_some() {
-                return Err(save.refuse(format_args!("the text of {name:?} cannot be appended to")));
-            }
-            if self.draft.contents.arrays.iter().all(|spec| spec.name != name) {
-                let model = stored.as_stored().0?;
-                let values = self.converted(&own.as_stored(), &model)?;
-                self.draft.push(name, &values, Placement::Append(axis)).is_coordinate = true;
-            }
-            return Ok(());
+            return match self.draft.has(name) || self.given.iter().any(|it| it == name) {
+                true => Ok(()),
+                false => self.append_coordinate(own, &stored, axis),
+            };
         }
         let range = |(&start, &len): (&usize, &usize)| span(start, len);
         let window = Vec::from_iter(start.iter().zip(own.stored.shape()?).map(range));
         stored.stored = stored.stored.index(window);
         save.check_agreement(&stored, own)
+    }
+
+    /// Appends along the coordinate's own `axis`, and to its bounds if both sides have some.
+    fn append_coordinate(
+        &mut self,
+        own: &Coordinate,
+        stored: &Coordinate,
+        axis: usize,
+    ) -> Result<()> {
+        let (name, dimension) = (own.name.as_str(), self.grown.clone().unwrap_or_default().0);
+        match (stored.texts()?, own.texts()?) {
+            (None, None) => {}
+            (Some(mut values), Some(new)) => {
+                if let Some(at) = first_repeated(values.iter(), new.iter().map(Some))
+                    .filter(|_| name == dimension)
+                {
+                    return Err(self.repeated(name, format_args!("{:?}", new[at])));
+                }
+                values.extend(new);
+                self.draft.contents.texts.push(TextSpec { name: name.into(), dimension, values });
+                return Ok(());
+            }
+            _ => return Err(self.save.refuse(format_args!("only one side's {name:?} is text"))),
+        }
+        let model = stored.as_stored().0?;
+        let values = self.converted(&own.as_stored(), &model)?;
+        if name == dimension && model.rank() == 1 {
+            self.check_new_numbers(name, &model, &values)?;
+        }
+        self.draft.push(name, &values, Placement::Append(axis)).is_coordinate = true;
+
+        let Some(bounds) = own.bounds.as_ref().filter(|it| !self.given.contains(&it.name)) else {
+            return Ok(());
+        };
+        if let Some(Entry::Numbers(old)) =
+            self.reader.entry(&in_group(&self.draft.contents.group, &bounds.name))
+            && stored.attributes.link_to(&bounds.name)
+            && old.node.shape.starts_with(&model.node.shape)
+        {
+            let model = old.inheriting_units(&stored.attributes, &bounds.name);
+            let values = self.converted(&bounds.in_units_of(own), &model)?;
+            self.draft.push(&bounds.name, &values, Placement::Append(axis)).is_coordinate = true;
+        }
+        Ok(())
+    }
+
+    /// Refuses to give a dimension a label that it has. Both arrays hold stored numbers.
+    fn check_new_numbers(&self, name: &str, old: &Built, new: &Built) -> Result<()> {
+        let (old, new) = (Line::new(&old.bare())?, Line::new(&new.bare())?);
+        let known = (0..old.len).filter_map(|at| identity(old.get(at)));
+        let repeated = first_repeated(known, (0..new.len).map(|at| identity(new.get(at))));
+        old.check().and(new.check())?;
+        repeated.map_or(Ok(()), |at| {
+            Err(self.repeated(name, format_args!("the new value at position {at}")))
+        })
+    }
+
+    fn repeated(&self, name: &str, label: impl std::fmt::Display) -> crate::types::Error {
+        self.save.refuse(format_args!(
+            "the coordinate {name:?} has {label} already; to replace what is there, write a region"
+        ))
     }
 
     /// The numbers that stand for `values` in `stored`.
@@ -226,11 +340,13 @@ impl Updating<'_> {
 
     /// Refuses to leave an array of the group shorter than the dimension that it lies along.
     fn check_siblings(&self) -> Result<()> {
-        let (Some(grown), contents) = (&self.grown, &self.draft.contents) else { return Ok(()) };
+        let (Some((grown, _)), contents) = (&self.grown, &self.draft.contents) else {
+            return Ok(());
+        };
         for entry in self.reader.catalog.list()? {
             let (group, name) = split_group(&entry.name);
-            let is_written = contents.arrays.iter().any(|spec| spec.name == name);
-            if group == contents.group && entry.dimensions.contains(grown) && !is_written {
+            if group == contents.group && entry.dimensions.contains(grown) && !self.draft.has(name)
+            {
                 return Err(self.save.refuse(format_args!(
                     "{name:?} lies along {grown:?} too and would be left short; append a whole \
                      dataset, or each array by PATH::NAME"

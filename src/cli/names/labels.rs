@@ -126,6 +126,13 @@ fn sel(call: &Call) -> Result<DynArray> {
                     },
                 }
             }
+            Value::Sequence(list) => {
+                let labels = list.items.iter().map(label).collect::<Result<_>>()?;
+                x.sel(
+                    name,
+                    if is_nearest { Select::NearestList(labels) } else { Select::List(labels) },
+                )
+            }
             _ if is_nearest => x.sel(name, Select::Nearest(label(value)?)),
             _ => x.sel(name, label(value)?),
         })

@@ -9,8 +9,9 @@ use rust_hdf5::{DatatypeMessage as Datatype, H5Dataset, H5File, Hdf5Error};
 use super::dimensions::{self, NOT_COORDINATE};
 use super::objects::{Objects, RawFile};
 use super::read::{Hdf5Source, dims, hdf5_error};
-use super::{attributes, datatype, join, links, split};
+use super::{attributes, datatype, join, journal, links, padding, split};
 use crate::io::container::{Container, MAX_TEXT_BYTES, Member, contain_panic, full_name};
+use crate::io::encoding::Encoding;
 use crate::io::handles::{Handle, Version, lock};
 use crate::io::input::malformed;
 use crate::io::{ArrayInfo, Attributes, Source};
@@ -22,20 +23,23 @@ pub(in crate::io) struct Hdf5File {
     /// Whether a chunk that was never written is an error.
     pub(super) is_strict: bool,
     objects: Arc<OnceLock<Result<Objects>>>,
+    record_lengths: Arc<OnceLock<Result<HashMap<String, usize>>>>,
 }
 
 /// All that rust-hdf5 holds of a file, which is freed together.
 pub(super) struct Opened {
     pub(super) file: H5File,
     datasets: Mutex<HashMap<String, Arc<H5Dataset>>>,
+    /// The datasets that this process has replaced since it first opened the file.
+    pub(super) replaced: Vec<String>,
 }
 
 impl Opened {
     fn new(version: &Version) -> Result<Self> {
         let open = || H5File::options().best_effort_locking().open(&version.path);
-        let name = &version.name;
+        let (name, _settled) = (&version.name, journal::settle(&version.path)?);
         let file = contain_panic(name, || open().map_err(|error| hdf5_error(name, error)))?;
-        Ok(Self { file, datasets: Mutex::default() })
+        Ok(Self { file, datasets: Mutex::default(), replaced: version.latest().1 })
     }
 
     /// A dataset that stays open, with what has been read of its chunk index.
@@ -58,7 +62,13 @@ pub(super) struct Variable {
 
 impl Hdf5File {
     pub(in crate::io) fn new(path: &Path, is_strict: bool) -> Result<Self> {
-        Ok(Self { handle: Handle::new(path, Opened::new)?, is_strict, objects: Arc::default() })
+        let _settled = journal::settle(path)?;
+        Ok(Self {
+            handle: Handle::new(path, Opened::new)?,
+            is_strict,
+            objects: Arc::default(),
+            record_lengths: Arc::default(),
+        })
     }
 
     pub(super) fn version(&self) -> &Version {
@@ -81,6 +91,11 @@ impl Hdf5File {
             self.raw()?.objects(&datasets).map_err(|error| malformed(self.name(), error))
         };
         self.objects.get_or_init(walk).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn record_lengths(&self) -> Result<&HashMap<String, usize>> {
+        let lengths = self.record_lengths.get_or_init(|| padding::record_lengths(self));
+        lengths.as_ref().map_err(Clone::clone)
     }
 
     pub(super) fn dataset_paths(&self) -> Result<Vec<String>> {
@@ -110,13 +125,15 @@ impl Hdf5File {
         let Some(variable) = self.variable(name)? else { return Ok(None) };
         let name = full_name(self.name(), name);
         let attributes = attributes::of(&variable.dataset).map_err(|it| hdf5_error(&name, it))?;
-        Ok(Some((Arc::new(Hdf5Source::new(name, variable, depth)?), attributes)))
+        let stored: Arc<dyn Source> = Arc::new(Hdf5Source::new(name, &variable, depth)?);
+        let source = if depth == 0 { variable.padded(stored, &attributes)? } else { stored };
+        Ok(Some((source, attributes)))
     }
 
     fn member(&self, name: &str) -> Result<Option<Member>> {
         let Some(variable) = self.variable(name)? else { return Ok(None) };
         let failed = |error| hdf5_error(full_name(self.name(), name), error);
-        let (dataset, shape) = (&variable.dataset, variable.shape().map_err(failed)?);
+        let (dataset, shape) = (&variable.dataset, variable.shape()?);
         let entry = ArrayInfo {
             stored_bytes: None,
             name: name.into(),
@@ -142,8 +159,12 @@ impl Variable {
             && self.dataset.ndims().is_ok_and(|rank| rank > 1)
     }
 
-    fn shape(&self) -> rust_hdf5::Result<Vec<usize>> {
-        let shape = dims(&self.dataset.shape()?);
+    pub(super) fn encoding(&self) -> Option<Encoding> {
+        datatype::stored_encoding(&self.dataset.datatype().ok()?)
+    }
+
+    fn shape(&self) -> Result<Vec<usize>> {
+        let shape = self.padded_shape()?;
         Ok(shape[..shape.len() - usize::from(self.is_spelt())].into())
     }
 
@@ -220,21 +241,22 @@ impl Container for Hdf5File {
         let (dataset, name) = (&variable.dataset, full_name(self.name(), name));
         let failed = |error| hdf5_error(&name, error);
         let is_text = datatype::name(&dataset.datatype().map_err(failed)?) == "string";
-        if !is_text || variable.shape().map_err(failed)?.len() != 1 {
-            return Ok(None);
-        }
+        let (true, &[len]) = (is_text, &variable.shape()?[..]) else { return Ok(None) };
         let shape = dims(&dataset.shape().map_err(failed)?);
-        let texts = shape[0].saturating_mul(size_of::<String>());
+        let texts = len.saturating_mul(size_of::<String>());
         if volume(&shape).saturating_mul(dataset.element_size()).max(texts) > MAX_TEXT_BYTES {
             return Err(malformed(name, "text past the limit of 64 MiB"));
         }
         if !variable.is_spelt() {
-            return dataset.read_strings_lossy().map(Some).map_err(failed);
+            let mut texts = dataset.read_strings_lossy().map_err(failed)?;
+            texts.resize(len, String::new());
+            return Ok(Some(texts));
         }
         let text = |bytes| String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned();
         let mut bytes = dataset.read_raw_bytes().map_err(failed)?;
         bytes.resize(shape[0] * shape[1].max(1), 0);
-        Ok(Some(bytes.chunks(shape[1].max(1)).map(text).collect()))
+        let texts = bytes.chunks(shape[1].max(1)).map(text).chain(std::iter::repeat(String::new()));
+        Ok(Some(texts.take(len).collect()))
     }
 }
 

@@ -26,7 +26,7 @@ use super::join;
 use crate::io::os;
 
 /// Holds a superblock, or the fixed part of any other structure.
-const PREFIX_BYTES: u64 = 128;
+pub(super) const PREFIX_BYTES: u64 = 128;
 /// Holds one entry of a symbol table or of its B-tree.
 const ENTRY_BYTES: u64 = 40;
 /// Far above any one structure of a group.
@@ -46,7 +46,9 @@ pub(super) struct RawFile {
     /// Where address 0 is: after the user block.
     base: u64,
     bytes: u64,
-    context: FormatContext,
+    /// The address at which the superblock says that the file ends.
+    pub(super) end: u64,
+    pub(super) context: FormatContext,
     root: u64,
     visited: HashSet<u64>,
 }
@@ -64,16 +66,28 @@ impl BlockReader for RawFile {
 impl RawFile {
     pub(super) fn new(file: File, base: u64, bytes: u64) -> FormatResult<Self> {
         let context = FormatContext::default_v3();
-        let mut raw = Self { file, base, bytes, context, root: 0, visited: HashSet::new() };
+        let mut raw = Self { file, base, bytes, end: 0, context, root: 0, visited: HashSet::new() };
         let block = raw.read_block(0, PREFIX_BYTES)?;
-        let (sizeof_addr, sizeof_size, root) = if number(&block, 8, 1)? < 2 {
+        let (sizeof_addr, sizeof_size, root, end) = if number(&block, 8, 1)? < 2 {
             let old = SuperblockV0V1::decode(&block)?;
-            (old.sizeof_offsets, old.sizeof_lengths, old.root_symbol_table_entry.obj_header_addr)
+            let end = old.end_of_file_address.wrapping_sub(old.base_address);
+            (
+                old.sizeof_offsets,
+                old.sizeof_lengths,
+                old.root_symbol_table_entry.obj_header_addr,
+                end,
+            )
         } else {
             let new = SuperblockV2V3::decode(&block)?;
-            (new.sizeof_offsets, new.sizeof_lengths, new.root_group_object_header_address)
+            let end = new.end_of_file_address.wrapping_sub(new.base_address);
+            (new.sizeof_offsets, new.sizeof_lengths, new.root_group_object_header_address, end)
         };
-        Ok(Self { context: FormatContext { sizeof_addr, sizeof_size }, root, ..raw })
+        Ok(Self { context: FormatContext { sizeof_addr, sizeof_size }, root, end, ..raw })
+    }
+
+    /// Whether these bytes lie inside the file. The undefined address does not.
+    pub(super) fn holds(&self, address: u64, len: u64) -> bool {
+        address.checked_add(len).is_some_and(|end| end <= self.end)
     }
 
     /// The address of the first scale of each axis, from the bytes of a `DIMENSION_LIST`.
@@ -93,7 +107,7 @@ impl RawFile {
     }
 
     /// Walks every object but `datasets`, which are known to hold no links.
-    pub(super) fn objects(mut self, datasets: &HashSet<String>) -> FormatResult<Objects> {
+    pub(super) fn objects(&mut self, datasets: &HashSet<String>) -> FormatResult<Objects> {
         let mut objects = Objects::default();
         let mut groups = vec![(self.root, String::new())];
         objects.paths.insert(self.root, String::new());
@@ -114,6 +128,7 @@ impl RawFile {
                 }
             }
         }
+        self.visited.clear();
         Ok(objects)
     }
 
@@ -141,7 +156,7 @@ impl RawFile {
     }
 
     /// The messages of an object header of version 1 or 2, through all its continuations.
-    fn messages(&mut self, address: u64) -> FormatResult<Vec<(u16, Vec<u8>)>> {
+    pub(super) fn messages(&mut self, address: u64) -> FormatResult<Vec<(u16, Vec<u8>)>> {
         let prefix = self.read_block(address, PREFIX_BYTES)?;
         let (is_new, flags) = (prefix.starts_with(b"OHDR"), number(&prefix, 5, 1)? as usize);
         let (first, kind_bytes, envelope) = if is_new {
@@ -198,7 +213,7 @@ impl RawFile {
         Ok(links)
     }
 
-    fn read_once(&mut self, address: u64, len: u64) -> FormatResult<Vec<u8>> {
+    pub(super) fn read_once(&mut self, address: u64, len: u64) -> FormatResult<Vec<u8>> {
         match self.visited.insert(address) {
             true => self.read_block(address, len),
             false => Err(corrupt("a group's structures form a loop")),
@@ -207,11 +222,11 @@ impl RawFile {
 }
 
 /// The little-endian number of `width` bytes at `at`.
-fn number(bytes: &[u8], at: usize, width: usize) -> FormatResult<u64> {
+pub(super) fn number(bytes: &[u8], at: usize, width: usize) -> FormatResult<u64> {
     let bytes = bytes.get(at..at + width).ok_or_else(|| corrupt("truncated"))?;
     Ok(bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte)))
 }
 
-fn corrupt(cause: &str) -> FormatError {
+pub(super) fn corrupt(cause: &str) -> FormatError {
     FormatError::InvalidData(cause.into())
 }

@@ -42,7 +42,7 @@ pub(super) struct Hdf5Source {
 }
 
 impl Hdf5Source {
-    pub(super) fn new(name: String, variable: Variable, depth: usize) -> Result<Self> {
+    pub(super) fn new(name: String, variable: &Variable, depth: usize) -> Result<Self> {
         let Variable { file, path, dataset } = variable;
         let failed = |error| hdf5_error(&name, error);
         let refuse = |cause: String| malformed(&name, cause);
@@ -95,10 +95,10 @@ impl Hdf5Source {
         };
         let is_strict = file.is_strict && access == Access::Chunks;
         Ok(Self {
-            mosaic: mappings.map(|all| Mosaic::new(&file, &all, &mut info, depth)).transpose()?,
+            mosaic: mappings.map(|all| Mosaic::new(file, &all, &mut info, depth)).transpose()?,
             info,
-            file: file.handle,
-            path,
+            file: file.handle.clone(),
+            path: path.clone(),
             is_strict,
             encoding,
             filtered: stored.map(|stored| (FilterPipeline { filters }, stored)),
@@ -190,6 +190,9 @@ impl Source for Hdf5Source {
             Access::Ranges { .. } => &self.info.name,
         };
         let (opened, failed) = (self.file.get()?, |error| hdf5_error(place, error));
+        if opened.replaced.iter().any(|path| *path == self.path || self.mosaic.is_some()) {
+            return Err(self.file.version.outdated());
+        }
         contain_panic(place, || {
             if let Some(mosaic) = &self.mosaic {
                 let _turn = mosaic.wait_for_turn();

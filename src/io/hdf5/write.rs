@@ -1,21 +1,23 @@
 //! Writes HDF5 and NetCDF-4.
 //!
-//! An existing file is never changed in place: a copy is, and then takes its name. If another write
-//! got there first, what this one wrote is applied again to a copy of that result.
+//! rust-hdf5 never changes an existing file, only its [`Shadow`]. If another write is published
+//! first, what this one wrote is applied again to a shadow of that result.
 
 mod chunks;
 mod layout;
 mod metadata;
 mod plan;
 mod references;
+mod shadow;
+mod spared;
 
-use std::fs::{self, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rust_hdf5::{H5File, LibverBound};
 
+use super::journal;
 use super::read::{hdf5_error, read_stored};
 use crate::io::container::contain_panic;
 use crate::io::joint::{self, Writer};
@@ -25,6 +27,7 @@ use crate::io::{Contents, Target, TargetInfo, WriteOptions};
 use crate::types::{Error, ErrorKind, Grid, Region, Result, volume};
 use chunks::Chunks;
 use plan::Plan;
+use shadow::Shadow;
 
 /// Evaluates `$body` with `$T` naming the Rust type of `$dtype`, and `i8` for `bool`.
 macro_rules! with_number {
@@ -54,6 +57,8 @@ pub(in crate::io) fn targets(
     let request = Arc::new(Request { path, contents, options, is_netcdf });
     let infos: Vec<_> = Plan::new(&request)?.slots.into_iter().map(|slot| slot.info).collect();
     Ok(joint::targets(infos.clone(), move || {
+        // Keeps the file as it is from the plan to the shadow. The plan reports any failure.
+        let _settled = request.path.is_file().then(|| journal::settle(&request.path));
         let plan = Plan::new(&request)?;
         let holds = |(new, old): (&TargetInfo, &TargetInfo)| {
             let is_cut_alike = new.chunk == old.chunk && new.scratch_bytes <= old.scratch_bytes;
@@ -69,6 +74,7 @@ pub(in crate::io) fn targets(
 struct Staged {
     request: Arc<Request>,
     plan: Plan,
+    shadow: Option<Shadow>,
     // Declared before the stage, so that the file is closed before the stage is removed.
     arrays: Vec<Chunks>,
     file: H5File,
@@ -85,18 +91,8 @@ impl Staged {
             },
         };
         let (stage, name) = (destination.stage()?, request.path.display());
-        if let Some(base) = &plan.base {
-            let original = base.open()?;
-            // libhdf5 holds this lock while it writes, and the file is not whole until it is done.
-            if let Err(TryLockError::WouldBlock) = original.try_lock_shared() {
-                return Err(refusal(
-                    ErrorKind::Io,
-                    name,
-                    "another program has it open for writing",
-                ));
-            }
-            fs::copy(&base.path, stage.path()).map_err(|error| stage.error(error))?;
-        }
+        let shadow = plan.base.as_ref().map(|base| Shadow::create(base, &plan, &stage.path()));
+        let shadow = shadow.transpose().map_err(|error| stage.error(error))?;
         let build = || {
             // The format of HDF5 1.8, whose chunk index takes no room for an axis to grow.
             let options = H5File::options().no_locking();
@@ -113,15 +109,19 @@ impl Staged {
             Ok((layout::apply(&file, &plan, &request.contents)?, file))
         };
         let (arrays, file) = contain_panic(&name, || build().map_err(|it| hdf5_error(&name, it)))?;
-        Ok(Self { request, plan, arrays, file, stage })
+        Ok(Self { request, plan, shadow, arrays, file, stage })
     }
 
-    /// Writes what is left, and gives the stage.
-    fn close(self) -> Result<Stage> {
+    /// Writes what is left, and gives what there is to publish.
+    fn close(self) -> Result<(Stage, Option<Shadow>, Plan)> {
         let name = self.request.path.display();
         // The datasets outlive this, since dropping one writes its cache with no word of a failure.
         contain_panic(&name, || self.file.close_no_sync().map_err(|it| hdf5_error(&name, it)))?;
-        Ok(self.stage)
+        // A shadow with holes is seldom kept, so it is flushed only then.
+        if self.shadow.as_ref().is_none_or(Shadow::is_whole) {
+            self.stage.flush().map_err(|error| self.stage.error(error))?;
+        }
+        Ok((self.stage, self.shadow, self.plan))
     }
 
     /// Writes the arrays again, from the file `earlier` in which they went to `places`.
@@ -166,25 +166,29 @@ impl Writer for Staged {
     }
 
     fn publish(self: Box<Self>) -> Result<()> {
-        let (request, slots) = (self.request.clone(), self.plan.slots.clone());
-        let base = self.plan.base.clone();
-        let stage = self.close()?;
+        let request = self.request.clone();
+        let (stage, shadow, plan) = self.close()?;
         let failed = |error| stage.error(error);
-        let turn = stage.flush().and_then(|()| stage.take_turn()).map_err(failed)?;
-        if base.map_or_else(|| !request.path.exists(), |base| base.check().is_ok()) {
-            return stage.replace(&turn).map_err(failed);
+        let turn = stage.take_turn().map_err(failed)?;
+        let publish = |stage: &Stage, shadow: Option<Shadow>, plan: &Plan| match shadow {
+            Some(shadow) => shadow.publish(stage, &turn, &plan.removed).map_err(failed),
+            None => stage.replace(&turn).map_err(failed),
+        };
+        if shadow.as_ref().map_or_else(|| !request.path.exists(), |it| it.base.check().is_ok()) {
+            return publish(&stage, shadow, &plan);
         }
-        let plan = Plan::new(&request)?;
+        if request.joins() && request.path.is_file() {
+            // To open it would wait for this very turn to end.
+            shadow::open_unless_written(&request.path).map_err(failed)?;
+        }
+        let next = Plan::new(&request)?;
         if !request.joins() {
-            return stage.replace(&turn).map_err(failed);
+            return publish(&stage, None, &next);
         }
-        let base = plan.base.clone();
-        let again = Self::begin(request, plan)?;
-        again.repeat(&stage.path(), &slots)?;
-        let again = again.close()?;
-        again.flush().map_err(failed)?;
-        base.map_or(Ok(()), |base| base.check())?;
-        again.replace(&turn).map_err(failed)
+        let again = Self::begin(request, next)?;
+        again.repeat(&stage.path(), &plan.slots)?;
+        let (again, shadow, next) = again.close()?;
+        publish(&again, shadow, &next)
     }
 }
 

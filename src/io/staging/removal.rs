@@ -21,6 +21,13 @@ pub(in crate::io) fn recover(path: &Path) {
     }
 }
 
+/// Whether a writer that is alive has its turn to publish to `path`.
+#[cfg(feature = "hdf5")]
+pub(in crate::io) fn is_publishing(path: &Path) -> bool {
+    let lock = resolve(path).and_then(|target| File::open(Lock::path(&target)));
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
 /// Removes the stages of dead writers. It fails only if a journal cannot be completed.
 pub(super) fn sweep(held: &mut Lock, target: &Path) -> io::Result<()> {
     let prefix = stage_prefix(target);

@@ -23,7 +23,14 @@ fn placed(name: &str, shape: &[usize], dtype: DType, placement: Placement) -> Co
 
 fn contents<const N: usize>(form: Form, arrays: [ArraySpec; N]) -> Contents {
     let (group, attributes) = (String::new(), Attributes::default());
-    Contents { form, group, attributes, arrays: arrays.into(), texts: Vec::new() }
+    Contents {
+        form,
+        group,
+        attributes,
+        subgroups: Vec::new(),
+        arrays: arrays.into(),
+        texts: Vec::new(),
+    }
 }
 
 fn overwrite() -> WriteOptions {

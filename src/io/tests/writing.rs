@@ -29,7 +29,7 @@ pub(super) fn spec(name: &str, shape: &[usize], dtype: DType) -> ArraySpec {
 
 pub(super) fn contents(form: Form, arrays: impl Into<Vec<ArraySpec>>) -> Contents {
     let (group, attributes, texts) = Default::default();
-    Contents { form, group, attributes, arrays: arrays.into(), texts }
+    Contents { form, group, attributes, subgroups: Vec::new(), arrays: arrays.into(), texts }
 }
 
 /// Writes `values` to each array, every chunk from a thread of its own, and publishes nothing.

@@ -173,12 +173,15 @@ impl Metadata {
         if let Some(time) = Time::parse(self.declared_dtype()) {
             time.describe(&mut attributes);
         }
-        // In v2 xarray keeps `_FillValue` as the fill value. Zero is just the default of writers.
+        // In v2 xarray keeps `_FillValue` as the fill value. Zero is just the default of writers,
+        // unless the array is packed.
+        let is_packed =
+            ["scale_factor", "add_offset"].iter().any(|&it| attributes.0.contains_key(it));
         if self.v2
             && self.attributes.get("_ARRAY_DIMENSIONS").is_some()
             && let Some(fill) = number(self.fill_value()).map(Value::number)
             && let Ok(encoding) = Encoding::named(&self.dtype())
-            && fill.to_f64() != 0.0
+            && (fill.to_f64() != 0.0 || is_packed)
         {
             let fill = Attribute::Numbers(vec![Value::new(fill, encoding.dtype)]);
             attributes.0.insert("_FillValue".into(), fill);

@@ -12,6 +12,7 @@ mod queue;
 #[cfg(feature = "remote")]
 mod remote;
 mod replace;
+mod texts;
 mod update;
 
 use std::fs::{self, File};
@@ -47,7 +48,9 @@ fn check_names(subject: &str, contents: &Contents) -> Result<()> {
     let arrays = arrays.filter(|name| contents.form != Form::Bare || !is_new && !name.is_empty());
     let names: Vec<&str> = arrays.chain(contents.texts.iter().map(|text| &*text.name)).collect();
     let groups = contents.group.split('/').filter(|_| !contents.group.is_empty());
-    for (position, name) in names.iter().copied().chain(groups).enumerate() {
+    let groups = groups.chain(contents.subgroups.iter().flat_map(|(path, _)| path.split('/')));
+    for (position, path) in names.iter().copied().chain(groups).enumerate() {
+        let (_, name) = contents.locate(path);
         let fault = if name.is_empty() && !is_new && position < names.len() {
             continue;
         } else if name.chars().all(|c| c == '.') {
@@ -56,7 +59,7 @@ fn check_names(subject: &str, contents: &Contents) -> Result<()> {
             "it holds a slash or a control character"
         } else if DOCUMENTS.contains(&&*name.to_lowercase()) || is_new && name.starts_with("__") {
             "it is reserved"
-        } else if names.get(position + 1..).is_some_and(|later| later.contains(&name)) {
+        } else if names.get(position + 1..).is_some_and(|later| later.contains(&path)) {
             "it is used twice"
         } else {
             continue;

@@ -214,7 +214,7 @@ impl Chunks {
 }
 
 /// Chunks are numbered in row-major order over the largest shape, with an unlimited axis slowest.
-fn steps(limits: &[Option<u64>], chunk: &[u64]) -> Option<Vec<u64>> {
+pub(super) fn steps(limits: &[Option<u64>], chunk: &[u64]) -> Option<Vec<u64>> {
     let slowest = limits.iter().position(Option::is_none).unwrap_or(0);
     let (mut steps, mut step) = (vec![0; chunk.len()], 1u64);
     for axis in (0..chunk.len()).rev().filter(|&axis| axis != slowest) {

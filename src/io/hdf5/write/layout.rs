@@ -8,7 +8,7 @@ use super::plan::{Action, LIST_CHUNK, Plan, Slot};
 use super::{references, with_number};
 use crate::io::hdf5::dimensions::{BARE_DIMENSION, DIMENSION_ID};
 use crate::io::hdf5::read::wide;
-use crate::io::hdf5::split;
+use crate::io::hdf5::{join, split};
 use crate::io::{ArraySpec, Attribute, Contents, Placement};
 use crate::types::{DType, Value};
 
@@ -39,6 +39,9 @@ fn grow(file: &H5File, plan: &Plan) -> Result<Vec<H5Dataset>> {
     for (path, &len) in &plan.dimensions {
         resized(path, &[len])?;
     }
+    for (path, texts) in &plan.appended {
+        file.append_vlen_strings(path, &Vec::from_iter(texts.iter().map(String::as_str)))?;
+    }
     plan.slots.iter().map(|slot| resized(&slot.path, &slot.shape)).collect()
 }
 
@@ -57,6 +60,10 @@ fn create(file: &H5File, plan: &Plan, contents: &Contents) -> Result<Vec<H5Datas
     }
     let group = require_group(file, &plan.group)?;
     metadata::put_all(Owner::Group(&group), &contents.attributes, plan.is_netcdf)?;
+    for (path, attributes) in &contents.subgroups {
+        let group = require_group(file, &join(&plan.group, path))?;
+        metadata::put_all(Owner::Group(&group), attributes, plan.is_netcdf)?;
+    }
 
     // NetCDF's tools expect the record dimension, and no other, to be unlimited.
     let data = plan.slots.iter().zip(&contents.arrays).filter(|(_, array)| !array.is_coordinate);

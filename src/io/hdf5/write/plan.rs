@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use rust_hdf5::{FilterPipeline, StorageLayout};
+use rust_hdf5::{DatatypeMessage, FilterPipeline, StorageLayout};
 
 use super::{Request, chunks};
 use crate::io::container::{Container, chunk_bytes, contain_panic, full_name, only_data_array};
 use crate::io::handles::Version;
 use crate::io::hdf5::dimensions::{self, DIMENSION_ID, NOT_COORDINATE, UNNAMED};
 use crate::io::hdf5::file::{Hdf5File, Variable};
-use crate::io::hdf5::read::{dims, hdf5_error};
+use crate::io::hdf5::read::{dims, hdf5_error, wide};
 use crate::io::hdf5::{attributes, datatype, join, links, split};
 use crate::io::input::Format;
 use crate::io::netcdf::ClassicFile;
 use crate::io::output::{place, refusal};
 use crate::io::{ArrayInfo, ArraySpec, Attributes, Form, Placement, TargetInfo, TextSpec};
-use crate::types::{DType, Dims, Error, ErrorKind, Result, Tuple, volume};
+use crate::types::{DType, Dims, Error, ErrorKind, Region, Result, Tuple, volume};
 
 /// Just under 2 GiB, so that an encoded chunk's length fits in the 31 bits that blosc has for it.
 const MAX_CHUNK_BYTES: usize = (1 << 31) - (1 << 24);
@@ -36,6 +36,8 @@ pub(super) struct Plan {
     pub(super) slots: Vec<Slot>,
     /// The texts to create, by path, each with its scale.
     pub(super) texts: Vec<(String, String, TextSpec)>,
+    /// The texts that grow, by path, each with its new values.
+    pub(super) appended: Vec<(String, Vec<String>)>,
     /// Links to delete first.
     pub(super) removed: Vec<String>,
     /// The scales that stay, and the addresses of all objects that do.
@@ -52,6 +54,9 @@ pub(super) struct Slot {
     pub(super) path: String,
     pub(super) action: Action,
     pub(super) dtype: DType,
+    pub(super) written: Region,
+    /// Of a dataset that is updated: what each axis adds to the number of a chunk.
+    pub(super) steps: Option<Vec<u64>>,
     /// After the write.
     pub(super) shape: Dims,
     /// The path of the scale of each axis, or none at all.
@@ -220,11 +225,20 @@ impl Planner<'_> {
         self.axes.iter().filter(stays).find(|axis| axis.scale == scale && axis.dataset != scale)
     }
 
-    fn path(&self, name: &str) -> Result<String> {
+    fn path(&self, member: &str) -> Result<String> {
+        self.beside(member, self.request.contents.locate(member).1)
+    }
+
+    /// The path of `name` in the group of `member`.
+    fn beside(&self, member: &str, name: &str) -> Result<String> {
         if name.contains(['/', '\0']) || name == "." {
             return Err(self.request.refuse("", format!("{name:?} cannot be a name in HDF5")));
         }
-        Ok(join(&self.plan.group, if name.is_empty() { "data" } else { name }))
+        let inside = join(
+            self.request.contents.locate(member).0,
+            if name.is_empty() { "data" } else { name },
+        );
+        Ok(join(&self.plan.group, &inside))
     }
 
     fn create(&mut self) -> Result<()> {
@@ -269,7 +283,7 @@ impl Planner<'_> {
         }
         for text in &contents.texts {
             let path = self.path(&text.name)?;
-            let scale = self.dimension(&text.dimension, text.values.len())?;
+            let scale = self.dimension(&text.name, &text.dimension, text.values.len())?;
             match &self.file {
                 Some(file) if self.is_taken(&path)? => {
                     if file.strings(&path)?.as_ref() != Some(&text.values) {
@@ -284,15 +298,25 @@ impl Planner<'_> {
 
     fn new_slot(&mut self, array: &ArraySpec) -> Result<Slot> {
         let (request, mut path) = (self.request, self.path(&array.name)?);
-        let mut names = request.contents.arrays.iter().flat_map(|other| &other.dimensions);
-        let is_dimension = names.any(|name| *name == array.name && !name.is_empty());
-        if is_dimension && array.dimensions != [array.name.as_str()] {
-            path = self.path(&format!("{NOT_COORDINATE}{}", array.name))?;
+        let (group, own) = request.contents.locate(&array.name);
+        let siblings = request
+            .contents
+            .arrays
+            .iter()
+            .filter(|it| request.contents.locate(&it.name).0 == group);
+        let is_dimension =
+            siblings.flat_map(|it| &it.dimensions).any(|it| it == own && !own.is_empty());
+        if is_dimension && array.dimensions != [own] {
+            path = self.beside(&array.name, &format!("{NOT_COORDINATE}{own}"))?;
         }
         let mut scales = Vec::new();
         if self.plan.is_netcdf || array.dimensions.iter().any(|name| !name.is_empty()) {
             for (axis, &len) in array.shape.iter().enumerate() {
-                scales.push(self.dimension(array.dimensions.get(axis).map_or("", |it| it), len)?);
+                scales.push(self.dimension(
+                    &array.name,
+                    array.dimensions.get(axis).map_or("", |it| it),
+                    len,
+                )?);
             }
         }
         if self.is_taken(&path)? {
@@ -320,11 +344,11 @@ impl Planner<'_> {
         Ok(Slot { scales, ..self.slot(array, path, action, chunk, &pipeline.filters) })
     }
 
-    /// Finds or adds a dimension, and gives the path of its scale. Each unnamed one is new.
-    fn dimension(&mut self, name: &str, len: usize) -> Result<String> {
-        let mut path = self.path(name)?;
+    /// Finds or adds a dimension of `member`, and gives the path of its scale. Each unnamed one is new.
+    fn dimension(&mut self, member: &str, name: &str, len: usize) -> Result<String> {
+        let mut path = self.beside(member, name)?;
         for number in (0..).take_while(|_| name.is_empty()) {
-            path = self.path(&format!("{UNNAMED}{number}"))?;
+            path = self.beside(member, &format!("{UNNAMED}{number}"))?;
             if !self.is_taken(&path)? && !self.plan.dimensions.contains_key(&path) {
                 break;
             }
@@ -366,7 +390,35 @@ impl Planner<'_> {
             }
             self.plan.slots.push(slot);
         }
+        for text in &self.request.contents.texts {
+            let appended = self.appended(text)?;
+            self.plan.appended.push(appended);
+        }
         Ok(())
+    }
+
+    /// The path of a list of text, and the values that it lacks.
+    fn appended(&self, text: &TextSpec) -> Result<(String, Vec<String>)> {
+        let (request, path) = (self.request, self.path(&text.name)?);
+        let old = self.variable(&path)?.ok_or_else(|| request.refuse(&path, "no such array"))?;
+        let failed = |error| hdf5_error(request.subject(&path), error);
+        let is_free =
+            matches!(old.dataset.datatype().map_err(failed)?, DatatypeMessage::VarLenString { .. });
+        let (shape, limits) =
+            (old.dataset.shape().map_err(failed)?, old.dataset.max_shape().map_err(failed)?);
+        match (&dims(&shape)[..], &limits[..]) {
+            (&[len], &[limit])
+                if is_free
+                    && len <= text.values.len()
+                    && limit.is_none_or(|it| it >= text.values.len() as u64) =>
+            {
+                Ok((old.path, text.values[len..].into()))
+            }
+            _ => Err(request.refuse(
+                &path,
+                "its text has a fixed width or count; convert it to a new file first",
+            )),
+        }
     }
 
     fn existing_slot(&self, array: &ArraySpec) -> Result<Slot> {
@@ -384,7 +436,7 @@ impl Planner<'_> {
         let (offset, shape) =
             place(&name, array, &dtype, &dims(&dataset.shape().map_err(failed)?))?;
         let limits = dataset.max_shape().map_err(failed)?;
-        if shape.iter().zip(limits).any(|(&len, limit)| limit.is_some_and(|it| it < len as u64)) {
+        if shape.iter().zip(&limits).any(|(&len, limit)| limit.is_some_and(|it| it < len as u64)) {
             let cause = format!("it was not created to grow to {}", Tuple(&shape));
             return Err(request.refuse(&path, format!("{cause}; convert it to a new file first")));
         }
@@ -394,6 +446,8 @@ impl Planner<'_> {
         }
         let filters = dataset.filters().map_err(failed)?;
         let mut slot = self.slot(array, old.path.clone(), Action::Update, chunk, &filters);
+        slot.steps = slot.info.chunk.as_deref().and_then(|it| chunks::steps(&limits, &wide(it)));
+        slot.written.start.clone_from(&offset);
         (slot.info.offset, slot.shape) = (offset, shape);
         Ok(slot)
     }
@@ -427,6 +481,15 @@ impl Planner<'_> {
         let name = self.request.subject(&path);
         let offset = Dims::from_elem(0, shape.len());
         let info = TargetInfo { name, chunk, offset, is_remote: false, scratch_bytes, heap_bytes };
-        Slot { info, path, action, dtype, shape, scales: Vec::new() }
+        Slot {
+            info,
+            path,
+            action,
+            dtype,
+            steps: None,
+            written: Region::whole(&shape),
+            shape,
+            scales: Vec::new(),
+        }
     }
 }

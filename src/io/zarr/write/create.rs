@@ -98,8 +98,8 @@ impl Creation {
         for key in description.groups() {
             let existing = self.existing_group(key)?;
             let mut node = existing.clone().unwrap_or_else(|| Node::group(description.v2));
-            if Some(key) == description.group.as_deref() {
-                for (name, value) in description.attributes.as_object().into_iter().flatten() {
+            if let Some((_, attributes)) = description.attributes.iter().find(|it| it.0 == key) {
+                for (name, value) in attributes.as_object().into_iter().flatten() {
                     if self.overwrite || node.attributes.get(name).is_none() {
                         node.attributes[name] = value.clone();
                     }

@@ -38,7 +38,8 @@ pub(super) struct Description {
     pub(super) v2: bool,
     /// The key of the group, unless the output is a bare array.
     pub(super) group: Option<String>,
-    pub(super) attributes: Json,
+    /// The attributes of that group and of those inside it, by key.
+    pub(super) attributes: Vec<(String, Json)>,
     pub(super) arrays: Vec<(NewArray, Layout)>,
     pub(super) texts: Vec<NewText>,
 }
@@ -65,10 +66,16 @@ impl Description {
             let (name, key) = (full_name(subject, &inside), join(base, &inside));
             NewText::new(name, key, &spec.dimension, &spec.values, v2)
         });
+        let group = join(base, &contents.group);
+        let inner =
+            contents.subgroups.iter().map(|(path, it)| (join(&group, path), attributes(it)));
         Ok(Self {
             v2,
-            group: (!is_bare).then(|| join(base, &contents.group)),
-            attributes: attributes(&contents.attributes),
+            attributes: [(group.clone(), attributes(&contents.attributes))]
+                .into_iter()
+                .chain(inner)
+                .collect(),
+            group: (!is_bare).then_some(group),
             arrays: contents.arrays.iter().map(describe).collect::<Result<_>>()?,
             texts: texts.collect(),
         })
@@ -80,21 +87,24 @@ impl Description {
         texts.chain(self.arrays.iter().map(|(array, _)| array))
     }
 
-    /// The keys of the groups from the root down to the one that is written.
+    /// The keys of the groups from the root down to those that are written.
     pub(super) fn groups(&self) -> Vec<&str> {
         let Some(group) = self.group.as_deref() else { return Vec::new() };
         let parents = group.match_indices('/').map(|(at, _)| &group[..at]);
-        [""].into_iter().chain(parents).chain(Some(group).filter(|it| !it.is_empty())).collect()
+        let written = self.attributes.iter().map(|it| it.0.as_str()).filter(|it| !it.is_empty());
+        [""].into_iter().chain(parents).chain(written).collect()
     }
 
     /// The documents of a hierarchy that holds nothing else.
     pub(super) fn documents(&self) -> Documents {
         let mut documents = Documents::default();
         self.members().for_each(|array| documents.insert(&array.key, &array.node));
-        if let Some(group) = &self.group {
+        if self.group.is_some() {
             let plain = Node::group(self.v2);
             self.groups().into_iter().for_each(|key| documents.insert(key, &plain));
-            documents.insert(group, &Node { attributes: self.attributes.clone(), ..plain });
+            for (key, attributes) in &self.attributes {
+                documents.insert(key, &Node { attributes: attributes.clone(), ..plain.clone() });
+            }
             documents.consolidate_new();
         }
         documents
@@ -102,7 +112,7 @@ impl Description {
 }
 
 impl NewText {
-    fn new(name: String, key: String, axis: &str, values: &[String], v2: bool) -> Self {
+    pub(super) fn new(name: String, key: String, axis: &str, values: &[String], v2: bool) -> Self {
         let (shape, chunk) = ([values.len()], [values.len().max(1)]);
         let mut document = match v2 {
             true => document_v2(&shape, &chunk, "|O", Json::Null, Json::Null),

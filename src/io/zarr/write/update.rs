@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::documents::{Documents, Node};
 use super::layout::{Layout, copy_box, position};
-use super::{DOCUMENTS, chunk_error, join, locate, put};
+use super::{DOCUMENTS, chunk_error, join, locate, put, texts};
 use crate::io::container::{Container, full_name};
 use crate::io::input::{malformed, read_error};
 use crate::io::joint::{self, Writer};
@@ -21,7 +21,9 @@ use crate::io::os::{self, Version};
 use crate::io::output::{place, refusal};
 use crate::io::staging::{Destination, Stage};
 use crate::io::zarr::Hierarchy;
-use crate::io::{ArraySpec, Contents, Form, Placement, Source, SourceInfo, Target, TargetInfo};
+use crate::io::{
+    ArraySpec, Contents, Form, Placement, Source, SourceInfo, Target, TargetInfo, TextSpec,
+};
 use crate::types::{Dims, Error, ErrorKind, Region, Result, row_major_strides, volume};
 
 struct Update {
@@ -29,6 +31,8 @@ struct Update {
     name: String,
     root: PathBuf,
     arrays: Vec<Existing>,
+    /// The lists of text that grow, by key.
+    texts: Vec<(String, TextSpec)>,
 }
 
 /// An array as it was when the write was described.
@@ -67,7 +71,8 @@ pub(super) fn targets(path: &Path, contents: &Contents) -> Result<Vec<Arc<dyn Ta
     let open = |spec: &ArraySpec| Existing::open(&root, find(&spec.name), spec);
     let arrays: Vec<Existing> = contents.arrays.iter().map(open).collect::<Result<_>>()?;
     let infos = arrays.iter().map(Existing::info).collect();
-    let update = Arc::new(Update { name, root, arrays });
+    let texts = contents.texts.iter().map(|text| (find(&text.name).1, text.clone())).collect();
+    let update = Arc::new(Update { name, root, arrays, texts });
     Ok(joint::targets(infos, move || {
         let path = update.root.clone();
         let stage = Destination { path, overwrite: true, check_directory: |_| Ok(()) }.stage()?;
@@ -207,8 +212,12 @@ impl Updating {
             // These never leave the stage, where they let its keys be read.
             return documents.stage(&self.staged).map(|_| Vec::new());
         }
+        for (key, text) in &self.update.texts {
+            texts::stage(root, key, text, &self.staged, &mut documents)?;
+        }
         documents.consolidate_existing(root)?;
-        documents.stage_flushed(&self.staged, Vec::new())
+        documents
+            .stage_flushed(&self.staged, self.update.texts.iter().map(|it| it.0.clone()).collect())
     }
 }
 
