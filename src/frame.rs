@@ -9,6 +9,7 @@ mod lazy;
 mod lift;
 mod read;
 mod rows;
+mod save;
 mod table;
 
 pub use columns::IntoExpr;
@@ -20,4 +21,5 @@ pub use group::GroupBy;
 pub use join::Join;
 pub use lazy::{LazyFrame, RowCount};
 pub use rows::SortBy;
+pub use save::SaveFrame;
 pub use table::Table;

@@ -75,6 +75,8 @@ pub use frame::*;
 #[cfg(feature = "tables")]
 pub use io::rows::csv::CsvOptions;
 #[cfg(feature = "tables")]
+pub use io::rows::write::{Compression, TableFormat};
+#[cfg(feature = "tables")]
 pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;

@@ -13,6 +13,7 @@ pub(crate) fn matching(pattern: PathBuf) -> Result<Vec<PathBuf>> {
     let Some(text) = pattern.to_str().filter(is_pattern).filter(|_| !pattern.exists()) else {
         return Ok(vec![pattern]);
     };
+    super::staging::recover(&pattern);
     // As in a shell, a wildcard skips hidden files, and so the staging of a write under way.
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let matches = glob::glob_with(text, options)

@@ -12,6 +12,8 @@ mod connector;
 mod failure;
 #[cfg(feature = "remote")]
 mod service;
+#[cfg(all(feature = "remote", feature = "tables"))]
+mod upload;
 
 use std::path::Path;
 
@@ -19,6 +21,8 @@ use std::path::Path;
 pub(super) use blocking::{CANCEL_POLL, cancelled};
 #[cfg(feature = "remote")]
 pub(super) use client::{Client, Span};
+#[cfg(all(feature = "remote", feature = "tables"))]
+pub(super) use upload::Upload;
 
 const AZURE_SCHEMES: [&str; 3] = ["az", "abfs", "abfss"];
 const OTHER_SCHEMES: [&str; 4] = ["s3", "gs", "http", "https"];

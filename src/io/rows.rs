@@ -19,6 +19,7 @@ mod target;
 mod text;
 mod turns;
 mod union;
+pub(crate) mod write;
 
 pub use open::{TableInfo, list_tables};
 

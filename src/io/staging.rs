@@ -12,6 +12,8 @@ mod lock;
 #[cfg(feature = "zarr")]
 mod merge;
 mod removal;
+#[cfg(feature = "tables")]
+mod siblings;
 
 use std::fs::{self, File};
 use std::io;
@@ -22,6 +24,8 @@ pub(super) use lock::Lock;
 #[cfg(feature = "hdf5")]
 pub(super) use removal::is_publishing;
 pub(super) use removal::recover;
+#[cfg(feature = "tables")]
+pub(super) use siblings::Siblings;
 
 use super::os::{self, Rename};
 use crate::types::{Error, Result};

@@ -1,5 +1,6 @@
 //! Tables, through the public API.
 
+mod saving;
 mod verbs;
 
 use std::sync::Arc;

@@ -118,16 +118,59 @@ impl Client {
     /// Stores an object, whole or not at all. It allocates a copy of `bytes`. It fails with
     /// `AlreadyExists` if the key does, and a plain web server gives `Unsupported`.
     pub(in crate::io) fn put(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        let Stores { service, uploader, .. } = &*self.stores;
-        let store = match uploader.get() {
-            Some(store) => store,
-            None => service.connect(UPLOAD_PATIENCE).map(|new| uploader.get_or_init(|| new))?,
-        };
-        let (location, payload) = (self.locate(key)?, bytes.to_vec().into());
+        let (store, location, payload) =
+            (self.uploader()?, self.locate(key)?, bytes.to_vec().into());
         finish(async {
             store.put_opts(&location, payload, PutMode::Create.into()).await.map_err(explain)
         })
         .map(drop)
+    }
+
+    /// [`put`](Self::put) for a file of any size. An upload in parts cannot be made to fail if the
+    /// key exists, so `check` is asked just before that one is completed.
+    #[cfg(feature = "tables")]
+    pub(in crate::io) fn put_file(
+        &self,
+        key: &str,
+        file: std::fs::File,
+        check: &dyn Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
+        /// Above S3's least, and small enough for the memory that the limit leaves aside.
+        const PART_BYTES: u64 = 8 << 20;
+        const MAX_PARTS: u64 = 10_000;
+        const PARTS_AT_ONCE: usize = 3;
+
+        let len = file.metadata()?.len();
+        let part_bytes = PART_BYTES.max(len.div_ceil(MAX_PARTS));
+        let read = |start: u64| {
+            let mut bytes = vec![0; part_bytes.min(len - start) as usize];
+            crate::io::os::read_at(&file, &mut bytes, start).map(|()| bytes)
+        };
+        if len <= part_bytes {
+            return self.put(key, &read(0)?);
+        }
+        let (store, location) = (self.uploader()?, self.locate(key)?);
+        let mut upload = finish(async { store.put_multipart(&location).await.map_err(explain) })?;
+        let starts = Vec::from_iter((0..len).step_by(part_bytes as usize));
+        let sent = starts.chunks(PARTS_AT_ONCE).try_for_each(|starts| {
+            let parts = starts.iter().map(|&start| read(start)).collect::<io::Result<Vec<_>>>()?;
+            finish(async {
+                let parts = parts.into_iter().map(|part| upload.put_part(part.into()));
+                futures_util::future::try_join_all(parts).await.map(drop).map_err(explain)
+            })
+        });
+        (sent.and_then(|()| check()))
+            .and_then(|()| finish(async { upload.complete().await.map(drop).map_err(explain) }))
+            // If this fails too, the parts stay hidden until the store expires them.
+            .inspect_err(|_| drop(finish(async { upload.abort().await.map_err(explain) })))
+    }
+
+    fn uploader(&self) -> io::Result<&dyn ObjectStore> {
+        let Stores { service, uploader, .. } = &*self.stores;
+        Ok(match uploader.get() {
+            Some(store) => &**store,
+            None => &**service.connect(UPLOAD_PATIENCE).map(|new| uploader.get_or_init(|| new))?,
+        })
     }
 
     /// The first parts of the keys that have several.

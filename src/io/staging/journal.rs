@@ -3,6 +3,8 @@
 //! `new/KEY` goes to `KEY` under the destination. The journal lists each key with the version of
 //! what it replaces, and a move is made only over that version. So replaying a journal repeats no
 //! move, and never overwrites what another program wrote after the writer died.
+//!
+//! Where the destination is a pattern, the keys are in its folder, and some may be removed instead.
 
 use std::fs;
 use std::io;
@@ -13,6 +15,10 @@ use crate::io::os::{self, Version};
 
 /// Separates the fields. It is the one character that no file name holds.
 const SEPARATOR: &str = "\0";
+/// Stands for the version of a destination that is a pattern.
+const BESIDE: &str = "beside";
+/// Begins a key that is to be removed.
+const REMOVAL: char = '/';
 
 pub(super) fn path(stage: &Path) -> PathBuf {
     stage.join("journal")
@@ -25,6 +31,29 @@ pub(super) fn write(stage: &Path, target: &Path, keys: &[String]) -> io::Result<
     for key in keys {
         fields.extend([key.clone(), version(&target.join(key))?]);
     }
+    record(stage, &fields)
+}
+
+/// Commits to moving `keys` into the folder of `pattern`, and then removing `stale` from it.
+#[cfg(feature = "tables")]
+pub(super) fn write_beside(
+    stage: &Path,
+    pattern: &Path,
+    keys: &[String],
+    stale: &[String],
+) -> io::Result<()> {
+    let (mut fields, folder) = (vec![BESIDE.into()], parent_of(pattern));
+    for key in keys {
+        fields.extend([key.clone(), version(&folder.join(key))?]);
+    }
+    for key in stale {
+        fields.extend([format!("{REMOVAL}{key}"), version(&folder.join(key))?]);
+    }
+    record(stage, &fields)
+}
+
+#[cfg(any(feature = "zarr", feature = "tables"))]
+fn record(stage: &Path, fields: &[String]) -> io::Result<()> {
     let draft = stage.join("draft");
     fs::write(&draft, fields.join(SEPARATOR))?;
     os::flush(&draft)?;
@@ -38,8 +67,15 @@ pub(super) fn write(stage: &Path, target: &Path, keys: &[String]) -> io::Result<
 pub(super) fn replay(stage: &Path, target: &Path) -> io::Result<()> {
     let text = fs::read_to_string(path(stage))?;
     let fields: Vec<&str> = text.split(SEPARATOR).collect();
-    let is_same_target = fields[0] == version(target)?;
+    let is_same_target = fields[0] == BESIDE || fields[0] == version(target)?;
+    let target = if fields[0] == BESIDE { parent_of(target) } else { target };
     for (number, &[key, replaced]) in fields[1..].as_chunks().0.iter().enumerate() {
+        if let Some(stale) = key.strip_prefix(REMOVAL).map(|key| target.join(key)) {
+            if version(&stale)? == replaced {
+                fs::remove_file(stale).and_then(|()| os::flush(target))?;
+            }
+            continue;
+        }
         let (from, to) = (stage.join("new").join(key), target.join(key));
         let aside = stage.join(format!("old-{number}"));
         if file_type(&from)?.is_none() || !target.is_dir() {
