@@ -13,6 +13,8 @@ mod number;
 mod parts;
 mod scan;
 mod source;
+#[cfg(test)]
+mod tests;
 
 pub(super) use cells::{
     Cell, Fault, Format, Grid, MAX_COLUMNS, Splitter, check_utf8, shown, whole_lines,

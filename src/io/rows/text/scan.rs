@@ -87,7 +87,7 @@ impl Scan {
     }
 
     fn most_cells(&self) -> usize {
-        self.block_bytes / 2
+        self.block_bytes.div_ceil(2)
     }
 
     /// Asks for more room for the row at `offset`, if there is any.
