@@ -1,5 +1,7 @@
 //! Opening stored tables.
 
+mod csv;
+
 use std::path::{Path, PathBuf};
 
 use super::LazyFrame;

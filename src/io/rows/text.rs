@@ -9,6 +9,7 @@ mod date;
 mod dictionary;
 mod input;
 mod kind;
+mod lanes;
 mod number;
 mod parts;
 mod scan;

@@ -32,6 +32,8 @@ pub(super) struct Summary {
     pub(super) rows: usize,
     pub(super) whole: usize,
     pub(super) has_quotes: bool,
+    /// False only if no value has a pair of quotes, and no closing quote has spaces after it.
+    pub(super) has_odd_quotes: bool,
     pub(super) spans_lines: bool,
     /// The first wrong quote. Rows and ends stop before it.
     pub(super) fault: Option<Fault>,
@@ -164,6 +166,10 @@ impl Pass<'_> {
         if opening & !may_open | closing & !may_close != 0 || self.dialect.comment.is_some() {
             return self.quote_by_quote(base, quotes, line_ends);
         }
+        let is_after_quote = u64::from(self.closed.is_some_and(|at| at + 1 == base));
+        let is_before_space = closing >> 63 == 1 && self.text.get(base + LANES) == Some(&b' ');
+        self.found.has_odd_quotes |=
+            opening & (closing << 1 | is_after_quote) != 0 || is_before_space;
         let last = |bits: u64| bits.checked_ilog2().map(|at| base + at as usize);
         self.opened = last(opening).or(self.opened).filter(|_| inside >> 63 == 1);
         self.closed = last(closing);
@@ -172,6 +178,7 @@ impl Pass<'_> {
 
     #[inline(never)]
     fn quote_by_quote(&mut self, base: usize, mut quotes: u64, line_ends: u64) -> u64 {
+        self.found.has_odd_quotes = true;
         let mut inside = if self.opened.is_some() { u64::MAX } else { 0 };
         while quotes != 0 {
             let (at, onward) =

@@ -135,15 +135,23 @@ impl Splitter for CsvSplitter<'_> {
             let ends = &self.ends[..rows * width];
             for (&at, cells) in self.wanted.iter().zip(&mut grid.columns) {
                 gather(ends, width, at, cells);
-                if found.has_quotes || dialect.is_padded {
+                if found.has_odd_quotes || dialect.is_padded {
                     for cell in cells {
                         *cell = dialect
                             .cell(text, cell.start as usize..(cell.start + cell.len) as usize);
                     }
-                } else if at + 1 == width {
+                    continue;
+                }
+                if at + 1 == width {
                     cells
                         .iter_mut()
                         .for_each(|it| it.len -= u32::from(it.of(text).ends_with(b"\r")));
+                }
+                if found.has_quotes {
+                    for cell in cells {
+                        let quotes = u32::from(cell.of(text).first().copied() == dialect.quote);
+                        *cell = Cell { start: cell.start + quotes, len: cell.len - 2 * quotes };
+                    }
                 }
             }
             (rows, ends.last().map_or(0, |&end| end as usize + 1))

@@ -14,6 +14,10 @@ const WORDS: [&str; 5] = ["true", "false", "NaN", "Infinity", "-Infinity"];
 pub(super) struct JsonLines;
 
 impl Format for JsonLines {
+    fn may_gain_columns(&self) -> bool {
+        true
+    }
+
     fn splitter<'a>(&'a self, names: &[String], wanted: &'a [usize]) -> Box<dyn Splitter + 'a> {
         let mut keys = vec![Key::default(); names.len() + 1];
         wanted.iter().enumerate().for_each(|(slot, &at)| keys[at + 1].slot = Some(slot));

@@ -70,6 +70,11 @@ pub(crate) trait Format: Send + Sync {
         whole_lines(text)
     }
 
+    /// Whether a row may bring a column that earlier ones lack.
+    fn may_gain_columns(&self) -> bool {
+        false
+    }
+
     /// Finds the cells of the columns at `wanted`, among those that are known.
     fn splitter<'a>(&'a self, names: &[String], wanted: &'a [usize]) -> Box<dyn Splitter + 'a>;
 }

@@ -11,9 +11,11 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
+use bytemuck::{Pod, bytes_of, cast_slice_mut};
 
 use super::dictionary::Dictionary;
 use super::kind::{parse_bool, present};
+use super::lanes::{UNPARSED, parse_lanes};
 use super::number::{Number, parse_number, short_decimal, short_integer};
 use super::{Cell, Notation, parse_moment};
 
@@ -53,16 +55,19 @@ impl Cells<'_> {
             }
             DataType::Boolean => Arc::new(self.booleans()?),
             DataType::UInt64 => Arc::new(self.values::<UInt64Type>(
+                None,
                 |cell| short_integer(text, cell)?.try_into().ok(),
                 |value| self.integer(value)?.try_into().ok(),
             )?),
             _ if target.is_integer() => Arc::new(self.values::<Int64Type>(
+                Some(self.lanes(None)),
                 |cell| short_integer(text, cell),
                 |value| self.integer(value)?.try_into().ok(),
             )?),
             _ if target.is_floating() => {
                 let point = self.notation.decimal;
                 Arc::new(self.values::<Float64Type>(
+                    Some(self.lanes(Some(point))),
                     |cell| short_decimal(text, cell, point),
                     |value| {
                         Some(self.number(value).filter(|it| self.is_fixed || !it.is_inexact)?.float)
@@ -70,6 +75,7 @@ impl Cells<'_> {
                 )?)
             }
             DataType::Date32 => Arc::new(self.values::<Date32Type>(
+                None,
                 |_| None,
                 |value| {
                     let moment = parse_moment(value, self.notation)?;
@@ -77,12 +83,11 @@ impl Cells<'_> {
                     fits.then(|| Date32Type::from_naive_date(moment.time.date()))
                 },
             )?),
-            DataType::Timestamp(unit, zone) => {
-                Arc::new(self.values::<Int64Type>(
-                    |_| None,
-                    |value| self.ticks(value, *unit, zone.is_some()),
-                )?)
-            }
+            DataType::Timestamp(unit, zone) => Arc::new(self.values::<Int64Type>(
+                None,
+                |_| None,
+                |value| self.ticks(value, *unit, zone.is_some()),
+            )?),
             _ => {
                 let values = self.cells.iter().map(|it| str::from_utf8(present(it.of(text))?).ok());
                 Arc::new(StringArray::from_iter(values))
@@ -102,25 +107,39 @@ impl Cells<'_> {
         self.cells.iter().position(|&cell| is_misfit(cell)).map_or(Ok(()), Err)
     }
 
-    /// `quick` may give up on any cell. `thorough` gets those that are not missing, trimmed.
+    /// Parses what `lanes` have not. `quick` may give up on any cell. `thorough` gets those that are
+    /// not missing, trimmed.
     #[inline(never)]
-    fn values<T: ArrowPrimitiveType>(
+    fn values<T: ArrowPrimitiveType<Native: Pod>>(
         &self,
+        lanes: Option<(Vec<T::Native>, bool)>,
         quick: impl Fn(Cell) -> Option<T::Native>,
         thorough: impl Fn(&[u8]) -> Option<T::Native>,
     ) -> Parsed<PrimitiveArray<T>> {
-        let mut values = vec![T::Native::default(); self.cells.len()];
-        let mut nulls = NullBufferBuilder::new(values.len());
-        for (row, (value, &cell)) in values.iter_mut().zip(self.cells).enumerate() {
-            if let Some(parsed) = quick(cell) {
+        let (rows, has_lanes) = (self.cells.len(), lanes.is_some());
+        let (mut values, is_complete) =
+            lanes.unwrap_or_else(|| (vec![T::Native::default(); rows], false));
+        let mut nulls = NullBufferBuilder::new(rows);
+        let cells = if is_complete { &[] } else { self.cells };
+        for (row, (value, &cell)) in values.iter_mut().zip(cells).enumerate() {
+            if has_lanes && bytes_of(value) != UNPARSED.to_ne_bytes() {
+                continue;
+            } else if let Some(parsed) = quick(cell) {
                 *value = parsed;
             } else if let Some(text) = present(cell.of(self.text)) {
                 *value = thorough(text).ok_or(row)?;
             } else {
+                *value = T::Native::default();
                 mark_null(&mut nulls, row);
             }
         }
-        Ok(PrimitiveArray::new(values.into(), finish(nulls, self.cells.len())))
+        Ok(PrimitiveArray::new(values.into(), finish(nulls, rows)))
+    }
+
+    fn lanes<T: Pod>(&self, point: Option<u8>) -> (Vec<T>, bool) {
+        let mut values = vec![T::zeroed(); self.cells.len()];
+        let is_complete = parse_lanes(self.text, self.cells, point, cast_slice_mut(&mut values));
+        (values, is_complete)
     }
 
     fn number(&self, value: &[u8]) -> Option<Number> {
@@ -146,6 +165,7 @@ impl Cells<'_> {
 
     fn booleans(&self) -> Parsed<BooleanArray> {
         let bytes = self.values::<UInt8Type>(
+            None,
             |_| None,
             |value| match value {
                 [digit @ (b'0' | b'1')] if self.is_fixed => Some(digit - b'0'),

@@ -26,7 +26,8 @@ const DECODER_BYTES: usize = 96 << 10;
 /// Any zstd frame may have a window of 8 MiB, which is what the levels up to 19 use.
 const COMMON_WINDOW_LOG: u32 = 23;
 /// The endings of the members of a zip that may be meant when none is named.
-const TABLE_ENDINGS: [&str; 8] = ["csv", "tsv", "tab", "psv", "txt", "dat", "jsonl", "ndjson"];
+const TABLE_ENDINGS: [&str; 9] =
+    ["csv", "tsv", "tab", "psv", "txt", "dat", "tbl", "jsonl", "ndjson"];
 /// How many members a message lists.
 const LISTED_MEMBERS: usize = 20;
 

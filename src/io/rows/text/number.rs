@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::lanes::{ONES, non_digits, value_of};
 use super::{Cell, Notation};
 
-const ONES: u64 = 0x0101_0101_0101_0101;
 const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 /// A sign and two words of digits.
 const WINDOW_BYTES: usize = 17;
@@ -13,12 +13,7 @@ const WINDOW_BYTES: usize = 17;
 #[inline(always)]
 fn digits(word: u64, len: usize) -> Option<u64> {
     let word = (word ^ (ONES * 0x30)) << (64 - 8 * len);
-    if (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80) != 0 {
-        return None;
-    }
-    let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    (non_digits(word) == 0).then(|| value_of(word))
 }
 
 /// Whether `cell` has a minus sign, the length of the rest, and 16 bytes from where that begins.

@@ -107,6 +107,10 @@ impl RowSource for TextSource {
         Arc::new(Schema::new(Vec::from_iter(fields)))
     }
 
+    fn may_gain_columns(&self) -> bool {
+        self.0.layout.format.may_gain_columns() && !lock(&self.0.knowledge).is_settled
+    }
+
     fn size_hint(&self) -> usize {
         (self.0.layout.input.stored_len() as f64 * self.0.layout.expansion) as usize
     }

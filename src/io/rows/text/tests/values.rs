@@ -1,6 +1,7 @@
 //! The types and values of single columns.
 
 use super::super::Cell;
+use super::super::lanes::{UNPARSED, parse_lanes};
 use super::super::number::{short_decimal, short_integer};
 use super::*;
 use crate::DType;
@@ -58,10 +59,24 @@ fn short_numbers_agree_with_the_standard_library() {
     for case in 0..200_000 {
         let value = random.text(&pieces[..[8, 9, 12][case % 3]], 8);
         let (text, cell) = (format!("{value},1.5,123456789012345678"), Cell::new(0..value.len()));
-        if let Some(integer) = short_integer(text.as_bytes(), cell) {
+        let lane = |point| {
+            let mut bits = [0; 9];
+            let is_complete = parse_lanes(text.as_bytes(), &[cell; 9], point, &mut bits);
+            assert_eq!((bits, is_complete), ([bits[0]; 9], bits[0] != UNPARSED));
+            is_complete.then_some(bits[0])
+        };
+        let (integer, float) =
+            (short_integer(text.as_bytes(), cell), short_decimal(text.as_bytes(), cell, b'.'));
+        assert_eq!(lane(None), integer.filter(|_| value.len() <= 8).map(|it| it as u64), "{value}");
+        assert_eq!(
+            lane(Some(b'.')),
+            float.filter(|_| value.len() <= 8).map(f64::to_bits),
+            "{value}"
+        );
+        if let Some(integer) = integer {
             assert_eq!(Ok(integer), value.parse(), "{value}");
         }
-        if let Some(float) = short_decimal(text.as_bytes(), cell, b'.') {
+        if let Some(float) = float {
             assert_eq!(Ok(float.to_bits()), value.parse().map(f64::to_bits), "{value}");
             parsed += 1;
         }
