@@ -1,5 +1,6 @@
 //! Tables, through the public API.
 
+mod groups;
 mod saving;
 mod verbs;
 

@@ -218,5 +218,5 @@ pub(crate) fn mark_nulls<T: Copy>(nulls: Option<&NullBuffer>, mark: T, entries: 
 /// How many slots an open-addressed table of `keys` gets. Small ones are sparse, since a collision
 /// costs a mispredicted branch and their slots cost nothing.
 fn slots_for(keys: usize) -> usize {
-    (keys * 8).clamp(8, 1024).max(keys * 2).next_power_of_two()
+    (keys * 8).clamp(8, 512).max(keys * 2).next_power_of_two()
 }

@@ -29,22 +29,29 @@ pub(crate) fn gather(
     room: &Room,
 ) -> Result<Arc<dyn Gather>> {
     let recipe = Recipe::new(input, keys, outputs)?;
-    let mut room = room.clone();
-    room.sizes.task_bytes /= 1 + recipe.deferred.len();
+    // While the input comes, the main table has half of a task's memory and the sides share the rest.
+    let share = |parts: usize| Sizes { task_bytes: room.sizes.task_bytes / parts, ..room.sizes };
+    let (main, side) = match recipe.deferred.len() {
+        0 => (room.sizes, room.sizes),
+        sides => (share(2), share(2 * sides)),
+    };
     let mut deferred = Vec::<Side>::new();
     for apart in &recipe.deferred {
         deferred.push(if apart.quantiles.is_empty() {
             let pairs = Recipe::new(input, &[keys, &[apart.column]].concat(), &[])?;
-            Side::Distinct(Round::new(&Grouper::new(pairs, &room)?, None))
+            Side::Distinct(Round::new(&Grouper::new(pairs, room, side)?, None))
         } else {
             let sibling = deferred.iter().find_map(|side| match side {
                 Side::Ranked(ranker) => Some(&**ranker),
                 Side::Distinct(_) => None,
             });
-            Side::Ranked(Arc::new(Ranker::new(input, keys, apart, &room, sibling)?))
+            Side::Ranked(Arc::new(Ranker::new(input, keys, apart, room, side, sibling)?))
         });
     }
-    Ok(Arc::new(Aggregation { main: Round::new(&Grouper::new(recipe, &room)?, None), deferred }))
+    Ok(Arc::new(Aggregation {
+        main: Round::new(&Grouper::new(recipe, room, main)?, None),
+        deferred,
+    }))
 }
 
 struct Aggregation {
@@ -132,7 +139,7 @@ fn slice_bytes(sizes: Sizes) -> usize {
 /// `batch` in slices of about `bytes`, at `row_bytes` a row.
 fn slices(batch: &Batch, bytes: usize, row_bytes: usize) -> impl Iterator<Item = Batch> {
     /// Fewer rows cost more in calls than they save in memory.
-    const LEAST_ROWS: usize = 16;
+    const LEAST_ROWS: usize = 64;
     let count = batch.rows.div_ceil((bytes / row_bytes).max(LEAST_ROWS));
     let step = batch.rows.div_ceil(count.max(1)).max(1);
     (0..batch.rows).step_by(step).map(move |start| batch.slice(start, step.min(batch.rows - start)))

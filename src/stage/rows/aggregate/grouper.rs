@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use super::results::Results;
 use super::{Nowhere, partitions, run_bytes, slice_bytes};
 use crate::io::lock;
-use crate::io::rows::{Emit, Parts, Task};
+use crate::io::rows::{Emit, Parts, Sizes, Task};
 use crate::kernel::rows::aggregate::{Groups, Recipe};
 use crate::stage::rows::room::Kept;
 use crate::stage::rows::{Room, Rounds};
@@ -20,13 +20,15 @@ use crate::types::Result;
 /// More would make each batch's share of a shard too short to be worth a call.
 const MOST_SHARDS: usize = 32;
 /// An allowance is not cut into shards smaller than this.
-const LEAST_SHARD_BYTES: usize = 32 << 10;
+const LEAST_SHARD_BYTES: usize = 128 << 10;
 /// Keeps ids, and offsets into a shard's text, within 31 bits.
 const MOST_SHARD_BYTES: usize = 512 << 20;
 
 pub(super) struct Grouper {
     pub(super) recipe: Arc<Recipe>,
-    pub(super) room: Room,
+    room: Room,
+    /// Its share while rows come. The results have all that the room gives a task.
+    pub(super) sizes: Sizes,
     pub(super) shards: Vec<Mutex<Shard>>,
     /// What a shard may hold between turns.
     shard_bytes: usize,
@@ -43,11 +45,10 @@ pub(super) struct Shard {
 }
 
 impl Grouper {
-    pub(super) fn new(recipe: Recipe, room: &Room) -> Result<Arc<Self>> {
+    pub(super) fn new(recipe: Recipe, room: &Room, sizes: Sizes) -> Result<Arc<Self>> {
         let recipe = Arc::new(recipe);
         let most = MOST_SHARD_BYTES.saturating_mul(MOST_SHARDS);
-        let mut allowance =
-            if recipe.keys.is_empty() { 0 } else { room.sizes.task_bytes.min(most) };
+        let mut allowance = if recipe.keys.is_empty() { 0 } else { sizes.task_bytes.min(most) };
         let mut kept = room.keep(allowance)?;
         while kept.is_none() {
             allowance /= 2;
@@ -57,11 +58,12 @@ impl Grouper {
         let shard =
             |_| Ok(Shard { groups: Groups::new(&recipe, count)?, has_overflowed: false }.into());
         let columns = recipe.keys.len() + recipe.group_bytes() / 16;
-        let fanout = (Exchange::most_partitions(run_bytes(room.sizes), columns) / count).max(1);
+        let fanout = (Exchange::most_partitions(run_bytes(sizes), columns) / count).max(1);
         Ok(Arc::new(Self {
             shards: (0..count).map(shard).collect::<Result<_>>()?,
             recipe,
             room: room.clone(),
+            sizes,
             shard_bytes: allowance / count,
             kept: kept.into(),
             exchange: Arc::new(Exchange::new(&room.spill, count * fanout)),
@@ -74,7 +76,7 @@ impl Grouper {
         if self.recipe.keys.is_empty() {
             return 0;
         }
-        let sizes = self.room.sizes;
+        let sizes = self.sizes;
         2 * (self.shard_bytes + slice_bytes(sizes)) + Scatterer::heap_bytes(run_bytes(sizes))
     }
 
@@ -82,7 +84,7 @@ impl Grouper {
     pub(super) fn outlet<'a>(&'a self, task: Task<'a>, earlier: usize) -> Scatterer<'a> {
         self.tasks.fetch_max(earlier + task.count, Relaxed);
         let task = Task { number: earlier + task.number, count: earlier + task.count, ..task };
-        Scatterer::new(&self.exchange, task, run_bytes(self.room.sizes))
+        Scatterer::new(&self.exchange, task, run_bytes(self.sizes))
     }
 
     /// Empties shard number `at` if it is over its allowance.
@@ -100,7 +102,7 @@ impl Grouper {
     }
 
     fn overflow(&self, at: usize, shard: &mut Shard, outlet: &mut Scatterer) -> Result<()> {
-        for range in shard.groups.ranges(slice_bytes(self.room.sizes)) {
+        for range in shard.groups.ranges(slice_bytes(self.sizes)) {
             let states = shard.groups.states(range)?;
             let mut partitions = partitions(&states, self.recipe.keys.len(), 0, self.fanout())?;
             let first = (at * self.fanout()) as u32;

@@ -50,7 +50,7 @@ impl Round {
     }
 
     fn sizes(&self) -> Sizes {
-        self.grouper.room.sizes
+        self.grouper.sizes
     }
 
     /// The most that a task's own table grows from: about the size of L2.

@@ -37,6 +37,8 @@ pub(super) struct Ranker {
     key_types: Vec<DataType>,
     column: usize,
     exchange: Exchange,
+    /// Its share while rows come.
+    intake: Sizes,
     sizes: Sizes,
 }
 
@@ -47,9 +49,10 @@ impl Ranker {
         keys: &[usize],
         deferred: &Deferred,
         room: &Room,
+        intake: Sizes,
         sibling: Option<&Self>,
     ) -> Result<Self> {
-        let most = Exchange::most_partitions(run_bytes(room.sizes), keys.len() + 1);
+        let most = Exchange::most_partitions(run_bytes(intake), keys.len() + 1);
         let count = if keys.is_empty() { 1 } else { most.min(MOST_PARTITIONS) };
         let exchange = match sibling {
             Some(sibling) => sibling.exchange.sibling(count),
@@ -64,6 +67,7 @@ impl Ranker {
             key_types: keys.iter().map(|&key| input.field(key).data_type().clone()).collect(),
             column: deferred.column,
             exchange,
+            intake,
             sizes: room.sizes,
         })
     }
@@ -230,11 +234,11 @@ fn tally(task: Task, exchange: &Exchange, runs: Range<usize>, mut tally: Tally) 
 
 impl Drain for Ranker {
     fn heap_bytes(&self) -> usize {
-        Scatterer::heap_bytes(run_bytes(self.sizes)) + slice_bytes(self.sizes)
+        Scatterer::heap_bytes(run_bytes(self.intake)) + slice_bytes(self.intake)
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        let outlet = Scatterer::new(&self.exchange, task, run_bytes(self.sizes));
+        let outlet = Scatterer::new(&self.exchange, task, run_bytes(self.intake));
         Ok(Box::new(Intake { ranker: self, outlet }))
     }
 }

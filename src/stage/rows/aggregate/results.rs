@@ -15,6 +15,8 @@ use crate::stage::rows::room::Kept;
 use crate::store::{Exchange, Scatterer};
 use crate::types::Result;
 
+/// A smaller table would be mostly index, and overflow again at every depth.
+const LEAST_TABLE_BYTES: usize = 96 << 10;
 /// Keeps offsets into a table's text within 31 bits.
 const MOST_TABLE_BYTES: usize = 256 << 20;
 
@@ -67,7 +69,9 @@ impl Results {
 
     /// The most that a partition's table grows from.
     fn most_bytes(&self) -> usize {
-        (self.sizes.task_bytes / 4).min(MOST_TABLE_BYTES).min(self.merged_bytes)
+        (self.sizes.task_bytes / 4)
+            .clamp(LEAST_TABLE_BYTES, MOST_TABLE_BYTES)
+            .min(self.merged_bytes)
     }
 
     fn merge(
