@@ -1,8 +1,10 @@
 //! Tables, through the public API.
 
+mod expressions;
 mod groups;
 mod saving;
 mod verbs;
+mod windows;
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@
 
 use super::{Expr, null};
 use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::function::Function;
 use crate::kernel::rows::term::TermOp;
 use crate::kernel::rows::window::Window;
 use crate::types::{DType, Origin};
@@ -153,10 +154,10 @@ impl Expr {
         (!self.truth()).sum().eq(0)
     }
 
-    /// The value less that from `rows` earlier.
+    /// The value less that from `rows` earlier. Integers give `int64`.
     #[track_caller]
     pub fn diff(&self, rows: i64) -> Self {
-        self - self.shift(rows)
+        Self::call(Function::Difference, &[self, &self.shift(rows)], Origin::here("diff"))
     }
 
     #[track_caller]

@@ -4,7 +4,8 @@ use arrow_schema::DataType;
 use regex::Regex;
 
 use super::Expr;
-use crate::kernel::rows::function::{Function, Side, TextFunction};
+use crate::kernel::rows::function::TextFunction::{self, *};
+use crate::kernel::rows::function::{Function, Side};
 use crate::types::Origin;
 
 /// The most characters that text is padded to: padding multiplies the memory of a batch.
@@ -29,7 +30,6 @@ macro_rules! methods {
             $(#[$doc])*
             #[track_caller]
             pub fn $name(&self, $($arg: $type),*) -> Expr {
-                use TextFunction::*;
                 self.call(|| Ok($function), Origin::here(stringify!($name)))
             }
         )*}

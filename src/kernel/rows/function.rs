@@ -23,6 +23,8 @@ pub(crate) enum Function {
     /// `And` and `Or` of booleans are three-valued. `Div` gives a float, and `Add` joins text.
     Binary(Binary),
     Compare(Compare),
+    /// A subtraction in which integers widen to `int64`, so that a fall is negative.
+    Difference,
     /// To this many decimals.
     Round(i32),
     IsNull,

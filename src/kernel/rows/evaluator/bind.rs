@@ -85,6 +85,7 @@ impl Binder {
             (Function::Unary(op), &[x]) => self.unary(*op, x),
             (Function::Binary(op), &[a, b]) => self.binary(*op, a, b),
             (Function::Compare(op), &[a, b]) => self.compare(*op, a, b),
+            (Function::Difference, &[a, b]) => self.difference(a, b),
             (Function::Round(decimals), &[x]) => self.round(x, *decimals),
             (Function::IsNull, &[x]) => self.is_null(x),
             (Function::IsMissing, &[x]) => self.is_missing(x),

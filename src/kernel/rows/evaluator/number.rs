@@ -107,6 +107,17 @@ impl Binder {
         }
     }
 
+    pub(super) fn difference(&mut self, a: Id, b: Id) -> Result<Id> {
+        let (op, a, b) = match self.data_type(a) {
+            DataType::Boolean => (Binary::Xor, a, b),
+            it if it.is_integer() => {
+                (Binary::Sub, self.promoted(a, DType::I64)?, self.promoted(b, DType::I64)?)
+            }
+            _ => (Binary::Sub, a, b),
+        };
+        self.binary(op, a, b)
+    }
+
     fn arithmetic(&mut self, op: Binary, a: Id, b: Id) -> Result<Id> {
         let ((a, left), (mut b, right)) = (self.numbers(a)?, self.numbers(b)?);
         let (op, dtype) = match op {
