@@ -16,6 +16,8 @@ mod remote;
 mod server;
 #[cfg(feature = "zarr")]
 mod stores;
+#[cfg(feature = "tables")]
+mod tables;
 mod updating;
 mod writing;
 #[cfg(feature = "zarr")]

@@ -3,6 +3,7 @@
 mod expressions;
 mod groups;
 mod saving;
+mod stored;
 mod verbs;
 mod windows;
 

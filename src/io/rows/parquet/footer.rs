@@ -1,5 +1,6 @@
 //! The metadata at the end of a file, checked so far that its counts and offsets are not negative.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -8,6 +9,7 @@ use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
+use super::header::without_odd_pairs;
 use crate::io::rows::conform::corrupt;
 use crate::io::rows::file::InputFile;
 use crate::types::Result;
@@ -45,11 +47,13 @@ impl Footer {
         let end = file.len() - 8;
         let start = end.checked_sub(len.into());
         let start = start.ok_or_else(|| corrupt("the footer is longer than the file"))?;
-        let metadata = match before.len().checked_sub(len as usize) {
-            Some(at) => ParquetMetaDataReader::decode_metadata(&before[at..]),
-            None => ParquetMetaDataReader::decode_metadata(&file.read_range(start..end)?),
+        let bytes = match before.len().checked_sub(len as usize) {
+            Some(at) => Cow::Borrowed(&before[at..]),
+            None => Cow::Owned(file.read_range(start..end)?),
         };
-        let metadata = metadata.map_err(corrupt)?;
+        let decode = ParquetMetaDataReader::decode_metadata;
+        let mended = || ParquetMetaDataReader::decode_metadata(&without_odd_pairs(&bytes)?).ok();
+        let metadata = decode(&bytes).or_else(|error| mended().ok_or_else(|| corrupt(error)))?;
         Ok(Self { rows: checked_rows(&metadata)?, metadata, kept_bytes: 0 })
     }
 

@@ -7,6 +7,7 @@ use parquet::file::page_index::offset_index::PageLocation;
 
 /// Far deeper than any structure of the format.
 const MAX_DEPTH: usize = 16;
+const BINARY: u8 = 8;
 const LIST: u8 = 9;
 const STRUCT: u8 = 12;
 
@@ -104,6 +105,36 @@ pub(super) fn parse_offset_index(bytes: &[u8]) -> Option<Vec<PageLocation>> {
     Some(pages)
 }
 
+/// A footer without the pairs of metadata that are not text, which some writers let users store and the
+/// parquet crate refuses.
+pub(super) fn without_odd_pairs(footer: &[u8]) -> Option<Vec<u8>> {
+    let mut mended = None;
+    Thrift(footer).structure(&mut |input, id, kind| {
+        if (id, kind) != (5, LIST) {
+            return input.skip(kind, 0);
+        }
+        let (before, mut kept) = (&footer[..footer.len() - input.0.len()], Vec::new());
+        for _ in 0..input.list()?.0 {
+            let (start, mut is_text) = (input.0, true);
+            let numbers = input.structure(&mut |input, _, kind| {
+                let mut field = input.0;
+                input.skip(kind, 0)?;
+                let len = varint(&mut field).filter(|_| kind == BINARY);
+                is_text &= len.is_some_and(|len| str::from_utf8(&field[..len as usize]).is_ok());
+                Some(())
+            })?;
+            let is_kept = is_text && numbers == Numbers::default();
+            kept.extend(is_kept.then_some(&start[..start.len() - input.0.len()]));
+        }
+        // The long form of a list's head, with a count of 28 bits.
+        let count = [0, 7, 14, 21]
+            .map(|shift| (kept.len() >> shift) as u8 & 0x7f | u8::from(shift < 21) << 7);
+        mended = Some([before, &[0xf0 | STRUCT], &count, &kept.concat(), input.0].concat());
+        Some(())
+    })?;
+    mended
+}
+
 /// Takes an unsigned LEB128 number from the front of `bytes`.
 pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
@@ -170,7 +201,7 @@ impl Thrift<'_> {
             1..=3 => 1,
             4..=6 => return self.integer().map(drop),
             7 => 8,
-            8 => varint(&mut self.0)? as usize,
+            BINARY => varint(&mut self.0)? as usize,
             LIST | 10 => {
                 let (count, kind) = self.list()?;
                 return (0..count).try_for_each(|_| self.skip(kind, depth + 1));
