@@ -3,7 +3,7 @@
 //!
 //! `NDTILE_SEEDS=17` runs one seed, and `NDTILE_SEEDS=0..5000` a range.
 
-mod draw;
+pub mod draw;
 mod program;
 mod term;
 

@@ -2,7 +2,9 @@
 
 mod expressions;
 mod groups;
+mod joins;
 mod saving;
+mod sorts;
 mod stored;
 mod verbs;
 mod windows;

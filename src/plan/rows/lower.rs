@@ -50,7 +50,7 @@ pub(super) fn gather(query: &Query, number: usize, room: &Room) -> Result<Arc<dy
                 Ok(SortKey { column, descending: key.descending, nulls_first: key.nulls_first })
             });
             let keys: Vec<SortKey> = keys.collect::<Result<_>>()?;
-            sort::gather(input, &keys, &shared(input, &step.schema), *limit, room)
+            sort::gather(&keys, &shared(input, &step.schema), *limit, room)
         }
         RowOp::Join { kind, keys } => {
             let side = |input: usize| {

@@ -8,8 +8,6 @@ mod split;
 
 use std::sync::Arc;
 
-use arrow_schema::Schema;
-
 use super::partition::place;
 use super::{Gather, Gathered, Room, Rounds};
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
@@ -29,7 +27,6 @@ const COPIES: usize = 5;
 
 /// Gives the columns at `outputs` of the first `limit` rows. Ties keep their order.
 pub(crate) fn gather(
-    _input: &Schema,
     keys: &[SortKey],
     outputs: &[usize],
     limit: Option<usize>,
