@@ -21,6 +21,9 @@ use crate::types::{Batch, Result};
 /// Reading fewer bytes of a column than this costs more than copying them twice.
 const SLIVER_BYTES: usize = 512;
 
+/// A larger batch would be mapped afresh each time, where one of this size reuses the heap.
+const JOINED_BYTES: usize = 192 << 10;
+
 /// Runs stay in memory while the [`Spill`] allows, and go to one unnamed file after that. Where they
 /// lie changes neither the rows nor how they are cut into batches.
 ///
@@ -147,7 +150,28 @@ impl Exchange {
         bytes: usize,
         emit: Emit,
     ) -> Result<()> {
-        let mut pile = Pile::new(Share { bytes, row_bytes: size_of::<u64>() });
+        let share = Share { bytes: bytes.min(JOINED_BYTES), row_bytes: size_of::<u64>() };
+        self.read_shares(runs, partition, share, emit)
+    }
+
+    /// A whole partition, which is not empty, as one batch. It is copied once if it is within `share`.
+    pub(crate) fn read_whole(&self, partition: usize, share: Share) -> Result<Batch> {
+        let mut batches = Vec::new();
+        self.read_shares(0..self.runs(), partition, share, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        concat(batches)
+    }
+
+    fn read_shares(
+        &self,
+        runs: Range<usize>,
+        partition: usize,
+        share: Share,
+        emit: Emit,
+    ) -> Result<()> {
+        let mut pile = Pile::new(share);
         let mut full = |batches| emit(concat(batches)?);
         for run in runs {
             self.read_run(run, partition, &mut |batch| pile.push(batch, &mut full))?;

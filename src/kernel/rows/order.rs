@@ -3,20 +3,19 @@
 //! A key becomes either one unsigned word a row or a string of bytes, so that few loops serve every type.
 
 mod radix;
+mod words;
 
 use std::cmp::Ordering;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type};
+use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, BinaryArray};
-use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer};
-use arrow_schema::DataType;
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 
+use self::words::Words;
 use super::pack::row_format;
 use super::pile::as_bytes;
 use crate::types::{Batch, Result, plain};
-
-const SIGN: u64 = 1 << 63;
 
 /// NaN and then nulls come last in either direction, unless `nulls_first` puts nulls and then NaN first.
 #[derive(Clone, Copy, Debug)]
@@ -41,8 +40,7 @@ struct Key {
 
 #[derive(Clone)]
 enum Values {
-    /// Ascending in the order asked for.
-    Words(ScalarBuffer<u64>),
+    Words(Words),
     Text(Text),
 }
 
@@ -70,8 +68,8 @@ impl Ranking {
     }
 
     /// The rows from first to last. Ties keep their order.
-    pub(crate) fn order(&self) -> Vec<u32> {
-        radix::order(&Vec::from_iter(self.keys.iter().map(Key::ranked)), self.rows)
+    pub(crate) fn order(&self) -> Result<Vec<u32>> {
+        radix::order(&self.keys.iter().map(Key::ranked).collect::<Result<Vec<_>>>()?, self.rows)
     }
 
     /// `other` has the same keys, of the same types.
@@ -87,11 +85,12 @@ impl Ranking {
         if let (Some(key), Some(bound)) = (self.keys.first(), bound.keys.first())
             && let (Values::Words(words), Values::Words(last)) = (&key.values, &bound.values)
             && bound.nulls.is_none()
+            && (key.nulls.is_none() || !key.how.nulls_first)
         {
-            // A null has the word of its end of the order, so this never rejects one wrongly.
-            let last = last[0];
-            let near = rows.zip(words.iter()).filter(|&(_, &word)| word <= last);
-            return near.map(|(row, _)| row).filter(is_before).collect();
+            let last = last.get(0);
+            return rows
+                .filter(|&row| words.get(row as usize) <= last && is_before(&row))
+                .collect();
         }
         rows.filter(is_before).collect()
     }
@@ -107,13 +106,8 @@ impl Key {
             return Ok(Self { how, nulls, values: Values::Text(Text { values, codes }) });
         }
         let column = plain(column)?;
-        let values = match (words(&column, how), as_bytes(&column)) {
-            (Some(mut words), _) => {
-                for row in nulls.iter().flat_map(|it| Vec::from_iter((!it.inner()).set_indices())) {
-                    words[row] = missing_word(how);
-                }
-                Values::Words(words.into())
-            }
+        let values = match (Words::new(&column, how), as_bytes(&column)) {
+            (Some(words), _) => Values::Words(words),
             (_, Some(values)) => Values::Text(Text { values, codes: None }),
             _ => {
                 let rows = row_format(column.data_type())?.convert_columns(&[column])?;
@@ -130,7 +124,9 @@ impl Key {
     fn compare(&self, row: usize, other: &Self, other_row: usize) -> Ordering {
         let reverse_if = |order: Ordering, reverse| if reverse { order.reverse() } else { order };
         match ((self.is_null(row), other.is_null(other_row)), &self.values, &other.values) {
-            ((false, false), Values::Words(a), Values::Words(b)) => a[row].cmp(&b[other_row]),
+            ((false, false), Values::Words(a), Values::Words(b)) => {
+                a.get(row).cmp(&b.get(other_row))
+            }
             ((false, false), Values::Text(a), Values::Text(b)) => {
                 reverse_if(a.get(row).cmp(b.get(other_row)), self.how.descending)
             }
@@ -139,62 +135,22 @@ impl Key {
     }
 
     /// The same order within this batch, by words if its dictionary is smaller than its rows.
-    fn ranked(&self) -> Self {
+    fn ranked(&self) -> Result<Self> {
         let Values::Text(Text { values, codes: Some(codes) }) = &self.values else {
-            return self.clone();
+            return Ok(self.clone());
         };
         if values.len() > codes.len() {
-            return self.clone();
+            return Ok(self.clone());
         }
         let entries = Values::Text(Text { values: values.clone(), codes: None });
-        let order = radix::order(&[Self { nulls: None, values: entries, ..*self }], values.len());
+        let order = radix::order(&[Self { nulls: None, values: entries, ..*self }], values.len())?;
         let mut ranks = vec![0; values.len()];
         let runs = order.chunk_by(|&a, &b| values.value(a as usize) == values.value(b as usize));
         for (rank, equal) in runs.enumerate() {
             equal.iter().for_each(|&entry| ranks[entry as usize] = rank as u64);
         }
         let words = codes.iter().map(|&code| ranks.get(code as usize).copied().unwrap_or(0));
-        Self { how: self.how, nulls: self.nulls.clone(), values: Values::Words(words.collect()) }
+        let values = Values::Words(Words::ascending(words.collect()));
+        Ok(Self { how: self.how, nulls: self.nulls.clone(), values })
     }
-}
-
-/// The word of NaN, and of a null.
-fn missing_word(how: SortKey) -> u64 {
-    if how.nulls_first { 0 } else { u64::MAX }
-}
-
-/// One word a row that ascends in the order asked for, if the type fits in one.
-fn words(column: &ArrayRef, how: SortKey) -> Option<Vec<u64>> {
-    fn widen<T: ArrowNativeType + Into<i128>>(column: &ArrayRef, flip: u64) -> Vec<u64> {
-        let data = column.to_data();
-        data.buffer::<T>(0)[..data.len()].iter().map(|&it| it.into() as u64 ^ flip).collect()
-    }
-    let flip = if how.descending { u64::MAX } else { 0 };
-    let float = |value: f64| {
-        // Adding zero turns -0.0 into 0.0.
-        let bits = (value + 0.0).to_bits();
-        let word = bits ^ ((bits as i64 >> 63) as u64 | SIGN) ^ flip;
-        if value.is_nan() { missing_word(how) } else { word }
-    };
-    use DataType::*;
-    Some(match column.data_type() {
-        Null => vec![0; column.len()],
-        Boolean => column.as_boolean().values().iter().map(|bit| bit as u64 ^ flip).collect(),
-        Float32 => {
-            let values = column.as_primitive::<Float32Type>().values();
-            values.iter().map(|&value| float(value.into())).collect()
-        }
-        Float64 => {
-            column.as_primitive::<Float64Type>().values().iter().map(|&it| float(it)).collect()
-        }
-        UInt8 => widen::<u8>(column, flip),
-        UInt16 => widen::<u16>(column, flip),
-        UInt32 => widen::<u32>(column, flip),
-        UInt64 => widen::<u64>(column, flip),
-        Int8 => widen::<i8>(column, flip ^ SIGN),
-        Int16 => widen::<i16>(column, flip ^ SIGN),
-        Int32 | Date32 | Time32(_) => widen::<i32>(column, flip ^ SIGN),
-        Int64 | Time64(_) | Timestamp(..) | Duration(_) => widen::<i64>(column, flip ^ SIGN),
-        _ => return None,
-    })
 }

@@ -5,22 +5,26 @@
 
 mod dictionary;
 mod view;
+mod write;
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray};
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBuffer;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 pub(crate) use view::{Fetch, View, share};
 
+use self::write::{put, write_bits, write_fixed, write_text};
 use super::pile::{as_bytes, column_bytes, plain_type};
 use crate::memory::{Buffer, Layout};
 use crate::types::{Batch, Error, ErrorKind, Result, plain};
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// Faulting in this much by small pages costs more than clearing a huge one.
+const SMALL_PAGES_BYTES: usize = 512 << 10;
 
 /// Where the parts of a column start in its block, or 0 for those that it lacks.
 #[derive(Clone, Copy, Default)]
@@ -63,12 +67,23 @@ struct Column {
     header: Header,
 }
 
-/// The rows of one or more batches as one.
+/// The rows of one or more batches as one, which may take a huge page more than it needs.
 pub(crate) fn concat(mut batches: Vec<Batch>) -> Result<Batch> {
     if batches.len() == 1 {
         return Ok(batches.remove(0));
     }
-    Block::new(batches, None, 1)?.into_batch()
+    Block::within(batches, None, 1, short_lived)?.into_batch()
+}
+
+/// At least `len` bytes, in whole huge pages where that is faster.
+pub(crate) fn short_lived(len: usize) -> Result<Buffer> {
+    Buffer::new(if len < SMALL_PAGES_BYTES { len } else { len.next_multiple_of(HUGE_PAGE_BYTES) })
+}
+
+/// The same where little is wasted.
+fn long_lived(len: usize) -> Result<Buffer> {
+    let is_tight = len.next_multiple_of(HUGE_PAGE_BYTES) - len <= len / 4;
+    if is_tight { short_lived(len) } else { Buffer::new(len) }
 }
 
 /// The rows of `batch` at `rows`.
@@ -83,9 +98,22 @@ pub(crate) fn row_format(data_type: &DataType) -> Result<RowConverter> {
 }
 
 impl Block {
-    /// `order` is a permutation of all the rows. A dictionary is kept if that saves bytes although each
-    /// of `readers` fetches the whole of it.
-    pub(crate) fn new(batches: Vec<Batch>, order: Option<&[u32]>, readers: usize) -> Result<Self> {
+    /// `places` says where each row goes, and is a permutation. A dictionary is kept if that saves bytes
+    /// although each of `readers` fetches the whole of it.
+    pub(crate) fn new(batches: Vec<Batch>, places: Option<&[u32]>, readers: usize) -> Result<Self> {
+        Self::within(batches, places, readers, long_lived)
+    }
+
+    pub(crate) fn into_batch(self) -> Result<Batch> {
+        View::new(&Arc::new(self.buffer), &self.types)?.rows(0..self.rows, None)
+    }
+
+    fn within(
+        batches: Vec<Batch>,
+        places: Option<&[u32]>,
+        readers: usize,
+        allocate: fn(usize) -> Result<Buffer>,
+    ) -> Result<Self> {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let first = batches.first().map_or(&[][..], |batch| &batch.columns);
         let types = Vec::from_iter(first.iter().map(|column| plain_type(column).clone()));
@@ -98,19 +126,13 @@ impl Block {
         let columns = pieces.into_iter().map(|it| Column::new(it, rows, readers, &mut layout));
         let columns = columns.collect::<Result<Vec<_>>>()?;
 
-        // A little waste costs less than faulting in the tail by small pages.
-        let (len, whole) = (layout.bytes, layout.bytes.next_multiple_of(HUGE_PAGE_BYTES));
-        let mut buffer = Buffer::new(if whole - len <= len / 4 { whole } else { len })?;
+        let (len, mut buffer) = (layout.bytes, allocate(layout.bytes)?);
         let out = buffer.bytes_mut();
         for (at, column) in columns.into_iter().enumerate() {
             put(out, at * Header::BYTES, cast_slice(&column.header.words()));
-            column.write(rows, order, out)?;
+            column.write(rows, places, out);
         }
         Ok(Self { buffer, len, rows, types })
-    }
-
-    pub(crate) fn into_batch(self) -> Result<Batch> {
-        View::new(&Arc::new(self.buffer), &self.types)?.rows(0..self.rows, None)
     }
 }
 
@@ -152,18 +174,14 @@ impl Column {
         Ok(Self { pieces, dictionary, header })
     }
 
-    fn write(self, rows: usize, order: Option<&[u32]>, out: &mut [u8]) -> Result<()> {
-        let Self { mut pieces, dictionary, header } = self;
-        if order.is_some() && pieces.len() > 1 {
-            let all = Vec::from_iter(pieces.iter().map(|piece| piece.as_ref()));
-            pieces = vec![arrow_select::concat::concat(&all)?];
-        }
+    fn write(self, rows: usize, places: Option<&[u32]>, out: &mut [u8]) {
+        let Self { pieces, dictionary, header } = self;
         if header.nulls != 0 {
             let valid = pieces.iter().map(|piece| match piece.nulls() {
                 Some(nulls) => nulls.inner().clone(),
                 None => BooleanBuffer::new_set(piece.len()),
             });
-            write_bits(valid.collect(), order, &mut out[header.nulls..]);
+            write_bits(valid.collect(), places, &mut out[header.nulls..]);
         }
         if let Some(values) = dictionary {
             write_text(&[values], None, header, out);
@@ -172,17 +190,16 @@ impl Column {
             (DataType::Null, _) => {}
             (DataType::Boolean, _) => {
                 let bits = pieces.iter().map(|piece| piece.as_boolean().values().clone());
-                write_bits(bits.collect(), order, &mut out[header.fixed..]);
+                write_bits(bits.collect(), places, &mut out[header.fixed..]);
             }
             (_, Some(width)) => {
-                write_fixed(&pieces, width, order, &mut out[header.fixed..][..rows * width]);
+                write_fixed(&pieces, width, places, &mut out[header.fixed..][..rows * width]);
             }
             (_, None) => {
                 let pieces = Vec::from_iter(pieces.iter().filter_map(|piece| as_bytes(piece)));
-                write_text(&pieces, order, header, out);
+                write_text(&pieces, places, header, out);
             }
         }
-        Ok(())
     }
 }
 
@@ -198,67 +215,4 @@ fn flat(column: ArrayRef) -> Result<ArrayRef> {
 fn is_nested(data_type: &DataType) -> bool {
     use DataType::*;
     !matches!(data_type, Null | Boolean | Utf8 | Binary) && data_type.primitive_width().is_none()
-}
-
-fn put(out: &mut [u8], at: usize, bytes: &[u8]) {
-    out[at..][..bytes.len()].copy_from_slice(bytes);
-}
-
-fn write_bits(pieces: Vec<BooleanBuffer>, order: Option<&[u32]>, out: &mut [u8]) {
-    let mut all = BooleanBufferBuilder::new(pieces.iter().map(BooleanBuffer::len).sum());
-    pieces.iter().for_each(|piece| all.append_buffer(piece));
-    let mut bits = all.finish();
-    if let Some(order) = order {
-        bits = BooleanBuffer::collect_bool(order.len(), |at| bits.value(order[at] as usize));
-    }
-    put(out, 0, &bits.values()[..bits.len().div_ceil(8)]);
-}
-
-/// With an order there is one piece.
-fn write_fixed(pieces: &[ArrayRef], width: usize, order: Option<&[u32]>, out: &mut [u8]) {
-    fn gather<T: Pod>(values: &[u8], order: &[u32], out: &mut [u8]) {
-        let values: &[T] = cast_slice(values);
-        for (out, &row) in cast_slice_mut::<_, T>(out).iter_mut().zip(order) {
-            *out = values[row as usize];
-        }
-    }
-    let mut at = 0;
-    for piece in pieces {
-        let data = piece.to_data();
-        let values = &data.buffers()[0][data.offset() * width..][..data.len() * width];
-        match (order, width) {
-            (None, _) => put(out, at, values),
-            (Some(order), 1) => gather::<u8>(values, order, out),
-            (Some(order), 2) => gather::<[u8; 2]>(values, order, out),
-            (Some(order), 4) => gather::<[u8; 4]>(values, order, out),
-            (Some(order), 8) => gather::<[u8; 8]>(values, order, out),
-            (Some(order), 16) => gather::<[u8; 16]>(values, order, out),
-            (Some(order), _) => gather::<[u8; 32]>(values, order, out),
-        }
-        at += values.len();
-    }
-}
-
-/// With an order there is one piece.
-fn write_text(pieces: &[BinaryArray], order: Option<&[u32]>, header: Header, out: &mut [u8]) {
-    let (offsets, text) = out.split_at_mut(header.text);
-    let offsets: &mut [i32] = cast_slice_mut(&mut offsets[header.offsets..]);
-    let (mut ends, mut len) = (offsets[1..].iter_mut(), 0);
-    for piece in pieces {
-        let Some(order) = order else {
-            let from = piece.value_offsets();
-            let bytes = &piece.values()[from[0] as usize..from[piece.len()] as usize];
-            put(text, len, bytes);
-            let shift = len as i32 - from[0];
-            from[1..].iter().zip(&mut ends).for_each(|(from, end)| *end = from + shift);
-            len += bytes.len();
-            continue;
-        };
-        for (&row, end) in order.iter().zip(&mut ends) {
-            let value = piece.value(row as usize);
-            put(text, len, value);
-            len += value.len();
-            *end = len as i32;
-        }
-    }
 }

@@ -15,6 +15,7 @@ use crate::kernel::rows::order::Ranking;
 pub(crate) use crate::kernel::rows::order::SortKey;
 use crate::kernel::rows::pack::{Block, concat, take};
 use crate::kernel::rows::pile::{Pile, Share, batch_bytes};
+use crate::kernel::rows::scatter::invert;
 use crate::store::Exchange;
 use crate::types::{Batch, Result};
 
@@ -59,7 +60,7 @@ struct Plan {
 
 impl Plan {
     fn order(&self, batch: &Batch) -> Result<Vec<u32>> {
-        Ok(Ranking::new(batch, &self.keys)?.order())
+        Ranking::new(batch, &self.keys)?.order()
     }
 
     /// The most that a part of the result weighs, unless it is one row.
@@ -149,8 +150,8 @@ impl RunWriter<'_> {
             Block::new(vec![self.best(batches)?], None, 1)?
         } else {
             let keys = batches.iter().map(|batch| batch.project(&plan.key_columns));
-            let order = plan.order(&concat(keys.collect())?)?;
-            Block::new(batches, Some(&order), RUN_READERS)?
+            let places = invert(&plan.order(&concat(keys.collect())?)?);
+            Block::new(batches, Some(&places), RUN_READERS)?
         };
         let starts = [0, block.rows];
         runs.put_block(self.task, block, &starts)
@@ -188,12 +189,8 @@ impl Parts for Sorted {
         let Some(Part { runs, partition, rows }) = self.parts.get(task.number) else {
             return Ok(());
         };
-        let mut slices = Vec::new();
-        runs.read_batches(0..runs.runs(), *partition, self.plan.largest_part(), &mut |batch| {
-            slices.push(batch);
-            task.control.check()
-        })?;
-        let all = concat(slices)?;
+        let all = runs
+            .read_whole(*partition, Share { bytes: self.plan.largest_part(), ..self.plan.share })?;
         let order = self.plan.order(&all)?;
         let all = all.project(&self.plan.outputs);
         let batch_rows =

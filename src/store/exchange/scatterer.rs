@@ -4,10 +4,10 @@ use super::Exchange;
 use crate::io::rows::Task;
 use crate::kernel::rows::pack::Block;
 use crate::kernel::rows::pile::{Pile, Share};
-use crate::kernel::rows::scatter::scatter;
+use crate::kernel::rows::scatter::place_rows;
 use crate::types::{Batch, Result};
 
-/// A row's partition and its place in the run.
+/// A row's partition, in a vector that doubles.
 const ROW_BYTES: usize = 2 * size_of::<u32>();
 
 pub(crate) struct Scatterer<'a> {
@@ -46,7 +46,8 @@ fn put(exchange: &Exchange, task: Task, run: Vec<Batch>, partitions: &mut Vec<u3
         partitions.clear();
         return exchange.put_block(task, Block::new(run, None, 1)?, &[0, rows]);
     }
-    let (order, starts) = scatter(&partitions[..rows], count);
+    let starts = place_rows(&mut partitions[..rows], count);
+    let block = Block::new(run, Some(&partitions[..rows]), count)?;
     partitions.drain(..rows);
-    exchange.put_block(task, Block::new(run, Some(&order), count)?, &starts)
+    exchange.put_block(task, block, &starts)
 }

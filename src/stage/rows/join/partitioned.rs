@@ -57,7 +57,7 @@ impl Plan {
 
     /// Rows whose table is sure to fit: half of the room is for their bytes, and half for their number.
     fn block(&self) -> Share {
-        let a_byte = self.table_bytes(Extent { rows: 0, bytes: 1 });
+        let a_byte = self.table_bytes(Extent { rows: 0, bytes: 1 }) + 1;
         let a_row = self.table_bytes(Extent { rows: 1, bytes: 0 });
         Share { bytes: self.largest_table() / 2 / a_byte, row_bytes: a_row.div_ceil(a_byte) }
     }

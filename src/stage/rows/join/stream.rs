@@ -12,7 +12,7 @@ use super::{BUILD, PROBE, Plan};
 use crate::io::lock;
 use crate::io::rows::{Consumer, Task, Turns};
 use crate::kernel::rows::keys::shard_rows;
-use crate::kernel::rows::pack::concat;
+use crate::kernel::rows::pack::Block;
 use crate::stage::rows::partition::for_each;
 use crate::stage::rows::room::Kept;
 use crate::stage::rows::{Gathered, Operator, Rounds};
@@ -48,7 +48,7 @@ fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<
         1 << (index_bytes / (SHARD_PARTS * sizes.part_bytes)).clamp(1, MOST_SHARDS).ilog2();
     let sharded = (shards > 1).then(|| shard(plan, rows, shards, rounds)).transpose()?;
 
-    let built: Arc<Mutex<(Vec<(usize, Index)>, Vec<(usize, ArrayRef)>)>> = Arc::default();
+    let built = Arc::<Mutex<(Numbered<Index>, Numbered<ArrayRef>)>>::default();
     let (tasks, work) = (shards + plan.sides[BUILD].outputs.len(), {
         let (plan, rows, built) = (Arc::clone(plan), Arc::clone(rows), Arc::clone(&built));
         move |task: Task| {
@@ -61,7 +61,10 @@ fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<
                     let position = [plan.sides[BUILD].outputs[output]];
                     let runs =
                         (0..rows.runs()).map(|run| rows.read_columns(run, &position)?.plain());
-                    let column = concat(runs.collect::<Result<_>>()?)?.columns.remove(0);
+                    let column = Block::new(runs.collect::<Result<_>>()?, None, 1)?
+                        .into_batch()?
+                        .columns
+                        .remove(0);
                     lock(&built).1.push((output, column));
                 }
             }
@@ -73,7 +76,9 @@ fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<
     Ok(Table::new(BUILD, Batch::new(in_order(columns), count), in_order(indexes)))
 }
 
-fn in_order<T>(mut numbered: Vec<(usize, T)>) -> Vec<T> {
+type Numbered<T> = Vec<(usize, T)>;
+
+fn in_order<T>(mut numbered: Numbered<T>) -> Vec<T> {
     numbered.sort_by_key(|&(number, _)| number);
     numbered.into_iter().map(|(_, item)| item).collect()
 }

@@ -23,7 +23,7 @@ const TEXT_KEY_BYTES: usize = 160;
 /// A word among the columns of a key, in a vector that doubles.
 const PACKED_WORD_BYTES: usize = 24;
 /// A row's key, its number and its place among the rows of that key, and the key's start and mark.
-const ROW_BYTES: usize = 24;
+const ROW_BYTES: usize = 28;
 
 /// The most that a table of `extent` takes while it is built. `key_bytes` of the extent are keys.
 pub(super) fn peak_bytes(types: &[DataType], extent: Extent, key_bytes: usize) -> usize {
@@ -36,7 +36,8 @@ pub(super) fn peak_bytes(types: &[DataType], extent: Extent, key_bytes: usize) -
         _ => TEXT_KEY_BYTES + types.iter().map(packed).sum::<usize>(),
     };
     let spelt = if types.iter().all(is_word) { 0 } else { 3 * key_bytes };
-    2 * extent.bytes + spelt + extent.rows * (key + ROW_BYTES)
+    // The values are there twice while they are joined, and their block may be a quarter larger.
+    9 * extent.bytes / 4 + spelt + extent.rows * (key + ROW_BYTES)
 }
 
 /// The keys of some rows, as they are added.
