@@ -127,7 +127,7 @@ fn joins_of_any_keys_agree_with_a_map() {
 fn a_table_built_in_shards_finds_every_key() {
     let draw = &mut Draw(3);
     for (how, end) in HOWS.into_iter().flat_map(|how| [(how, 5000), (how, 1 << 40)]) {
-        let right = [numbers(draw, 13_000, end, end == 5000)];
+        let right = [numbers(draw, 11_000, end, end == 5000)];
         let left = [[&right[0][..9000], &numbers(draw, 9000, end, true)].concat()];
         let [a, b] = [("l", &left), ("r", &right)].map(|(name, keys)| {
             frame([("key", integers(keys[0].clone())), (name, integers(0..keys[0].len() as i64))])

@@ -19,8 +19,8 @@ use crate::stage::rows::{Gathered, Operator, Rounds};
 use crate::store::{Exchange, Extent, Scatterer};
 use crate::types::{Batch, Result};
 
-/// Sharding slows every lookup, so a shard's keys take at least this many parts' worth of memory.
-const SHARD_PARTS: usize = 6;
+/// Sharding slows every lookup, so a task indexes this much alone if its share allows: two million integers.
+const SHARD_BYTES: usize = 256 << 20;
 /// With more, a batch has too few rows for each.
 const MOST_SHARDS: usize = 16;
 
@@ -44,8 +44,8 @@ fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<
         return Table::of(plan, BUILD, Vec::new());
     }
     let index_bytes = table::peak_bytes(&plan.types, Extent { rows: count, bytes: 0 }, 0);
-    let shards =
-        1 << (index_bytes / (SHARD_PARTS * sizes.part_bytes)).clamp(1, MOST_SHARDS).ilog2();
+    let shard_bytes = SHARD_BYTES.min(sizes.task_bytes / 2);
+    let shards = 1 << (index_bytes / shard_bytes).clamp(1, MOST_SHARDS).ilog2();
     let sharded = (shards > 1).then(|| shard(plan, rows, shards, rounds)).transpose()?;
 
     let built = Arc::<Mutex<(Numbered<Index>, Numbered<ArrayRef>)>>::default();
