@@ -97,7 +97,7 @@ impl Kind {
 pub(super) fn has_array_signature(file: &InputFile) -> bool {
     let others: [&[u8]; 2] = [npy::MAGIC, b"\x89HDF\r\n\x1a\n"];
     let begins = |magic: &[u8]| file.head().starts_with(magic);
-    others.into_iter().any(begins) || netcdf::MAGICS.into_iter().any(|magic| begins(magic))
+    others.into_iter().any(begins) || netcdf::MAGICS.into_iter().any(begins)
 }
 
 /// The members of a local zip file that are named as text tables.
