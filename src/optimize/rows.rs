@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use crate::graph::rows::{RowOp, RowsRef};
 use crate::io::rows::{Condition, RowSource};
 use crate::kernel::rows::term::{TermOp, TermRef};
-use crate::types::{Origin, Result};
+use crate::types::{Error, Origin, Result};
 
 /// The graph under some roots. Inputs come before the nodes that use them.
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Query {
                 let inputs = Vec::from_iter(node.inputs.iter().map(number_of));
                 let schemas =
                     Vec::from_iter(inputs.iter().map(|&it| self.steps[it].schema.clone()));
-                let blame = |error: crate::Error| error.at(node.origin);
+                let blame = |error: Error| error.at(node.origin);
                 let number = match (&node.op, expanded) {
                     (_, Some(expanded)) => number_of(&expanded),
                     (RowOp::Expand(expand), None) => {
