@@ -27,6 +27,7 @@ mod metadata;
 mod open;
 mod operators;
 mod packing;
+mod pending;
 mod promote;
 mod reader;
 mod reduce;

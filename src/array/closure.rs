@@ -76,7 +76,7 @@ impl<T: Element> LazyArray<T> {
         function: impl Fn(&[usize]) -> T + Send + Sync + 'static,
     ) -> Self {
         let (shape, at) = (dims(shape), Origin::here("from_fn"));
-        let positions = DynArray(generated(Generator::Position, &shape, at));
+        let positions = DynArray::new(generated(Generator::Position, &shape, at));
         apply(&[&positions], at, move |inputs, out| {
             let mut index = Dims::from_elem(0, shape.len());
             let (index, shape, mut current) = (&mut index[..], &shape[..], 0);
@@ -119,5 +119,5 @@ fn apply<U: Element>(
 fn map_closure(closure: Closure, operands: &[&DynArray], at: Origin) -> DynArray {
     let typed = operands.iter().map(|array| Ok((array.built()?, array.dtype()?)));
     let typed: Result<Vec<_>> = typed.collect();
-    DynArray(typed.and_then(|typed| promote::map(MapOp::Closure(closure), &typed, at)))
+    DynArray::new(typed.and_then(|typed| promote::map(MapOp::Closure(closure), &typed, at)))
 }

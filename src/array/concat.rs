@@ -177,20 +177,21 @@ impl Pieces<'_> {
             let texts = texts.into_iter().flatten().flatten().collect();
             return Ok(Coordinate::of_texts(&first.name, axis, texts));
         }
-        if let Some((_, unreadable)) = parts.iter().find(|(_, part)| part.stored.0.is_err()) {
+        if let Some((_, unreadable)) = parts.iter().find(|(_, part)| part.stored.built().is_err()) {
             return Ok(unreadable.clone());
         }
         let blame = |part: usize, error: Error| {
             let cause = format_args!("the coordinate {:?}: {}", first.name, error.cause());
             self.blame(parts[part].0, Error::new(error.kind(), cause))
         };
-        let unpacked = |part: usize| parts[part].1.unpacked(at).0.map_err(|it| blame(part, it));
+        let unpacked =
+            |part: usize| parts[part].1.unpacked(at).into_built().map_err(|it| blame(part, it));
         let values = (0..parts.len()).map(unpacked).collect::<Result<Vec<_>>>()?;
         let values = in_common_units(&values, blame, at)?;
         let own_axis = first.axes.partition_point(|&other| other < axis);
         Ok(Coordinate {
             bounds: join_bounds(parts, own_axis, at),
-            stored: DynArray(join_values(&values, own_axis, at))
+            stored: DynArray::new(join_values(&values, own_axis, at))
                 .then(|it| Ok(Built::unchunked(it.node.clone()))),
             attributes: values[0].attributes().clone().into(),
             ..first.clone()
@@ -201,12 +202,12 @@ impl Pieces<'_> {
 /// The bounds of a joined coordinate, if every part has some. Any failure waits for a save.
 fn join_bounds(parts: &[(usize, Coordinate)], axis: usize, at: Origin) -> Option<Bounds> {
     let unpacked = |(_, part): &(usize, Coordinate)| {
-        Some(unpack(&part.bounds.as_ref()?.in_units_of(part), at).0)
+        Some(unpack(&part.bounds.as_ref()?.in_units_of(part), at).into_built())
     };
     let values: Result<Vec<_>> = parts.iter().map(unpacked).collect::<Option<_>>()?;
     let values = values.and_then(|values| in_common_units(&values, |_, error| error, at));
     let attributes = values.as_ref().map(|it| it[0].attributes().clone()).unwrap_or_default();
-    let stored = DynArray(values.and_then(|values| join_values(&values, axis, at)));
+    let stored = DynArray::new(values.and_then(|values| join_values(&values, axis, at)));
     Some(Bounds { stored, attributes: attributes.into(), ..parts[0].1.bounds.clone()? })
 }
 
@@ -224,8 +225,9 @@ fn in_common_units(
     let are_times = TimeUnits::of(wanted).is_some();
     let recounts = arrays.iter().any(|it| count_differently(it.attributes(), wanted));
     let converted = |array: &Built| {
-        let own = DynArray(Ok(array.clone()));
-        let array = convert_times(&if recounts { unpack(&own, at) } else { own }, wanted, at).0?;
+        let own = DynArray::new(Ok(array.clone()));
+        let array = convert_times(&if recounts { unpack(&own, at) } else { own }, wanted, at)
+            .into_built()?;
         let cause = match array.attributes().text("units") {
             Some(own) if own != units => format!("units {own:?} differ from {units:?}"),
             None if are_times && array.labels.is_some() => {
@@ -239,7 +241,9 @@ fn in_common_units(
         (0..arrays.len()).map(|it| converted(&arrays[it]).map_err(|error| blame(it, error)));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     match are_times && common_dtype(&arrays).is_float() {
-        true => arrays.iter().map(|array| array.with_nan_for_missing_times().0).collect(),
+        true => {
+            arrays.iter().map(|array| array.with_nan_for_missing_times().into_built()).collect()
+        }
         false => Ok(arrays),
     }
 }
@@ -290,8 +294,9 @@ fn join(
     join: impl FnOnce(Pieces) -> Result<Built>,
     at: Origin,
 ) -> DynArray {
-    let arrays = arrays.into_iter().map(|array| array.into().0).collect::<Result<Vec<_>>>();
-    DynArray(arrays.and_then(|arrays| match arrays.is_empty() {
+    let arrays =
+        arrays.into_iter().map(|array| array.into().into_built()).collect::<Result<Vec<_>>>();
+    DynArray::new(arrays.and_then(|arrays| match arrays.is_empty() {
         true => Err(at.error(ErrorKind::Shape, "there are no arrays to join")),
         false => join(Pieces { arrays, name: &|piece| format!("array {piece}"), at }),
     }))

@@ -88,7 +88,7 @@ impl Coordinate {
 
     /// An array as a coordinate of its own axes, in order to compare it.
     pub(super) fn whole(name: &str, array: &Built) -> Self {
-        Self::of_numbers(name, (0..array.rank()).collect(), &DynArray(Ok(array.clone())))
+        Self::of_numbers(name, (0..array.rank()).collect(), &DynArray::new(Ok(array.clone())))
     }
 
     pub(super) fn of_texts(name: &str, axis: usize, texts: Arc<[String]>) -> Self {
@@ -140,7 +140,7 @@ impl Coordinate {
         if units_clash(&self.attributes, &other.attributes) {
             return Ok(false);
         }
-        match (&self.stored.0, &other.stored.0) {
+        match (self.stored.built(), other.stored.built()) {
             (Err(a), Err(b)) if a.cause() == b.cause() => return Ok(true),
             (Ok(a), Ok(b))
                 if self.attributes == other.attributes

@@ -24,7 +24,7 @@ macro_rules! constructors {
             pub fn $name($($arg: $type,)* $($($number: impl Into<Number>,)+)? $dtype: DType) -> Self {
                 $($(let $number: Number = $number.into();)+)?
                 let $at = Origin::here(stringify!($name));
-                Self($logic)
+                Self::new($logic)
             }
         )*}
 
@@ -51,8 +51,8 @@ constructors! { |dtype, at|
     fn full<Element>(shape: impl IntoDimension)[value] { filled(&dims(shape), value, dtype, at) }
     /// The identity matrix of `n` rows.
     fn eye<Element>(n: usize) {
-        let position = DynArray(generated(Generator::Position, &[n], at));
-        position.insert_axis(1).equal(&position).converted(dtype, at).0
+        let position = DynArray::new(generated(Generator::Position, &[n], at));
+        position.insert_axis(1).equal(&position).converted(dtype, at).into_built()
     }
     /// `start`, `start + step` and so on, up to but not including `stop`.
     #[doc(alias = "range")]
@@ -60,7 +60,7 @@ constructors! { |dtype, at|
     /// `n` evenly spaced values from `start` to `stop`, both included. Integers are rounded down.
     fn linspace<NumericElement>(start: f64, stop: f64, n: usize) {
         let values = linspace(start, stop, n, at);
-        if dtype.is_integer() { values.floor() } else { values }.converted(dtype, at).0
+        if dtype.is_integer() { values.floor() } else { values }.converted(dtype, at).into_built()
     }
     /// Random floats, uniform in `[0, 1)`. Each depends only on `seed` and its row-major position.
     fn random<FloatElement>(shape: impl IntoDimension, seed: u64) {
@@ -145,7 +145,7 @@ fn arange(start: Number, stop: Number, step: Number, dtype: DType, at: Origin) -
         true => (second.to_f64() - first.to_f64()).into(),
         false => (second.to_i128() - first.to_i128()).into(),
     });
-    let position = DynArray(generated(Generator::Position, &[len], at));
+    let position = DynArray::new(generated(Generator::Position, &[len], at));
     let mut values = position.converted(dtype, at) * delta.number() + first;
     for (index, exact) in leading.into_iter().enumerate() {
         let by_rule = index as f64 * delta.number().to_f64() + first.to_f64();
@@ -153,12 +153,12 @@ fn arange(start: Number, stop: Number, step: Number, dtype: DType, at: Origin) -
             values = position.equal(index).if_else(exact.number(), values);
         }
     }
-    values.0
+    values.into_built()
 }
 
 #[track_caller]
 fn linspace(start: f64, stop: f64, n: usize, at: Origin) -> DynArray {
-    let position = DynArray(generated(Generator::Position, &[n], at));
+    let position = DynArray::new(generated(Generator::Position, &[n], at));
     let span = stop - start;
     if n <= 1 {
         return position * span + start;

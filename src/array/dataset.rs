@@ -60,7 +60,7 @@ impl Dataset {
         array.or_else(coordinate).unwrap_or_else(|| {
             let names = Vec::from_iter(self.names()).join(", ");
             let cause = format!("no array is named {name:?}; the dataset holds {names}");
-            DynArray(Err(at.error(ErrorKind::Value, cause)))
+            DynArray::new(Err(at.error(ErrorKind::Value, cause)))
         })
     }
 
@@ -134,7 +134,7 @@ impl Dataset {
                 Some(Entry::Unreadable(error)) => Err(error),
                 None => reader.array(path),
             };
-            dataset.arrays.insert(name.into(), DynArray(array));
+            dataset.arrays.insert(name.into(), DynArray::new(array));
         }
         let is_parent = || {
             entries.iter().any(|it| {

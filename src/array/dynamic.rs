@@ -7,6 +7,7 @@ use ndarray::{ArrayRef, Dimension};
 
 use super::DynData;
 use super::labels::Labels;
+use super::pending::Recipe;
 use crate::compute::{self, Compute, Requests, Results, Runtime};
 use crate::graph::{Node, NodeRef};
 use crate::types::{
@@ -31,7 +32,15 @@ use crate::types::{
 /// ```
 #[derive(Clone)]
 #[must_use = "arrays are lazy and do nothing until computed"]
-pub struct DynArray(pub(super) Result<Built>);
+pub struct DynArray {
+    pub(super) state: State,
+}
+
+#[derive(Clone)]
+pub(super) enum State {
+    Known(Result<Built>),
+    Pending(Arc<Recipe>),
+}
 
 /// An array whose building met no error.
 #[derive(Clone)]
@@ -60,31 +69,56 @@ impl Built {
 }
 
 impl DynArray {
+    pub(super) fn new(built: Result<Built>) -> Self {
+        Self { state: State::Known(built) }
+    }
+
+    /// An array that declares no chunks.
+    #[cfg(feature = "tables")]
+    pub(crate) fn of_node(node: Result<NodeRef>) -> Self {
+        Self::new(node.map(Built::unchunked))
+    }
+
     pub(super) fn built(&self) -> Result<&Built> {
-        self.0.as_ref().map_err(Error::clone)
+        let outcome = match &self.state {
+            State::Known(built) => built,
+            State::Pending(recipe) => recipe.outcome(),
+        };
+        outcome.as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn into_built(self) -> Result<Built> {
+        match self.state {
+            State::Known(built) => built,
+            State::Pending(recipe) => recipe.outcome().clone(),
+        }
     }
 
     pub(crate) fn node(&self) -> Result<NodeRef> {
-        Ok(self.built()?.node.clone())
+        let built = match &self.state {
+            State::Known(_) => self.built(),
+            State::Pending(recipe) => recipe.follow(),
+        };
+        Ok(built?.node.clone())
     }
 
     /// Builds on this array, or passes its error on.
     pub(super) fn then(&self, build: impl FnOnce(&Built) -> Result<Built>) -> Self {
-        Self(self.built().and_then(build))
+        Self::new(self.built().and_then(build))
     }
 
     /// Whether the dtype passes `test`. An error passes none, and survives either branch.
     pub(super) fn is(&self, test: impl FnOnce(DType) -> bool) -> bool {
-        self.0.as_ref().is_ok_and(|array| test(array.node.dtype))
+        self.built().is_ok_and(|array| test(array.node.dtype))
     }
 
     pub(super) fn weak(&self) -> Option<Number> {
-        self.0.as_ref().ok()?.weak
+        if self.is_pending() { None } else { self.built().ok()?.weak }
     }
 
     /// One element that, unlike a plain number, keeps its dtype.
     pub(super) fn constant(value: Value, at: Origin) -> Self {
-        Self(Node::fill(value, &[], at).map(Built::unchunked))
+        Self::new(Node::fill(value, &[], at).map(Built::unchunked))
     }
 
     /// The length of each axis, or the error that building met.
@@ -116,9 +150,9 @@ impl DynArray {
 
     /// [`persist`](Self::persist) on `runtime`.
     pub fn persist_on(&self, runtime: &Runtime) -> Result<Self> {
+        let node = compute::persist(&runtime.as_current(|| self.node())?, runtime)?;
         let array = self.built()?;
-        let node = compute::persist(&array.node, runtime)?;
-        Ok(Self(Ok(Built { node, weak: None, ..array.clone() })))
+        Ok(Self::new(Ok(Built { node, weak: None, ..array.clone() })))
     }
 
     /// Evaluates into `out`, which must have this shape and dtype and may have any strides. After
@@ -135,7 +169,7 @@ impl DynArray {
         out: &mut ArrayRef<T, D>,
         runtime: &Runtime,
     ) -> Result<()> {
-        let (node, at) = (&self.built()?.node, Origin::here("compute_into"));
+        let (node, at) = (&runtime.as_current(|| self.node())?, Origin::here("compute_into"));
         if node.dtype != T::DTYPE {
             let cause = format!("the result is {} but the output is {}", node.dtype, T::DTYPE);
             return Err(at.error(ErrorKind::DType, cause));
@@ -151,6 +185,9 @@ impl DynArray {
     }
 
     pub(super) fn describe(&self, face: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_pending() {
+            return write!(f, "{face}(shape unknown until read)");
+        }
         match self.built().and_then(|array| Ok((&array.node, self.chunks()?))) {
             Ok((node, chunks)) => write!(
                 f,
@@ -198,7 +235,7 @@ impl From<Number> for DynArray {
             Number::Int(_) | Number::Float(_) => DType::F64,
         };
         let strong = Self::constant(Value::new(number, dtype), Origin::here("number"));
-        Self(strong.0.map(|array| Built { weak: Some(number), ..array }))
+        Self::new(strong.into_built().map(|array| Built { weak: Some(number), ..array }))
     }
 }
 

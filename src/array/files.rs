@@ -115,7 +115,7 @@ impl Joining {
         // A coordinate that cannot be compared is for the join to report.
         let is_in = |ours: &Coordinate, piece: &Built| {
             let agrees = piece.coordinate(&ours.name, at).and_then(|it| ours.agrees_with(it, at));
-            ours.stored.0.is_ok() && agrees.unwrap_or(false)
+            ours.stored.built().is_ok() && agrees.unwrap_or(false)
         };
         let repeats = |piece: &Built| along.iter().all(|ours| is_in(ours, piece));
         if along.is_empty() || first.node.shape[0] == 0 || !others.iter().all(repeats) {
@@ -159,7 +159,7 @@ impl Joining {
             return Err(mismatch(&places[piece], cause, at));
         }
         let prepared = |piece: &Built| {
-            let mut array = DynArray(self.extended(piece, at));
+            let mut array = DynArray::new(self.extended(piece, at));
             if packed_otherwise.is_some() {
                 array = unpack(&array, at);
             }
@@ -173,7 +173,7 @@ impl Joining {
                     return Err(Error::new(ErrorKind::Value, cause));
                 }
             }
-            array.0
+            array.into_built()
         };
         let arrays = order.iter().map(|&piece| {
             prepared(&pieces[piece]).map_err(|error| blame(&places[piece], error, at))
@@ -202,7 +202,7 @@ impl Joining {
             }
         }
         let pieces = |name: &str| -> Result<Vec<Built>> {
-            groups.iter().map(|group| group.get(name).0).collect()
+            groups.iter().map(|group| group.get(name).into_built()).collect()
         };
         let rank = |name: &&str| first.get(name).ndim().unwrap_or(0);
         let Some(widest) = first.names().max_by_key(rank) else {
@@ -222,7 +222,7 @@ impl Joining {
             let pieces = pieces(name)?;
             if joining.stacks || pieces[0].axis(&joining.axis(), at).is_ok() {
                 let joined = joining.join(&pieces, places, &order, form, at)?;
-                arrays.insert(name.to_owned(), DynArray(Ok(joined)));
+                arrays.insert(name.to_owned(), DynArray::new(Ok(joined)));
                 continue;
             }
             let whole = |piece| Coordinate::whole(name, piece);

@@ -121,6 +121,6 @@ impl Built {
 
     /// The values alone.
     pub(super) fn bare(&self) -> DynArray {
-        DynArray(Ok(Self { labels: None, ..self.clone() }))
+        DynArray::new(Ok(Self { labels: None, ..self.clone() }))
     }
 }

@@ -49,7 +49,7 @@ impl DynArray {
         let at = Origin::here("from_hdf5");
         let source = HeldDataset::new(dataset).map_err(|error| error.at(at))?;
         let grid = Grid::regular(&source.info().shape, &source.info().chunk);
-        Ok(Self(Ok(Built::new(Node::source(Arc::new(source), at)?, grid))))
+        Ok(Self::new(Ok(Built::new(Node::source(Arc::new(source), at)?, grid))))
     }
 
     /// A pending write into a dataset of the same shape and dtype.

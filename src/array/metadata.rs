@@ -74,7 +74,7 @@ attributes! {
 
 methods! { |x, at| for LazyArray -> LazyArray: {
     /// The values alone, so that they combine with others by position.
-    fn drop_labels<Element>() -> T { x.then(|x| x.bare().0) }
+    fn drop_labels<Element>() -> T { x.then(|x| x.bare().into_built()) }
     /// Sets the name under which the array is saved in a group.
     fn with_name<Element>(name: &str) -> T {
         x.relabelled(|_, labels| {
@@ -154,12 +154,12 @@ macro_rules! getters {
 
 getters! { |x|
     /// The name that the array has in its file, or was given.
-    fn name() -> Option<&str> { x.0.as_ref().ok()?.labels.as_ref()?.name.as_deref() }
+    fn name() -> Option<&str> { x.built().ok()?.labels.as_ref()?.name.as_deref() }
     /// One name an axis, itself empty for an axis that has none. The list is empty if none has.
-    fn dimensions() -> &[String] { x.0.as_ref().map_or(&[], Built::dimensions) }
+    fn dimensions() -> &[String] { x.built().map_or(&[], Built::dimensions) }
     /// The names of the coordinates.
     fn coordinate_names() -> Vec<&str> {
-        x.0.iter().flat_map(Built::coordinates).map(|it| it.name.as_str()).collect()
+        x.built().into_iter().flat_map(Built::coordinates).map(|it| it.name.as_str()).collect()
     }
     /// A coordinate of numbers, with its dimensions and attributes. Times are counts of its `units`.
     fn coordinate(name) -> DynArray {
@@ -175,7 +175,7 @@ getters! { |x|
             values.relabelled(|own, labels| {
                 labels.set(Coordinate { axes: (0..own.rank()).collect(), ..coordinate.clone() });
                 Ok(())
-            }).0
+            }).into_built()
         })
     }
     /// The values of a coordinate of text.
@@ -186,7 +186,7 @@ getters! { |x|
     }
     /// The attributes by name.
     fn attributes() -> BTreeMap<String, Attribute> {
-        x.0.as_ref().map(|x| Attribute::all(x.attributes())).unwrap_or_default()
+        x.built().map(|x| Attribute::all(x.attributes())).unwrap_or_default()
     }
 }
 

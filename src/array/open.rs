@@ -110,10 +110,10 @@ impl OpenOptions {
             let name = name.clone().map_or_else(|| reader.catalog.only_array(), Ok);
             let name = name.map_err(|error| error.at(at))?;
             let array = reader.array(&name)?.with_inherited_units(io::split_group(&name).1);
-            self.formed(DynArray(Ok(array)), at).0
+            self.formed(DynArray::new(Ok(array)), at).into_built()
         })?;
         let order = self.joining.order(&pieces, &places, at)?;
-        self.joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray(Ok(it)))
+        self.joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray::new(Ok(it)))
     }
 
     /// Opens the arrays of one group: the root, unless `PATH::GROUP` or

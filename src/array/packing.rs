@@ -51,7 +51,7 @@ pub(super) fn unpack(array: &DynArray, at: Origin) -> DynArray {
                     || packing.dtype == DType::Bool && name == "dtype"
             })
         });
-        Ok(values.0?.labelled(labels))
+        Ok(values.into_built()?.labelled(labels))
     })
 }
 

@@ -65,6 +65,20 @@ impl Built {
         Typed { dtype: self.node.dtype, weak: self.weak }
     }
 
+    fn converted(&self, dtype: DType, at: Origin) -> Result<Self> {
+        let labels = self.own_labels();
+        let labels =
+            if dtype == self.node.dtype { labels } else { labels.map(Labels::without_packing) };
+        Ok(Self::new(self.node_as(dtype, at)?, self.grid.clone()).labelled(labels))
+    }
+
+    /// One truth value, in the shape and chunks of this array.
+    fn always(&self, answer: bool, at: Origin) -> Result<Self> {
+        let node = Node::fill(Value::of(answer), &self.node.shape, at)?;
+        Ok(Self::new(node, self.grid.clone())
+            .labelled(self.own_labels().map(Labels::after_arithmetic)))
+    }
+
     fn node_as(&self, dtype: DType, at: Origin) -> Result<NodeRef> {
         match self.weak {
             Some(number) if dtype != self.node.dtype => {
@@ -76,54 +90,46 @@ impl Built {
 }
 
 impl DynArray {
-    fn with(&self, other: &Self, build: impl FnOnce(&Built, &Built) -> Result<Built>) -> Self {
-        self.then(|a| build(a, other.built()?))
+    fn with(
+        &self,
+        other: &Self,
+        build: impl Fn(&Built, &Built) -> Result<Built> + Send + Sync + 'static,
+    ) -> Self {
+        Self::lazily([self, other], move |[a, b]| a.then(|a| build(a, b.built()?)))
     }
 
     pub(super) fn converted(&self, dtype: DType, at: Origin) -> Self {
-        self.then(|x| {
-            let labels = x.own_labels();
-            let labels =
-                if dtype == x.node.dtype { labels } else { labels.map(Labels::without_packing) };
-            Ok(Built::new(x.node_as(dtype, at)?, x.grid.clone()).labelled(labels))
-        })
+        self.later(move |x| x.converted(dtype, at))
     }
 
     /// This array in the dtype of a float function's result.
     pub(super) fn floating(&self, at: Origin) -> Self {
-        self.then(|x| self.converted(float_for(x.node.dtype), at).0)
+        self.later(move |x| x.converted(float_for(x.node.dtype), at))
     }
 
     /// Both arrays in the dtype of a float function of the two.
     pub(super) fn floating_with(&self, other: &Self, at: Origin) -> (Self, Self) {
-        let convert = |x: &Self| {
-            self.with(other, |a, b| {
-                x.converted(promotion::common_float(a.typed(), b.typed()), at).0
+        let convert = |side: usize| {
+            self.with(other, move |a, b| {
+                [a, b][side].converted(promotion::common_float(a.typed(), b.typed()), at)
             })
         };
-        (convert(self), convert(other))
-    }
-
-    /// One truth value, in the shape and chunks of this array.
-    fn always(&self, answer: bool, at: Origin) -> Self {
-        self.then(|x| {
-            let node = Node::fill(Value::of(answer), &x.node.shape, at)?;
-            Ok(Built::new(node, x.grid.clone())
-                .labelled(x.own_labels().map(Labels::after_arithmetic)))
-        })
+        (convert(0), convert(1))
     }
 
     pub(super) fn unary(&self, op: Unary, at: Origin) -> Self {
-        self.then(|x| match promotion::unary(op, x.node.dtype) {
+        self.later(move |x| match promotion::unary(op, x.node.dtype) {
             UnaryForm::In(dtype) => map(MapOp::Unary(op), &[(x, dtype)], at),
-            UnaryForm::Unchanged => self.converted(x.node.dtype, at).0,
-            UnaryForm::Always(answer) => self.always(answer, at).0,
-            UnaryForm::LessThanZero => self.compare(Compare::Lt, &0.into(), at).0,
+            UnaryForm::Unchanged => x.converted(x.node.dtype, at),
+            UnaryForm::Always(answer) => x.always(answer, at),
+            UnaryForm::LessThanZero => {
+                Self::new(Ok(x.clone())).compare(Compare::Lt, &0.into(), at).into_built()
+            }
         })
     }
 
     pub(super) fn binary(&self, op: Binary, other: &Self, at: Origin) -> Self {
-        self.with(other, |a, b| {
+        self.with(other, move |a, b| {
             let (op, dtype) = promotion::binary(op, a.typed(), b.typed(), at)?;
             map(MapOp::Binary(op), &[(a, dtype), (b, dtype)], at)
         })
@@ -131,7 +137,7 @@ impl DynArray {
 
     /// NumPy's `/`, whose result is always a float.
     pub(super) fn true_divide(&self, other: &Self, at: Origin) -> Self {
-        self.with(other, |a, b| {
+        self.with(other, move |a, b| {
             let dtype = promotion::quotient(a.typed(), b.typed());
             map(MapOp::Binary(Binary::Div), &[(a, dtype), (b, dtype)], at)
         })
@@ -139,32 +145,38 @@ impl DynArray {
 
     /// Combines the truth of two operands.
     pub(super) fn logical(&self, op: Binary, other: &Self, at: Origin) -> Self {
-        self.with(other, |a, b| map(MapOp::Binary(op), &[(a, DType::Bool), (b, DType::Bool)], at))
+        self.with(other, move |a, b| {
+            map(MapOp::Binary(op), &[(a, DType::Bool), (b, DType::Bool)], at)
+        })
     }
 
     pub(super) fn compare(&self, op: Compare, other: &Self, at: Origin) -> Self {
-        self.with(other, |a, b| {
+        self.with(other, move |a, b| {
             let in_dtype = |dtype| map(MapOp::Compare(op), &[(a, dtype), (b, dtype)], at);
             match promotion::compare(op, a.typed(), b.typed()) {
                 CompareForm::In(dtype) => in_dtype(dtype),
                 CompareForm::Always(answer) => {
-                    let array = if a.weak.is_some() { other } else { self };
-                    array.always(answer, at).0
+                    if a.weak.is_some() { b } else { a }.always(answer, at)
                 }
                 CompareForm::BySign { is_left_signed, if_negative } => {
-                    let signed = if is_left_signed { self } else { other };
-                    let unsigned = Self(Ok(in_dtype(DType::U64)?));
-                    signed.unary(Unary::SignBit, at).choose(&if_negative.into(), &unsigned, at).0
+                    let signed = Self::new(Ok(if is_left_signed { a } else { b }.clone()));
+                    let unsigned = Self::new(in_dtype(DType::U64));
+                    signed
+                        .unary(Unary::SignBit, at)
+                        .choose(&if_negative.into(), &unsigned, at)
+                        .into_built()
                 }
             }
         })
     }
 
     pub(super) fn choose(&self, yes: &Self, no: &Self, at: Origin) -> Self {
-        self.with(yes, |condition, yes| {
-            let no = no.built()?;
-            let dtype = promotion::common(yes.typed(), no.typed());
-            map(MapOp::Select, &[(condition, DType::Bool), (yes, dtype), (no, dtype)], at)
+        Self::lazily([self, yes, no], move |[condition, yes, no]| {
+            condition.then(|condition| {
+                let (yes, no) = (yes.built()?, no.built()?);
+                let dtype = promotion::common(yes.typed(), no.typed());
+                map(MapOp::Select, &[(condition, DType::Bool), (yes, dtype), (no, dtype)], at)
+            })
         })
     }
 }

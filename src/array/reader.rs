@@ -79,7 +79,7 @@ impl Reader {
         attributes.text("grid_mapping_name")?;
         let name = Some(split_group(path).1.into());
         let labels = Labels { name, attributes: attributes.into(), ..Labels::blank(0) };
-        Some(DynArray::zeros((), DType::I32).0.ok()?.labelled(labels.without_packing()))
+        Some(DynArray::zeros((), DType::I32).into_built().ok()?.labelled(labels.without_packing()))
     }
 
     fn handle(&self, path: &str, variable: Variable) -> Result<Built> {
@@ -192,7 +192,7 @@ impl Entry {
             Self::Numbers(array) => Coordinate::whole(name, &array),
             Self::Texts { values, .. } => Coordinate::of_texts(name, 0, values),
             Self::Unreadable(error) => {
-                Coordinate::of_numbers(name, Dims::new(), &DynArray(Err(error)))
+                Coordinate::of_numbers(name, Dims::new(), &DynArray::new(Err(error)))
             }
         }
     }
@@ -212,14 +212,14 @@ impl Entry {
                     names.iter().zip(&array.node.shape).map(|(it, &len)| axis(it, Some(len)));
                 let axes: Dims = axes.collect::<Option<_>>()?;
                 (1..axes.len()).all(|own| !axes[..own].contains(&axes[own])).then_some(())?;
-                Coordinate::of_numbers(name, axes, &DynArray(Ok(array)))
+                Coordinate::of_numbers(name, axes, &DynArray::new(Ok(array)))
             }
             Self::Texts { dimension, values } => {
                 Coordinate::of_texts(name, axis(&dimension, Some(values.len()))?, values)
             }
             Self::Unreadable(error) => {
                 let axes = Dims::from_elem(axis(name, None)?, 1);
-                Coordinate::of_numbers(name, axes, &DynArray(Err(error)))
+                Coordinate::of_numbers(name, axes, &DynArray::new(Err(error)))
             }
         })
     }

@@ -94,7 +94,7 @@ fn skip_nan(kind: ReduceKind) -> Reduction {
 
 impl DynArray {
     fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
-        self.then(|x| {
+        self.later(move |x| {
             let axes = x.axes(&over.axes, at)?;
             let (map, shape) = x.dropping(axes);
             let node = Node::reduce(&x.node, reduction, axes, at)?;
@@ -118,11 +118,13 @@ impl DynArray {
         over: ReduceAxes,
         at: Origin,
     ) -> Self {
-        let empty = self.shape().is_ok_and(|shape| shape.contains(&0));
-        let reduction = with_nan(if empty { if_empty } else { extreme });
-        let truth = self.converted(DType::Bool, at).reduce(reduction, over, at);
-        truth
-            .converted(DType::Bool, at)
-            .then(|x| Ok(x.clone().labelled(x.own_labels().map(Labels::after_arithmetic))))
+        Self::lazily([self], move |[x]| {
+            let empty = x.shape().is_ok_and(|shape| shape.contains(&0));
+            let reduction = with_nan(if empty { if_empty } else { extreme });
+            let truth = x.converted(DType::Bool, at).reduce(reduction, over.clone(), at);
+            truth
+                .converted(DType::Bool, at)
+                .then(|x| Ok(x.clone().labelled(x.own_labels().map(Labels::after_arithmetic))))
+        })
     }
 }

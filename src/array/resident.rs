@@ -41,7 +41,7 @@ unsafe fn resident<T: Element, D: Dimension>(
     let first = array.as_ptr().cast();
     // SAFETY: the caller's promise.
     let array = unsafe { Resident::new(first, T::DTYPE, array.shape(), array.strides(), keeper) };
-    LazyArray::wrap(DynArray(Node::resident(array, at).map(Built::unchunked)))
+    LazyArray::wrap(DynArray::new(Node::resident(array, at).map(Built::unchunked)))
 }
 
 /// Lends borrowed arrays to lazy ones. See [`scope`].

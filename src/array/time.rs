@@ -89,7 +89,7 @@ impl Built {
     /// Times of `int64` as floats, in which a missing one is NaN. Other dtypes stay.
     pub(super) fn with_nan_for_missing_times(&self) -> DynArray {
         if self.node.dtype != DType::I64 {
-            return DynArray(Ok(self.clone()));
+            return DynArray::new(Ok(self.clone()));
         }
         let floats =
             self.bare().equal(NOT_A_TIME).if_else(f64::NAN, self.bare().astype(DType::F64));
@@ -130,7 +130,7 @@ pub(super) fn convert_times(times: &DynArray, wanted: &Attributes, at: Origin) -
             .without_attributes(|name| states_range(name) || TIME_ATTRIBUTES.contains(&name));
         let stated = wanted.0.iter().filter(|(name, _)| TIME_ATTRIBUTES.contains(&name.as_str()));
         Arc::make_mut(&mut labels.attributes).0.extend(stated.map(|(k, v)| (k.clone(), v.clone())));
-        Ok(recounted(array.bare(), from, to, at).0?.labelled(labels))
+        Ok(recounted(array.bare(), from, to, at).into_built()?.labelled(labels))
     })
 }
 
@@ -142,7 +142,7 @@ fn recounted(counts: DynArray, from: TimeUnits, to: TimeUnits, at: Origin) -> Dy
     if (factor, shift, divisor) == (1, 0, 1) {
         return counts;
     }
-    let numbers = counts.then(|counts| counts.with_nan_for_missing_times().0);
+    let numbers = counts.then(|counts| counts.with_nan_for_missing_times().into_built());
     let floats =
         (numbers.converted(DType::F64, at) * factor as f64 + shift as f64) / divisor as f64;
     if divisor != 1 || counts.is(DType::is_float) || i64::try_from(shift).is_err() {

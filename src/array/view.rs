@@ -1,6 +1,7 @@
 //! Views, which copy nothing, and `rechunk`. A view carries the declared grid and the labels along with its node.
 
 use ndarray::{Dimension, IntoDimension, SliceInfoElem};
+use smallvec::SmallVec;
 
 use super::dynamic::Built;
 use super::table::methods;
@@ -13,52 +14,61 @@ use crate::types::{
 methods! { |x, at| for LazyArray -> LazyArray: {
     /// Reverses the order of the axes.
     #[doc(alias = "transpose")]
-    fn t<Element>() -> T { x.then(|x| x.permuted(&(0..x.rank()).rev().collect::<Dims>(), at)) }
+    fn t<Element>() -> T { x.later(move |x| x.permuted(&(0..x.rank()).rev().collect::<Dims>(), at)) }
     /// Reorders the axes: axis `i` of the result is axis `order[i]` of this array.
     fn permuted_axes<Element>(order: impl Into<Axes>) -> T {
-        x.then(|x| x.permuted(&order.into().list(x.rank(), x.dimensions(), at)?, at))
+        let order = order.into();
+        x.later(move |x| x.permuted(&order.list(x.rank(), x.dimensions(), at)?, at))
     }
     /// Exchanges two axes.
     fn swap_axes<Element>(a: impl Into<AxisId>, b: impl Into<AxisId>) -> T {
-        x.then(|x| {
+        let (a, b) = (a.into(), b.into());
+        x.later(move |x| {
             let mut order: Dims = (0..x.rank()).collect();
-            order.swap(x.axis(&a.into(), at)?, x.axis(&b.into(), at)?);
+            order.swap(x.axis(&a, at)?, x.axis(&b, at)?);
             x.permuted(&order, at)
         })
     }
     /// Slices with ndarray's [`s!`](ndarray::s), and its meaning: one item an axis, a bound out of
     /// range is an error, and a negative step reverses the range after it is taken.
     fn slice<Element>(items: impl AsRef<[SliceInfoElem]>) -> T {
-        x.then(|x| index::as_ndarray(x, items.as_ref(), at))
+        let items = SmallVec::<[_; 4]>::from_slice(items.as_ref());
+        x.later(move |x| index::as_ndarray(x, &items, at))
     }
     /// Slices as Python does: bounds are clamped, a negative step walks down from the start, and
     /// axes left out are taken whole.
     fn index<Element>(items: impl AsRef<[Index]>) -> T {
-        x.then(|x| index::as_python(x, items.as_ref(), at))
+        let items = SmallVec::<[_; 4]>::from_slice(items.as_ref());
+        x.later(move |x| index::as_python(x, &items, at))
     }
     /// Reverses the elements along `axes`.
-    fn flip<Element>(axes: impl Into<Axes>) -> T { x.then(|x| x.flipped(&axes.into(), at)) }
+    fn flip<Element>(axes: impl Into<Axes>) -> T {
+        let axes = axes.into();
+        x.later(move |x| x.flipped(&axes, at))
+    }
     /// Repeats the array along new leading axes and along those of length 1, to reach `shape`.
     #[doc(alias = "broadcast_to")]
     fn broadcast<Element>(shape: impl IntoDimension) -> T {
-        x.then(|x| x.broadcast(&dims(shape), at))
+        let shape = dims(shape);
+        x.later(move |x| x.broadcast(&shape, at))
     }
     /// Adds axes of length 1, at these positions of the result. A name adds a first axis.
     #[doc(alias = "expand_dims")]
     fn insert_axis<Element>(axes: impl Into<Axes>) -> T {
         let axes = axes.into();
-        x.then(|x| match axes.only_named() {
+        x.later(move |x| match axes.only_named() {
             Some(named) => x.with_new_axis(named, at),
             None => x.with_unit_axes(axes.set(x.rank() + axes.count(x.rank()), &[], at)?, at),
         })
     }
     /// Removes `axes`, which must have length 1.
     fn remove_axis<Element>(axes: impl Into<Axes>) -> T {
-        x.then(|x| x.without_unit_axes(x.axes(&axes.into(), at)?, at))
+        let axes = axes.into();
+        x.later(move |x| x.without_unit_axes(x.axes(&axes, at)?, at))
     }
     /// Removes every axis of length 1.
     fn squeeze<Element>() -> T {
-        x.then(|x| {
+        x.later(move |x| {
             let units = (0..x.rank()).filter(|&axis| x.node.shape[axis] == 1);
             x.without_unit_axes(units.collect(), at)
         })
@@ -66,7 +76,8 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     /// Declares the chunks that [`save`](Self::save) writes. It copies nothing and changes no
     /// value. A length past the end of its axis means the whole axis.
     fn rechunk<Element>(chunk: impl IntoDimension) -> T {
-        x.then(|x| x.rechunked(&dims(chunk), at))
+        let chunk = dims(chunk);
+        x.later(move |x| x.rechunked(&chunk, at))
     }
 }}
 

@@ -1,5 +1,6 @@
 //! Tables, through the public API.
 
+mod conversions;
 mod expressions;
 mod groups;
 mod joins;

@@ -223,10 +223,12 @@ impl Save {
                 "packing needs an integer dtype, a finite scale other than 0 and a finite offset",
             ));
         }
-        let (array, range) = (DynArray(Ok(array.clone())), integer_range(dtype));
+        let (array, range) = (DynArray::new(Ok(array.clone())), integer_range(dtype));
         let fill = if dtype.is_signed() { *range.start() } else { *range.end() };
-        let mut labels =
-            unpack(&array, self.origin).0?.labels_or_blank().without_attributes(is_about_numbers);
+        let mut labels = unpack(&array, self.origin)
+            .into_built()?
+            .labels_or_blank()
+            .without_attributes(is_about_numbers);
         let numbers = [
             ("scale_factor", Value::of(scale)),
             ("add_offset", Value::of(offset)),
@@ -235,7 +237,9 @@ impl Save {
         let numbers = numbers.map(|(name, value)| (name.into(), Attribute::Numbers(vec![value])));
         std::sync::Arc::make_mut(&mut labels.attributes).0.extend(numbers);
         let subject = shown(&self.path);
-        Ok(pack(&array, dtype, &labels.attributes, &subject, self.origin)?.0?.labelled(labels))
+        Ok(pack(&array, dtype, &labels.attributes, &subject, self.origin)?
+            .into_built()?
+            .labelled(labels))
     }
 }
 

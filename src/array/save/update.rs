@@ -164,7 +164,7 @@ impl Updating<'_> {
             }
         };
         let values =
-            self.converted(&DynArray(Ok(own.clone())), &stored.with_inherited_units(name))?;
+            self.converted(&DynArray::new(Ok(own.clone())), &stored.with_inherited_units(name))?;
         if matches!(placement, Placement::Append(_)) && dimensions == [name] {
             self.check_new_numbers(name, &stored, &values)?;
         }
@@ -266,7 +266,7 @@ impl Updating<'_> {
             }
             _ => return Err(self.save.refuse(format_args!("only one side's {name:?} is text"))),
         }
-        let model = stored.as_stored().0?;
+        let model = stored.as_stored().into_built()?;
         let values = self.converted(&own.as_stored(), &model)?;
         if name == dimension && model.rank() == 1 {
             self.check_new_numbers(name, &model, &values)?;
@@ -333,9 +333,9 @@ impl Updating<'_> {
         } else if are_times && own.is_float() && stored.packing(at)? == Packing::none(DType::I64) {
             (bare.is_nan(), NOT_A_TIME.into())
         } else {
-            return packed(&values)?.0;
+            return packed(&values)?.into_built();
         };
-        is_missing.if_else(mark, packed(&is_missing.if_else(0, bare))?).0
+        is_missing.if_else(mark, packed(&is_missing.if_else(0, bare))?).into_built()
     }
 
     /// Refuses to leave an array of the group shorter than the dimension that it lies along.

@@ -1,7 +1,8 @@
 //! Arrays as the columns of a table, and a table as an array. Both go through a temporary file.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, make_array};
@@ -12,9 +13,9 @@ use arrow_schema::{Schema, SchemaRef};
 use super::{
     Consumer, Drain, Emit, Parts, RowSink, RowSource, RowTarget, ScanRequest, Sizes, Task, Turns,
 };
-use crate::io::{Source, TemporaryArray, TemporaryFile};
+use crate::io::{Source, TemporaryArray, TemporaryFile, lock};
 use crate::types::{
-    Batch, DType, Error, ErrorKind, Region, Result, field, plain, position, volume,
+    Batch, DType, Error, ErrorKind, Region, Result, TypeName, field, plain, position, volume,
 };
 
 /// Row-major arrays of one or two axes and equal lengths.
@@ -151,27 +152,45 @@ fn copy_every(from: &[u8], from_step: usize, to: &mut [u8], to_step: usize, dtyp
     copy(from, from_step, to, to_step);
 }
 
-/// Takes columns that all have `dtype` as the columns of a row-major array.
+/// Takes columns of one dtype as those of a row-major array.
 pub(crate) struct ArrayTarget {
-    dtype: DType,
     folder: Option<Arc<Path>>,
-    written: std::sync::Mutex<Option<Arc<ArraySink>>>,
+    /// Learnt as the rows are written, like a source's late types.
+    has_nulls: Arc<AtomicBool>,
+    written: Mutex<Option<Arc<ArraySink>>>,
 }
 
 impl ArrayTarget {
-    pub(crate) fn new(dtype: DType, folder: Option<Arc<Path>>) -> Self {
-        Self { dtype, folder, written: None.into() }
+    pub(crate) fn new(folder: Option<Arc<Path>>) -> Self {
+        Self { folder, has_nulls: Arc::default(), written: None.into() }
     }
 
-    /// The array, once it is written. It has one axis if `is_vector`, and else two.
-    pub(crate) fn array(&self, is_vector: bool) -> Option<TemporaryArray> {
-        let sink = crate::io::handles::lock(&self.written).take()?;
-        let shape = [*sink.rows.after(), sink.schema.fields().len()];
-        Some(TemporaryArray::over(
-            sink.file.clone(),
-            self.dtype,
-            &shape[..if is_vector { 1 } else { 2 }],
-        ))
+    /// The dtype that holds every column, by what is known so far.
+    pub(crate) fn dtype_for(&self, schema: &Schema) -> Result<DType> {
+        let mut common = if self.has_nulls.load(Relaxed) { DType::F64 } else { DType::Bool };
+        for field in schema.fields() {
+            let own = field.data_type();
+            let dtype =
+                DType::of_column(own).or((own.is_null() || own.is_numeric()).then_some(DType::F64));
+            common = common.promote(dtype.ok_or_else(|| {
+                let cause = format!(
+                    "column {:?} is {}, and an array holds numbers",
+                    field.name(),
+                    TypeName(own)
+                );
+                Error::new(ErrorKind::DType, cause)
+            })?);
+        }
+        Ok(common)
+    }
+
+    /// The array of one or two axes, once it is written.
+    pub(crate) fn array(&self, rank: usize) -> Result<TemporaryArray> {
+        let sink = lock(&self.written)
+            .take()
+            .ok_or_else(|| Error::new(ErrorKind::Value, "no rows were written"))?;
+        let shape = [*sink.rows.after(), sink.columns];
+        Ok(TemporaryArray::over(sink.file.clone(), sink.dtype, &shape[..rank]))
     }
 }
 
@@ -181,15 +200,12 @@ impl RowTarget for ArrayTarget {
     }
 
     fn begin(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
-        let file = Arc::new(TemporaryFile::create(self.folder.as_deref())?);
-        let sink = Arc::new(ArraySink {
-            file,
-            dtype: self.dtype,
-            schema: schema.clone(),
-            rows: Turns::new(0),
-            sizes,
-        });
-        *crate::io::handles::lock(&self.written) = Some(sink.clone());
+        let (file, dtype) =
+            (Arc::new(TemporaryFile::create(self.folder.as_deref())?), self.dtype_for(schema)?);
+        let (columns, has_nulls) = (schema.fields().len(), self.has_nulls.clone());
+        let sink =
+            Arc::new(ArraySink { file, dtype, columns, has_nulls, rows: Turns::new(0), sizes });
+        *lock(&self.written) = Some(sink.clone());
         Ok(sink)
     }
 }
@@ -197,7 +213,8 @@ impl RowTarget for ArrayTarget {
 struct ArraySink {
     file: Arc<TemporaryFile>,
     dtype: DType,
-    schema: SchemaRef,
+    columns: usize,
+    has_nulls: Arc<AtomicBool>,
     rows: Turns<usize>,
     sizes: Sizes,
 }
@@ -235,7 +252,7 @@ struct Interleaving<'a> {
 
 impl Interleaving<'_> {
     fn row_bytes(&self) -> usize {
-        self.sink.schema.fields().len() * self.sink.dtype.size()
+        self.sink.columns * self.sink.dtype.size()
     }
 
     /// The offset of the rows so far, which are then no longer counted.
@@ -255,11 +272,8 @@ impl Consumer for Interleaving<'_> {
         for (place, column) in batch.columns.iter().enumerate() {
             let (column, out) = (plain(column)?, &mut self.bytes[start + place * dtype.size()..]);
             if column.null_count() > 0 {
-                let name = self.sink.schema.field(place).name();
-                let cause = format!(
-                    "column {name:?} has nulls, which {dtype} cannot hold; fill them, or take floats"
-                );
-                return Err(Error::new(ErrorKind::Value, cause));
+                self.sink.has_nulls.store(true, Relaxed);
+                return Err(Error::replan("a table"));
             }
             let (data, truths) = (column.to_data(), column.as_boolean_opt());
             let truths = truths.map(|truths| Vec::from_iter(truths.values().iter().map(u8::from)));

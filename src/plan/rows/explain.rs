@@ -27,7 +27,7 @@ pub(crate) fn explain(query: &Query, room: usize) -> String {
                 label(edge.from)
             );
             if !edge.filters.is_empty() {
-                line += &format!(" where {}", edge.filters.len());
+                line += &format!(" where {}", list(edge.filters.iter()));
             }
         }
         lines.push(line);
@@ -54,7 +54,7 @@ fn describe(step: &Step) -> String {
         }
         RowOp::Convert(_) | RowOp::Expand(_) => format!("compute the arrays {}", columns()),
         RowOp::Select(_) => format!("select {}", columns()),
-        RowOp::Filter(_) => "filter".into(),
+        RowOp::Filter(term) => format!("filter by {term}"),
         RowOp::Window(added) => {
             format!("add the running columns {}", list(added.iter().map(|it| &it.name)))
         }

@@ -1,0 +1,104 @@
+//! Arrays whose shape is unknown until data is read, such as a column of a table.
+//!
+//! Such an array is a recipe, and so is whatever is built on it [`lazily`](DynArray::lazily). Anything
+//! else that looks at it follows the recipe first, on the current runtime, and the result is kept.
+
+use std::sync::{Arc, OnceLock};
+
+use super::dynamic::{Built, DynArray, State};
+use crate::types::Result;
+
+type Build = dyn Fn(&[DynArray]) -> DynArray + Send + Sync;
+
+pub(super) struct Recipe {
+    inputs: Vec<DynArray>,
+    build: Box<Build>,
+    outcome: OnceLock<Result<Built>>,
+}
+
+impl Recipe {
+    /// An error is kept too, so that all who look at the array see the same.
+    pub(super) fn outcome(&self) -> &Result<Built> {
+        self.outcome.get().unwrap_or_else(|| {
+            let outcome = self.follow().cloned();
+            self.outcome.get_or_init(|| outcome)
+        })
+    }
+
+    /// Keeps only successes, so that a computation which was cancelled can be run again.
+    pub(super) fn follow(&self) -> Result<&Built> {
+        let mut path = vec![self];
+        while let Some(&recipe) = path.last() {
+            let depth = path.len();
+            if recipe.outcome.get().is_none() {
+                path.extend(recipe.inputs.iter().filter_map(DynArray::unfollowed));
+            }
+            if path.len() == depth {
+                if recipe.outcome.get().is_none() {
+                    let built = (recipe.build)(&recipe.inputs).into_built()?;
+                    recipe.outcome.get_or_init(|| Ok(built));
+                }
+                path.pop();
+            }
+        }
+        self.outcome().as_ref().map_err(Clone::clone)
+    }
+}
+
+// The derived drop would recurse once for each link of a long chain.
+impl Drop for Recipe {
+    fn drop(&mut self) {
+        let mut orphans = std::mem::take(&mut self.inputs);
+        while let Some(orphan) = orphans.pop() {
+            if let State::Pending(recipe) = orphan.state
+                && let Some(mut last_owner) = Arc::into_inner(recipe)
+            {
+                orphans.append(&mut last_owner.inputs);
+            }
+        }
+    }
+}
+
+impl DynArray {
+    /// The array that `build` gives once it is needed. It may compute.
+    pub(crate) fn pending(
+        inputs: Vec<Self>,
+        build: impl Fn(&[Self]) -> Self + Send + Sync + 'static,
+    ) -> Self {
+        let recipe = Recipe { inputs, build: Box::new(build), outcome: OnceLock::new() };
+        Self { state: State::Pending(Arc::new(recipe)) }
+    }
+
+    /// Whether asking for its shape would read data.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.unfollowed().is_some()
+    }
+
+    fn unfollowed(&self) -> Option<&Recipe> {
+        match &self.state {
+            State::Pending(recipe) if recipe.outcome.get().is_none() => Some(recipe),
+            _ => None,
+        }
+    }
+
+    /// Builds on `inputs`: now if all their shapes are known, and otherwise once they are.
+    pub(super) fn lazily<const N: usize>(
+        inputs: [&Self; N],
+        build: impl Fn([&Self; N]) -> Self + Send + Sync + 'static,
+    ) -> Self {
+        if !inputs.iter().any(|input| input.is_pending()) {
+            return build(inputs);
+        }
+        Self::pending(inputs.map(Self::clone).into(), move |inputs| {
+            build(std::array::from_fn(|at| &inputs[at]))
+        })
+    }
+
+    /// [`then`](Self::then), lazily.
+    pub(super) fn later(
+        &self,
+        build: impl Fn(&Built) -> Result<Built> + Send + Sync + 'static,
+    ) -> Self {
+        Self::lazily([self], move |[x]| x.then(&build))
+    }
+}
