@@ -51,7 +51,8 @@ impl Cache {
         lock(&self.entries).clear();
     }
 
-    /// The spellings for `rows` more rows of these dictionaries, once keys must be repeating.
+    /// The spellings for `rows` more rows of these dictionaries, once they are likely to pay: when keys
+    /// must be repeating, or sooner the more columns a spelling saves.
     pub(super) fn find(
         &self,
         first_column: usize,
@@ -73,7 +74,8 @@ impl Cache {
         let (entry, keys) = (entries.get_mut(at)?, dictionaries[0].len());
         entry.rows_seen += rows;
         let bytes = keys * size_of::<Slot>();
-        if entry.spellings.is_none() && entry.rows_seen > keys && take(&self.free_bytes, bytes) {
+        let pays = entry.rows_seen * dictionaries.len() > keys;
+        if entry.spellings.is_none() && pays && take(&self.free_bytes, bytes) {
             entry.spellings = Some(Arc::new(Spellings {
                 slots: (0..keys).map(|_| Slot::new()).collect(),
                 taken_bytes: bytes.into(),

@@ -127,6 +127,10 @@ impl Lines<'_> {
                 let start = draft.text.len();
                 run.spell(row, &mut draft.text)?;
                 spellings.offer(key, &draft.text[start..]);
+                if let Some(text) = spellings.get(key) {
+                    draft.text.truncate(start);
+                    draft.push_cached(spellings, key, text);
+                }
             }
         }
         Ok(())
