@@ -27,8 +27,8 @@ const JOINED_BYTES: usize = 192 << 10;
 /// Runs stay in memory while the [`Spill`] allows, and go to one unnamed file after that. Where they
 /// lie changes neither the rows nor how they are cut into batches.
 ///
-/// All runs have the same types, and all are put before any is read. A run is copied, so it keeps
-/// nothing else alive. What is read of a run in memory is not copied.
+/// All runs have the same types, and all are put before any is read. A run is a [`Block`], so it
+/// keeps nothing else alive. It can be read many times, and in memory with no copy.
 pub(crate) struct Exchange {
     blobs: Arc<Blobs>,
     types: OnceLock<Vec<DataType>>,
@@ -86,13 +86,8 @@ impl Exchange {
     }
 
     /// Adds a run, whose rows `starts[p]..starts[p + 1]` belong to partition `p`. A task may add many.
-    /// It takes as much memory again as the run has with no dictionary.
-    pub(crate) fn put(&self, task: Task, run: Batch, starts: &[usize]) -> Result<()> {
-        self.put_block(task, Block::new(vec![run], None, starts.len() - 1)?, starts)
-    }
-
-    /// As [`put`](Self::put), with no copy. A block with no rows is left out.
-    pub(crate) fn put_block(&self, task: Task, block: Block, starts: &[usize]) -> Result<()> {
+    /// A block with no rows is left out.
+    pub(crate) fn put(&self, task: Task, block: Block, starts: &[usize]) -> Result<()> {
         let Block { buffer, len, rows, types } = block;
         if rows == 0 {
             return Ok(());
@@ -128,11 +123,6 @@ impl Exchange {
     /// The size of a run over all partitions.
     pub(crate) fn run_extent(&self, run: usize) -> Extent {
         self.ordered()[run].extent
-    }
-
-    /// Gives a partition's share of each run, in order. It can be read many times.
-    pub(crate) fn read(&self, partition: usize, emit: Emit) -> Result<()> {
-        (0..self.runs()).try_for_each(|run| self.read_run(run, partition, emit))
     }
 
     /// Gives a partition's share of one run as one batch, unless it is empty.

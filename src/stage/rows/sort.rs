@@ -154,7 +154,7 @@ impl RunWriter<'_> {
             Block::new(batches, Some(&places), RUN_READERS)?
         };
         let starts = [0, block.rows];
-        runs.put_block(self.task, block, &starts)
+        runs.put(self.task, block, &starts)
     }
 }
 

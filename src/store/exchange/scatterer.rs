@@ -44,10 +44,10 @@ fn put(exchange: &Exchange, task: Task, run: Vec<Batch>, partitions: &mut Vec<u3
     let (rows, count) = (run.iter().map(|batch| batch.rows).sum(), exchange.partitions());
     if count == 1 {
         partitions.clear();
-        return exchange.put_block(task, Block::new(run, None, 1)?, &[0, rows]);
+        return exchange.put(task, Block::new(run, None, 1)?, &[0, rows]);
     }
     let starts = place_rows(&mut partitions[..rows], count);
     let block = Block::new(run, Some(&partitions[..rows]), count)?;
     partitions.drain(..rows);
-    exchange.put_block(task, block, &starts)
+    exchange.put(task, block, &starts)
 }

@@ -157,8 +157,8 @@ fn sorts_of_any_keys_agree_with_a_stable_sort() {
 #[test]
 fn equal_ascending_and_descending_keys_far_over_the_limit_are_split() {
     let rows = 150_000;
-    let cases: [(fn(i64) -> i64, bool); 3] =
-        [(|_| 5, false), (|row| row, false), (|row| -row, true)];
+    type OfRow = fn(i64) -> i64;
+    let cases: [(OfRow, bool); 3] = [(|_| 5, false), (|row| row, false), (|row| -row, true)];
     for (key, is_reversed) in cases {
         let table = frame([("key", integers((0..rows).map(key))), ("row", integers(0..rows))]);
         let (sorted, spilled) = run(&table.sort(["key"]), 2, "1MiB");
