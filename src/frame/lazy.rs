@@ -39,6 +39,9 @@ pub struct LazyFrame(pub(super) Result<RowsRef>);
 #[must_use = "nothing is counted until this is computed"]
 pub struct RowCount(LazyFrame);
 
+/// A root that writes, and has no result.
+pub(crate) struct Written(LazyFrame);
+
 impl LazyFrame {
     pub(crate) fn from_source(source: Result<Arc<dyn RowSource>>, origin: Origin) -> Self {
         let source = source.map_err(|error| error.at(origin));
@@ -71,9 +74,8 @@ impl LazyFrame {
         Self::from_source(Ok(Arc::new(Batches::new(&schema, batches, ()))), origin)
     }
 
-    /// The root that writes this table.
-    pub(crate) fn written(&self, target: Result<Arc<dyn RowTarget>>, origin: Origin) -> Self {
-        self.then(origin, |rows| Ok(rows.then(RowOp::Write(target?), origin)))
+    pub(crate) fn written(&self, target: Result<Arc<dyn RowTarget>>, origin: Origin) -> Written {
+        Written(self.then(origin, |rows| Ok(rows.then(RowOp::Write(target?), origin))))
     }
 
     /// Builds on this table, or passes its error on.
@@ -133,6 +135,18 @@ impl Compute for LazyFrame {
 
     fn take_output(&self, results: &mut Results) -> Result<Table> {
         results.take_table().map(|table| Table { schema: table.schema, batches: table.batches })
+    }
+}
+
+impl Compute for Written {
+    type Output = ();
+
+    fn request(&self, requests: &mut Requests) -> Result<()> {
+        self.0.request(requests)
+    }
+
+    fn take_output(&self, _: &mut Results) -> Result<()> {
+        Ok(())
     }
 }
 
