@@ -78,6 +78,9 @@ fn source(
         spelling::check_header(&columns, &notation)
             .map_err(|it| input.locate(origin + row, line(0, it), &()))?;
         spelling::check_first_row(text, &grid, &notation).map_err(faulty)?;
+        if sample.is_whole {
+            spelling::check_last_row(text, &grid, &notation).map_err(faulty)?;
+        }
     }
     let (row_bytes, expansion) =
         (text.len().div_ceil(grid.rows.max(1)).max(columns.len()), sample.expansion);

@@ -23,4 +23,5 @@ pub(super) use cells::{
 pub(super) use date::{day_first, parse_moment};
 pub(super) use input::{Input, Sample};
 pub(super) use kind::{Notation, Seen};
+pub(super) use number::parse_number;
 pub(super) use source::{Column, Layout, TextSource};

@@ -73,8 +73,11 @@ fn dialect(text: &[u8], is_whole: bool, separator: Option<u8>, options: &CsvOpti
             continue;
         };
         let is_padded = |row: &Row| {
-            (1..row.ends.len())
-                .all(|at| text[row.field(at)].first().is_none_or(|&it| matches!(it, b' ' | b'\r')))
+            (1..row.ends.len()).all(|at| {
+                text[row.field(at)]
+                    .first()
+                    .is_none_or(|&it| matches!(it, b' ' | b'\r') || Some(it) == quote)
+            })
         };
         dialect.is_padded &=
             rows.iter().all(is_padded) && text.get(rows[0].ends[0] as usize + 1) == Some(&b' ');

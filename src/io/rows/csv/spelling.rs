@@ -1,10 +1,14 @@
 //! Infers how a file spells numbers and dates, and refuses what could be read in two ways.
 
 use super::CsvOptions;
-use crate::io::rows::text::{Cell, Column, Fault, Grid, Notation, Seen, day_first, shown};
+use crate::io::rows::text::{
+    Cell, Column, Fault, Grid, Notation, Seen, day_first, parse_number, shown,
+};
 
 /// Whole numbers in a header are names if they are years, or count from 0.
 const YEARS: std::ops::Range<i64> = 1800..2200;
+/// How far a total may be from the sum of the rounded values that a sheet shows, as a share of it.
+const ROUNDING: f64 = 1e-3;
 
 pub(super) fn notation(
     text: &[u8],
@@ -110,6 +114,35 @@ pub(super) fn check_first_row(text: &[u8], grid: &Grid, notation: &Notation) -> 
                 shown(cells[0].of(text))
             );
             Err(Fault::new(cells[0].start as usize, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a spreadsheet's row of totals, which would be counted with the rows that it sums.
+pub(super) fn check_last_row(text: &[u8], grid: &Grid, notation: &Notation) -> Result<(), Fault> {
+    let is_label = |cell: &Cell| {
+        let label = cell.of(text).trim_ascii().to_ascii_lowercase();
+        label.starts_with(b"total") || label == b"grand total" || label == b"sum"
+    };
+    let value = |cell: &Cell| Some(parse_number(cell.of(text).trim_ascii(), notation)?.float);
+    let sums_up = |cells: &Vec<Cell>| match &cells[..] {
+        [others @ .., last] if others.len() > 1 => value(last).is_some_and(|total| {
+            (others.iter().filter_map(value).sum::<f64>() - total).abs() < ROUNDING * total.abs()
+        }),
+        _ => false,
+    };
+    match grid.columns.first().and_then(|cells| cells.split_last()) {
+        Some((last, others))
+            if is_label(last)
+                && !others.iter().any(is_label)
+                && grid.columns.iter().any(sums_up) =>
+        {
+            let cause = format!(
+                "the row {} sums the rows above it; remove it, or keep it by setting the option `header`",
+                shown(last.of(text))
+            );
+            Err(Fault::new(last.start as usize, cause))
         }
         _ => Ok(()),
     }

@@ -69,7 +69,7 @@ impl Seen {
     const NEGATIVE: Self = Self(1 << 4);
     /// Too large for `int64`.
     const UNSIGNED: Self = Self(1 << 5);
-    pub(crate) const FLOAT: Self = Self(1 << 6);
+    const FLOAT: Self = Self(1 << 6);
     /// An integer that a float would change.
     const INEXACT: Self = Self(1 << 7);
     const DATE: Self = Self(1 << 8);

@@ -71,8 +71,8 @@ pub(super) fn short_decimal(text: &[u8], cell: Cell, point: u8) -> Option<f64> {
     Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
 }
 
-pub(super) struct Number {
-    pub(super) float: f64,
+pub(crate) struct Number {
+    pub(crate) float: f64,
     /// If it is spelt as an integer, and fits.
     pub(super) integer: Option<i128>,
     /// Whether it is spelt as an integer that the float does not equal.
@@ -81,7 +81,7 @@ pub(super) struct Number {
 }
 
 /// Any spelling of a number. One that overflows a float, such as the identifier `12e456`, is none.
-pub(super) fn parse_number(value: &[u8], notation: &Notation) -> Option<Number> {
+pub(crate) fn parse_number(value: &[u8], notation: &Notation) -> Option<Number> {
     let value = respelt(value, notation)?;
     let float: f64 = fast_float2::parse(&value).ok()?;
     let size = if matches!(value[0], b'-' | b'+') { &value[1..] } else { &value };

@@ -105,11 +105,9 @@ impl TextParts {
         let line_start = |from, to| self.line_start(from, to).map_err(|it| layout.input.failed(it));
         let start = if task.number == 0 { from } else { line_start(from, from + self.step)? };
         let end = if start < len { line_start(from + self.step, len)? } else { start };
-        let outcome =
-            reader.read(&mut layout.input.stored_bytes(start..end), start, end - start, emit);
-        if outcome.is_ok() {
-            task.control.count_read((end - start) as usize);
-        }
+        let mut text = layout.input.stored_bytes(start..end).take(end - start);
+        let outcome = reader.read(&mut text, start, end - start, emit);
+        task.control.count_read((end - start - text.limit()) as usize);
         match outcome {
             Err(Stop::Faulty(_, fault)) if fault.is_unclosed && end < len => {
                 Err(Stop::Learnt(Lesson { spans_lines: true, ..Lesson::default() }))

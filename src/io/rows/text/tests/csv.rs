@@ -203,6 +203,7 @@ fn files_as_people_save_them_read_like_the_clean_one() {
         "Sales\n\na,b,c\n1,2.5,x\n3,1234,y\n",
         "Sales,,\n,,\na,b,c\n1,2.5,x\n3,1234,y\n",
         "a, b, c\n1, 2.5, \"x\"\n3, 1234, y\n",
+        "a, b, c\n1,\"2.5\", x\n3, 1234, y\n",
         "a ,b ,c \n 1 , 2.5,x\n\"3\",\"1234\" ,\"y\"\n",
     ] {
         assert_eq!(read(text), clean, "{text:?}");
@@ -225,6 +226,7 @@ fn ambiguous_files_name_the_option() {
         ("Sales\na,b\n1,2\n3,4\n", ["line 2", "`skip_rows`"]),
         ("a;b\n1;1,234\n", ["line 2", "`thousands`"]),
         ("a,b\n1,\"2,5\"\n", ["line 2", "`decimal`"]),
+        ("a,b\nx,1\ny,2\nTotal,3\n", ["line 4", "`header`"]),
         ("d\n01/02/2024\n", ["line 2", "`day_first`"]),
         ("a,b\nkg,m\n1,2\n3,4\n", ["line 2", "`names`"]),
         ("a\0,\0b\0", ["line 1", "`encoding`"]),
