@@ -14,9 +14,11 @@ mod names;
 mod number;
 mod operators;
 mod options;
+mod output;
 mod preview;
 mod session;
 mod syntax;
+mod table;
 mod value;
 
 use std::io::{Write, stderr, stdout};

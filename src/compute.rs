@@ -11,5 +11,7 @@ pub use runtime::{Runtime, RuntimeBuilder};
 
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};
+#[cfg(feature = "cli")]
+pub(crate) use rounds::settle_columns;
 #[cfg(feature = "tables")]
 pub(crate) use rounds::{persist_rows, schema_of};

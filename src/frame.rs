@@ -7,6 +7,8 @@ mod group;
 mod join;
 mod lazy;
 mod lift;
+#[cfg(feature = "cli")]
+mod lookup;
 mod read;
 mod rows;
 mod save;
@@ -22,4 +24,6 @@ pub use join::Join;
 pub use lazy::{LazyFrame, RowCount};
 pub use rows::SortBy;
 pub use save::SaveFrame;
+#[cfg(feature = "cli")]
+pub(crate) use table::SHOWN_ROWS;
 pub use table::Table;

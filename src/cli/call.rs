@@ -1,8 +1,11 @@
 //! Binds a call's arguments to a function's parameters, and converts them for the library.
 
+use std::rc::Rc;
+
 use super::failure::{Failure, Result, fail, suggestion};
-use super::names::{Body, Callee, builtins};
+use super::names::{Body, Callee, builtins, pandas};
 use super::session::Session;
+use super::table::{Accessor, Frame, subscripts};
 use super::value::{Brackets, Value};
 use crate::array::{Axes, AxisId, DynArray, ReduceAxes, keepdims};
 use crate::types::{DType, Number};
@@ -16,7 +19,7 @@ pub(super) struct Argument<'a> {
 /// A call whose arguments are bound. A function's body asks for them by their first names.
 pub(super) struct Call<'a> {
     pub(super) session: &'a Session,
-    function: &'static str,
+    pub(super) function: &'static str,
     parameters: Vec<Parameter>,
     /// The arguments that `**` took, in order.
     pub(super) keywords: Vec<(String, Value)>,
@@ -37,8 +40,23 @@ pub(super) trait FromValue: Sized {
 /// An array or a plain number, which stays weak.
 pub(super) struct Operand(pub(super) DynArray);
 
+/// The name of a column. pandas numbers those that have none.
+pub(super) struct Label(pub(super) String);
+
+impl Label {
+    pub(super) fn all(labels: Vec<Self>) -> Vec<String> {
+        labels.into_iter().map(|label| label.0).collect()
+    }
+}
+
 pub(super) fn call(callee: &Value, arguments: Vec<Argument>, session: &Session) -> Result<Value> {
+    let has_tables = arguments.iter().any(|argument| argument.value.is_tabular());
     match (callee, &arguments[..]) {
+        (Value::Function(callee), _)
+            if has_tables && let Some(other) = pandas::on_tables(callee) =>
+        {
+            invoke(&other, arguments, session)
+        }
         (Value::Function(callee), _) => match builtins::on_plain_numbers(callee, &arguments) {
             Some(number) => number.map(Value::Number),
             None => invoke(callee, arguments, session),
@@ -68,6 +86,12 @@ pub(super) fn invoke(
             _ => build(&call)?.into(),
         },
         Body::Value(build) => build(&call)?,
+        Body::Frame(build) => match callee.receiver.as_deref() {
+            Some(Value::Frame(shared)) if call.or("inplace", false)? => {
+                subscripts::replace(shared, build(&call)?).map(|()| Value::None)?
+            }
+            _ => build(&call)?.into(),
+        },
     })
 }
 
@@ -88,7 +112,7 @@ impl<'a> Call<'a> {
 
         let (named, unnamed): (Vec<_>, Vec<_>) =
             arguments.into_iter().partition(|argument| argument.keyword.is_some());
-        let receiver = callee.receiver.iter().map(|array| (Value::Array(array.clone()), None));
+        let receiver = callee.receiver.iter().map(|owner| (Value::clone(owner), None));
         let unnamed = unnamed.into_iter().map(|argument| (argument.value, Some(argument.at)));
         let mut positional: Vec<_> = receiver.chain(unnamed).collect();
         if positional.len() > room {
@@ -206,9 +230,21 @@ from_value! { |value, session|
         Value::Text(name) => Ok(AxisId::from(&**name)),
         position => session.integer::<isize>(position).map(AxisId::from),
     };
+    Label => match value {
+        Value::Number(Number::Int(number)) => Ok(Label(number.to_string())),
+        other => other.to_text().map(|text| Label(text.into())),
+    };
+    Frame => match value {
+        Value::Frame(frame) => Ok(frame.borrow().clone()),
+        other => other.mismatch("a table or a Series"),
+    };
+    Rc<Accessor> => match value {
+        Value::Accessor(accessor) => Ok(accessor.clone()),
+        other => other.mismatch("a part of a table"),
+    };
     Number => session.number(value);
     bool, f64 => session.number(value).map(Number::to);
-    i32, isize, i128, u64, usize => session.integer(value);
+    u8, i32, i64, isize, i128, u64, usize => session.integer(value);
 }
 
 /// A tuple or a list, or one item for a list of one.

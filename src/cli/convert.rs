@@ -1,33 +1,44 @@
-//! `ndtile convert`: copies an array or a tree of groups, or many joined, with labels and packing as stored.
+//! `ndtile convert`: copies a table, an array or a tree of groups, or many joined, with labels and packing
+//! as stored.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
-use super::failure::{Result, fail};
+use super::failure::{Failure, Result, fail};
 use super::interrupt;
 use super::options::{self, axis_option, flag, option};
+use super::output::{self, Writing};
+use super::table::Frame;
 use crate::array::{AxisId, Dataset, DynArray, OpenOptions, Save};
 use crate::compute::Compute;
+use crate::frame::{LazyFrame, SaveFrame};
+use crate::io::rows::is_table;
 use crate::io::{Catalog, split_dataset};
 use crate::types::{Origin, Tuple};
 
 const EXAMPLES: &str = "\
 Examples:
   ndtile convert era5.nc era5.zarr --chunks 100,36,36
-  ndtile convert 'daily/*.nc::t2m' t2m.zarr --concatenate time";
+  ndtile convert 'daily/*.nc::t2m' t2m.zarr --concatenate time
+  ndtile convert 'logs/*.csv' logs.parquet --partition-by date";
+
+/// The options that say how to read arrays.
+const FOR_ARRAYS: [&str; 4] = ["concatenate", "stack", "by-coordinate", "strict"];
 
 pub(super) fn command() -> Command {
     let path = |name, value| {
         Arg::new(name).value_name(value).required(true).value_parser(value_parser!(PathBuf))
     };
-    let command = Command::new("convert").about("Copy arrays to another format or chunking");
+    let command =
+        Command::new("convert").about("Copy arrays or a table to another format or chunking");
     command
         .after_help(EXAMPLES)
         .args([
             path("input", "INPUT")
-                .help("PATH[::NAME]: an array or a group; a pattern joins many files"),
+                .help("PATH[::NAME]: a table, an array or a group; a pattern joins many files"),
             path("output", "OUTPUT").help("PATH[::NAME], in the format that its extension names"),
             option(
                 "chunks",
@@ -46,32 +57,63 @@ pub(super) fn command() -> Command {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let runtime = options::runtime(matches)?;
     interrupt::watch(runtime.clone())?;
-    let outcome = runtime.as_current(|| save(matches)).and_then(|save| {
-        interrupt::while_writing(|| Ok(options::configure(save, matches).compute_on(&runtime)?))
-    });
+    let outcome = runtime
+        .as_current(|| saves(matches))
+        .and_then(|saves| interrupt::while_writing(|| Ok(saves.compute_on(&runtime).map(drop)?)));
     outcome.map_err(|failure| interrupt::check().err().unwrap_or(failure))
 }
 
-fn save(matches: &ArgMatches) -> Result<Save> {
+/// The one write, of an array or of a table.
+fn saves(matches: &ArgMatches) -> Result<(Vec<Save>, Vec<SaveFrame>)> {
     let path = |name| matches.get_one::<PathBuf>(name).map_or(Path::new(""), PathBuf::as_path);
     let (input, output) = (path("input"), path("output"));
+    let writing = Writing(matches.clone());
+    let is_given = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+    let array = match (is_table(input), output::is_for_table(output)) {
+        (true, _) if let Some(name) = FOR_ARRAYS.into_iter().find(is_given) => {
+            return Err(Failure::Usage(format!("--{name} is for an array, not a table")));
+        }
+        (true, true) => {
+            return Ok((Vec::new(), vec![writing.table(&LazyFrame::open(input)?.into(), output)?]));
+        }
+        (true, false) => {
+            rechunked(&Frame::from(LazyFrame::open(input)?).to_array()?, matches).save(output)
+        }
+        (false, true) => {
+            return Ok((
+                Vec::new(),
+                vec![writing.array_as_table(&opening(matches).open(input)?, output)?],
+            ));
+        }
+        (false, false) => arrays(input, output, matches)?,
+    };
+    Ok((vec![writing.configure_array(array)?], Vec::new()))
+}
+
+fn rechunked(array: &DynArray, matches: &ArgMatches) -> DynArray {
+    let chunks = matches.get_one::<Vec<usize>>("chunks");
+    chunks.map_or_else(|| array.clone(), |it| array.rechunk(&it[..]))
+}
+
+fn opening(matches: &ArgMatches) -> OpenOptions {
     let mut open = OpenOptions::new()
         .strict(matches.get_flag("strict"))
         .by_coordinate(matches.get_flag("by-coordinate"));
-    // A .npy file has no attributes to say how its numbers are packed.
-    let is_npy = output.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy"));
-    if !is_npy {
-        open = open.faithful();
-    }
     if let Some(axis) = matches.get_one::<AxisId>("concatenate") {
         open = open.concatenate(axis.clone());
     }
     if let Some(axis) = matches.get_one::<AxisId>("stack") {
         open = open.stack(axis.clone());
     }
+    open
+}
+
+fn arrays(input: &Path, output: &Path, matches: &ArgMatches) -> Result<Save> {
+    // A .npy file has no attributes to say how its numbers are packed.
+    let is_npy = output.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy"));
+    let open = if is_npy { opening(matches) } else { opening(matches).faithful() };
     let chunks = matches.get_one::<Vec<usize>>("chunks");
-    let rechunked =
-        |array: &DynArray| chunks.map_or_else(|| array.clone(), |it| array.rechunk(&it[..]));
+    let rechunked = |array: &DynArray| rechunked(array, matches);
 
     let (file, name) = open.places([input], Origin::here("open"))?.swap_remove(0);
     let (name, entries) = (name.unwrap_or_default(), Catalog::open(&file, false)?.list()?);

@@ -10,12 +10,16 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use super::failure::{Failure, Result, fail};
 use super::interpreter::Interpreter;
 use super::options::{self, flag, option};
+use super::output::{self, Writing};
 use super::preview::Preview;
 use super::session::Session;
+use super::table::Frame;
 use super::value::Value;
 use super::{interrupt, syntax, write_stdout};
 use crate::array::{Dataset, OpenOptions, Save};
 use crate::compute::Compute;
+use crate::frame::{LazyFrame, SaveFrame};
+use crate::io::rows::is_table;
 use crate::io::{split_dataset, split_group};
 use crate::schedule::Stats;
 use crate::types::Error;
@@ -23,20 +27,21 @@ use crate::types::Error;
 const EXAMPLES: &str = "\
 Examples:
   ndtile eval 'x = random((10_000, 10_000), seed=1); (x + x.T).mean()'
-  ndtile eval 'nanmean(t, axis=0)' t=era5.nc::t2m -o mean.zarr --memory 512MiB";
+  ndtile eval 'nanmean(t, axis=0)' t=era5.nc::t2m -o mean.zarr --memory 512MiB
+  ndtile eval 'log.groupby(\"cik\").size().nlargest(10)' log='logs/*.csv'";
 
 type Input = (String, PathBuf);
 
 pub(super) fn command() -> Command {
     Command::new("eval")
-        .about("Evaluate a NumPy expression")
+        .about("Evaluate a NumPy or pandas expression")
         .after_help(EXAMPLES)
         .args([
             (Arg::new("program").value_name("PROGRAM").required(true).allow_hyphen_values(true))
                 .help("Assignments, split by `;` or newlines, and a last expression"),
             (Arg::new("input").value_name("NAME=PATH[::DATASET]").action(ArgAction::Append))
                 .value_parser(input)
-                .help("Open an array as a variable; a pattern joins many files"),
+                .help("Open an array or a table as a variable; a pattern joins many files"),
             option(
                 "output",
                 "PATH[::NAME]",
@@ -70,6 +75,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     check_arguments(matches)?;
     let mut session = Session::new(options::runtime(matches)?, matches.get_flag("explain"));
     session.is_strict = matches.get_flag("strict");
+    session.writing = Writing(matches.clone());
     interrupt::watch(session.runtime.clone())?;
     let text = session.runtime.as_current(|| evaluate(program, &session, matches));
     let text = text.map_err(|failure| interrupt::check().err().unwrap_or(failure.locate(program)));
@@ -117,7 +123,11 @@ fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<St
     let (began, mut uncounted) = (Instant::now(), Duration::ZERO);
     let mut interpreter = Interpreter::new(session);
     for (name, path) in inputs(matches) {
-        interpreter.define(name, OpenOptions::new().strict(session.is_strict).open(path)?.into());
+        let input = match is_table(path) {
+            true => Frame::from(LazyFrame::open(path)?).into(),
+            false => OpenOptions::new().strict(session.is_strict).open(path)?.into(),
+        };
+        interpreter.define(name, input);
     }
     for statement in earlier {
         interrupt::check()?;
@@ -140,13 +150,16 @@ fn deliver(result: &Value, session: &Session, matches: &ArgMatches) -> Result<St
     let explain = |plan: String| plan.trim_end().to_owned() + "\n";
     let runtime = &session.runtime;
     if outputs(matches).next().is_none() {
+        if session.has_written() && matches!(result, Value::None) {
+            return Ok(String::new());
+        }
         let preview = Preview::of(result)?;
         return Ok(match session.explains {
             true => explain(preview.pieces().explain_on(runtime)?),
-            false => preview.text(&preview.pieces().compute_on(runtime)?),
+            false => preview.text(&preview.pieces().compute_on(runtime)?)?,
         });
     }
-    let saves = saves(result, matches)?;
+    let saves = saves(result, &session.writing, matches)?;
     if session.explains {
         return Ok(explain(saves.explain_on(runtime)?));
     }
@@ -154,7 +167,11 @@ fn deliver(result: &Value, session: &Session, matches: &ArgMatches) -> Result<St
     Ok(String::new())
 }
 
-fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
+fn saves(
+    result: &Value,
+    writing: &Writing,
+    matches: &ArgMatches,
+) -> Result<(Vec<Save>, Vec<SaveFrame>)> {
     let (members, paths) = (result.members(), outputs(matches).count());
     if members.len() != paths {
         let results = members.len();
@@ -162,8 +179,15 @@ fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
     }
     // Two writers of one group would each write the coordinates that its arrays share.
     let mut groups = BTreeMap::<String, Dataset>::new();
-    let mut saves = Vec::new();
+    let (mut saves, mut tables) = (Vec::new(), Vec::new());
     for (member, path) in members.iter().zip(outputs(matches)) {
+        if output::is_for_table(path) {
+            tables.push(match member {
+                Value::Frame(frame) => writing.table(&frame.borrow(), path)?,
+                other => writing.array_as_table(&other.to_array(None)?, path)?,
+            });
+            continue;
+        }
         let array = member.to_array(None)?;
         let (file, name) = split_dataset(path);
         let (group, name) = split_group(name.as_deref().unwrap_or("").trim_matches('/'));
@@ -176,7 +200,10 @@ fn saves(result: &Value, matches: &ArgMatches) -> Result<Vec<Save>> {
         *dataset = dataset.with(name, array);
     }
     saves.extend(groups.iter().map(|(path, dataset)| dataset.save(path)));
-    Ok(saves.into_iter().map(|save| options::configure(save, matches)).collect())
+    Ok((
+        saves.into_iter().map(|save| writing.configure_array(save)).collect::<Result<_>>()?,
+        tables,
+    ))
 }
 
 fn write_stats(path: &Path, time: Duration, stats: Stats) -> Result<()> {

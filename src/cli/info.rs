@@ -1,4 +1,4 @@
-//! `ndtile info`: a table of the arrays in a file.
+//! `ndtile info`: lists the arrays in a file, or the columns of its tables.
 
 use std::path::{Path, PathBuf};
 
@@ -7,20 +7,24 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use super::failure::{Result, fail, suggestion};
 use super::{printable, write_stdout};
 use crate::io::remote::shown;
+use crate::io::rows::{TableInfo, is_table, list_tables};
 use crate::io::{self, ArrayInfo};
-use crate::types::{ByteSize, Tuple};
+use crate::types::{ByteSize, Tuple, TypeName};
 
 const HEADER: [&str; 7] = ["name", "shape", "dtype", "dimensions", "chunks", "codecs", "stored"];
 
 pub(super) fn command() -> Command {
-    Command::new("info").about("List the arrays in a file").arg(
+    Command::new("info").about("List the arrays in a file, or the columns of its tables").arg(
         (Arg::new("path").value_name("PATH").required(true).value_parser(value_parser!(PathBuf)))
-            .help("A Zarr, HDF5, NetCDF, .npy or .npz file; PATH::NAME picks an array or a group"),
+            .help("A file of arrays or tables; PATH::NAME picks an array, a group or a table"),
     )
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let given = matches.get_one::<PathBuf>("path").map_or(Path::new(""), PathBuf::as_path);
+    if is_table(given) {
+        return write_stdout(&Vec::from_iter(list_tables(given)?.iter().map(table)).join("\n"));
+    }
     let (path, dataset) = io::split_dataset(given);
     let entries = io::list_arrays(&path)?;
     let wanted = dataset.as_deref().unwrap_or("").trim_matches('/');
@@ -31,6 +35,26 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         return fail(format_args!("{} has no array `{wanted}`{hint}", shown(&path)));
     }
     write_stdout(&aligned(&rows))
+}
+
+fn table(info: &TableInfo) -> String {
+    let name = if info.name.is_empty() { String::new() } else { printable(&info.name) + ": " };
+    let fields = match &info.schema {
+        Ok(schema) => schema.fields(),
+        Err(error) => return format!("{name}{}\n", printable(&error.cause().to_string())),
+    };
+    let counts = [
+        (info.rows, "row"),
+        (Some(fields.len()), "column"),
+        ((info.files > 1).then_some(info.files), "file"),
+    ];
+    let counts = counts.into_iter().filter_map(|(count, noun)| {
+        Some(format!("{} {noun}{}", count?, if count? == 1 { "" } else { "s" }))
+    });
+    let columns = fields.iter().map(|it| [it.name().clone(), TypeName(it.data_type()).to_string()]);
+    let rows = [["column".into(), "type".into()]].into_iter().chain(columns);
+    let rows = Vec::from_iter(rows.map(|row| row.map(|cell| printable(&cell))));
+    format!("{name}{}\n{}", Vec::from_iter(counts).join(", "), aligned(&rows))
 }
 
 fn cells(entry: &ArrayInfo) -> [String; HEADER.len()] {
@@ -48,10 +72,10 @@ fn cells(entry: &ArrayInfo) -> [String; HEADER.len()] {
     .map(|text| or_dash(&text))
 }
 
-fn aligned(rows: &[[String; HEADER.len()]]) -> String {
+fn aligned<const N: usize>(rows: &[[String; N]]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [_; HEADER.len()] = std::array::from_fn(|column| width(column).unwrap_or(0));
-    let line = |row: &[String; HEADER.len()]| {
+    let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; N]| {
         let padded = row
             .iter()
             .zip(widths)

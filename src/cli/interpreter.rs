@@ -1,4 +1,4 @@
-//! Runs a program's code on a stack. Arrays are only built here, and each is checked as it is
+//! Runs a program's code on a stack. Arrays and tables are only built here, and each is checked as it is
 //! built, so that an error is blamed on its place in the program.
 
 use foldhash::HashMap;
@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use super::failure::{Result, fail};
 use super::session::Session;
 use super::syntax::{Statement, Step};
+use super::table::subscripts;
 use super::value::{Brackets, Value};
 use super::{call, names, operators};
 
@@ -58,13 +59,31 @@ impl<'a> Interpreter<'a> {
             Step::None => Value::None,
             Step::Ellipsis => Value::Ellipsis,
             Step::NumPy => Value::NumPy,
+            Step::Pandas => Value::Pandas,
             Step::Load(name) => self.load(name)?,
             Step::Store(name) => {
                 let value = self.pop();
                 self.define(name, value);
                 return Ok(None);
             }
-            Step::Duplicate => self.stack.last().cloned().unwrap_or(Value::None),
+            Step::StoreItem => {
+                let (owner, key) = self.pop_pair();
+                return subscripts::store(&owner, &key, &self.pop(), session).map(|()| None);
+            }
+            Step::StoreAttribute(name) => {
+                let (value, owner) = self.pop_pair();
+                return subscripts::store_attribute(&owner, name, &value, session).map(|()| None);
+            }
+            Step::Duplicate(count) => {
+                self.stack.extend_from_within(self.stack.len() - count..);
+                return Ok(None);
+            }
+            Step::Bury(depth) => {
+                let start = self.stack.len() - depth - 1;
+                self.stack[start..].rotate_right(1);
+                return Ok(None);
+            }
+            Step::Dict(entries) => Value::dict(self.pop_many(2 * entries))?,
             Step::Tuple(length) => Value::sequence(Brackets::Tuple, self.pop_many(length))?,
             Step::List(length) => Value::sequence(Brackets::List, self.pop_many(length))?,
             Step::Unpack(length) => {
@@ -85,14 +104,14 @@ impl<'a> Interpreter<'a> {
                     arguments.map(|(&(keyword, at), value)| call::Argument { keyword, at, value });
                 call::call(&self.pop(), arguments.collect(), session)?
             }
-            Step::Unary(operator) => operators::unary(operator, &self.pop())?,
+            Step::Unary(operator) => operators::unary(operator, &self.pop(), session)?,
             Step::Binary(operator) => {
                 let (a, b) = self.pop_pair();
-                operators::binary(operator, &a, &b)?
+                operators::binary(operator, &a, &b, session)?
             }
             Step::InPlace(operator) => {
                 let (target, operand) = self.pop_pair();
-                operators::in_place(operator, &target, &operand)?
+                operators::in_place(operator, &target, &operand, session)?
             }
             Step::ShortCircuit { when, end } => {
                 let value = self.pop();
@@ -104,13 +123,17 @@ impl<'a> Interpreter<'a> {
             }
             Step::Link { comparison, end } => {
                 let (a, b) = self.pop_pair();
-                let outcome = operators::binary(comparison, &a, &b)?;
+                let outcome = operators::binary(comparison, &a, &b, session)?;
                 jump = (!operators::truth(&outcome)?).then_some(end);
                 if jump.is_some() { outcome } else { b }
             }
         };
-        if let Value::Array(array) = &value {
-            array.lazy.shape()?;
+        match &value {
+            Value::Array(array) if !array.lazy.is_pending() => drop(array.lazy.shape()?),
+            Value::Frame(frame) if !matches!(step, Step::Load(_)) => {
+                drop(frame.borrow().lazy().schema()?)
+            }
+            _ => {}
         }
         self.stack.push(value);
         Ok(jump)

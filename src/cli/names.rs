@@ -5,10 +5,12 @@ mod creation;
 mod dtypes;
 mod elementwise;
 pub(super) mod labels;
+pub(super) mod pandas;
 mod reductions;
 mod views;
 
 use std::f64::consts;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -18,6 +20,7 @@ pub(super) use dtypes::dtype_spelled;
 use super::call::{self, Call};
 use super::failure::{Failure, Result, fail, suggestion};
 use super::session::Session;
+use super::table::Frame;
 use super::value::{Array, Value};
 use crate::array::DynArray;
 use crate::types::Number;
@@ -40,6 +43,8 @@ pub(super) enum Body {
     Array(fn(&Call) -> Result<DynArray>),
     /// In NumPy, the result shares memory with the first argument.
     View(fn(&Call) -> Result<DynArray>),
+    /// With `inplace=True`, the result replaces the first argument.
+    Frame(fn(&Call) -> Result<Frame>),
     Value(fn(&Call) -> Result<Value>),
 }
 
@@ -48,7 +53,7 @@ pub(super) enum Body {
 pub(super) struct Callee {
     pub(super) function: &'static Function,
     pub(super) name: &'static str,
-    pub(super) receiver: Option<Array>,
+    pub(super) receiver: Option<Rc<Value>>,
     /// Whether no `np.` came before it, so that it may be one of Python's own.
     is_bare: bool,
 }
@@ -107,7 +112,8 @@ fn bare_name(spelling: &str) -> &str {
 
 fn callee(spelling: &str, receiver: Option<&Array>, is_bare: bool) -> Option<Callee> {
     let (spelling, function) = TABLE.get_key_value(spelling)?;
-    Some(Callee { function, name: bare_name(spelling), receiver: receiver.cloned(), is_bare })
+    let receiver = receiver.map(|array| Rc::new(Value::Array(array.clone())));
+    Some(Callee { function, name: bare_name(spelling), receiver, is_bare })
 }
 
 fn in_numpy(name: &str, is_bare: bool) -> Option<Value> {
@@ -127,11 +133,14 @@ fn numpy_names<'a>() -> impl Iterator<Item = &'a str> {
 
 /// The meaning of a name that is none of the program's `variables`.
 pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
-    if name == "np" || name == "numpy" {
-        return Ok(Value::NumPy);
+    match name {
+        "np" | "numpy" => return Ok(Value::NumPy),
+        "pd" | "pandas" | "dd" => return Ok(Value::Pandas),
+        _ => {}
     }
-    in_numpy(name, true).ok_or_else(|| {
-        let mut hint = suggestion(name, variables.chain(numpy_names()));
+    in_numpy(name, true).or_else(|| pandas::global(name)).ok_or_else(|| {
+        let mut hint =
+            suggestion(name, variables.chain(numpy_names()).chain(pandas::global_names()));
         if hint.is_empty() {
             hint = format!("; if it is an input, give {name}=PATH");
         }
@@ -141,6 +150,15 @@ pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -
 
 pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<Value> {
     let hint = match owner {
+        Value::Frame(_) | Value::Accessor(_) => return pandas::attribute(owner, name, session),
+        Value::Sequence(_) if name == "tolist" || name == "to_list" => {
+            return pandas::attribute(owner, name, session);
+        }
+        Value::Pandas => match pandas::global(name) {
+            Some(value) => return Ok(value),
+            None => suggestion(name, pandas::global_names()),
+        },
+        Value::NumPy if name == "number" => return Ok(Value::Text(name.into())),
         Value::NumPy => match in_numpy(name, false) {
             Some(value) => return Ok(value),
             None => suggestion(name, numpy_names()),
@@ -167,7 +185,11 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         }
         _ => String::new(),
     };
-    let owner = if matches!(owner, Value::NumPy) { "`np`" } else { owner.kind() };
+    let owner = match owner {
+        Value::NumPy => "`np`",
+        Value::Pandas => "`pd`",
+        other => other.kind(),
+    };
     fail(format_args!("{owner} has no attribute `{name}` here{hint}"))
 }
 

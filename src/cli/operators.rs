@@ -1,10 +1,11 @@
 //! What operators and subscripts do to each kind of value.
 
 use super::failure::{Result, fail};
-use super::names::labels;
+use super::names::{labels, pandas};
 use super::number;
 use super::session::Session;
 use super::syntax::{Binary, Unary};
+use super::table::{Kind, subscripts};
 use super::value::{Brackets, Sequence, Value};
 use crate::array::{DynArray, Index};
 use crate::types::{DType, Number, Tuple};
@@ -19,18 +20,25 @@ pub(super) fn truth(value: &Value) -> Result<bool> {
             "`and`, `or`, `not` and chained comparisons do not apply to arrays; \
              use `&`, `|` and `~`, with each comparison in brackets: (a < x) & (x < b)",
         ),
+        Value::Frame(_) => fail(
+            "`and`, `or`, `not` and chained comparisons do not apply to tables; \
+             use `&`, `|` and `~`, with each comparison in brackets: (df.a > 0) & (df.a < 1)",
+        ),
         Value::None => Ok(false),
         Value::Number(number) => Ok(number.to()),
         Value::Text(text) => Ok(!text.is_empty()),
-        Value::Sequence(sequence) => Ok(!sequence.items.is_empty()),
+        Value::Sequence(sequence) | Value::Dict(sequence) => Ok(!sequence.items.is_empty()),
         _ => Ok(true),
     }
 }
 
-pub(super) fn unary(operator: Unary, value: &Value) -> Result<Value> {
+pub(super) fn unary(operator: Unary, value: &Value, session: &Session) -> Result<Value> {
     Ok(match (operator, value) {
         (_, Value::Number(number)) => Value::Number(number::unary(operator, *number)?),
         (Unary::Not, _) => Value::Number(Number::Bool(!truth(value)?)),
+        (Unary::Plus, Value::Frame(frame)) => frame.borrow().clone().into(),
+        (Unary::Minus, Value::Frame(frame)) => frame.borrow().map(session, |x| Ok(-x))?.into(),
+        (Unary::Invert, Value::Frame(frame)) => frame.borrow().map(session, |x| Ok(!x))?.into(),
         (Unary::Plus, Value::Array(array)) => array.lazy.clone().into(),
         (Unary::Minus, Value::Array(array)) => (-&array.lazy).into(),
         (Unary::Invert, Value::Array(array)) => (!&array.lazy).into(),
@@ -38,9 +46,17 @@ pub(super) fn unary(operator: Unary, value: &Value) -> Result<Value> {
     })
 }
 
-pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value> {
-    use Value::{Array, Sequence, Text};
+pub(super) fn binary(operator: Binary, a: &Value, b: &Value, session: &Session) -> Result<Value> {
+    use Value::{Array, Frame, Sequence, Text};
     match (operator, a, b) {
+        (_, Frame(frame), Array(_)) | (_, Array(_), Frame(frame))
+            if frame.borrow().kind == Kind::Scalar =>
+        {
+            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?).into())
+        }
+        (_, Frame(_), _) | (_, _, Frame(_)) => {
+            Ok(pandas::numbers::operate(operator, a, b, session)?.into())
+        }
         (_, Value::Number(a), Value::Number(b)) => {
             number::binary(operator, *a, *b).map(Value::Number)
         }
@@ -111,13 +127,25 @@ fn equal(a: &Value, b: &Value) -> Result<bool> {
 
 /// An augmented assignment, which keeps the shape and dtype of an array. NumPy's scalars, like
 /// Python's numbers, are replaced instead.
-pub(super) fn in_place(operator: Binary, target: &Value, operand: &Value) -> Result<Value> {
+pub(super) fn in_place(
+    operator: Binary,
+    target: &Value,
+    operand: &Value,
+    session: &Session,
+) -> Result<Value> {
     let array = match target {
+        Value::Frame(shared) if shared.borrow().kind != Kind::Scalar => {
+            subscripts::replace(
+                shared,
+                pandas::numbers::update(operator, target, operand, session)?,
+            )?;
+            return Ok(target.clone());
+        }
         Value::Array(array) if array.lazy.ndim()? > 0 => array,
         Value::Sequence(Sequence { kind: Brackets::List, .. }) => {
             return fail("a list cannot be changed in place");
         }
-        _ => return binary(operator, target, operand),
+        _ => return binary(operator, target, operand, session),
     };
     let result = of_arrays(operator, &array.lazy, &operand.to_operand()?);
     let kind = |dtype: DType| [dtype.is_float(), dtype.is_signed(), dtype.is_unsigned()];
@@ -149,6 +177,8 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
     match (value, key) {
         (Value::Array(array), Value::Text(name)) => labels::coordinate(&array.lazy, name),
         (_, Value::Range(bounds)) => subscript(value, &slice(&bounds[..], session)?, session),
+        (Value::Frame(frame), _) => subscripts::of_frame(&frame.borrow(), key, session),
+        (Value::Accessor(accessor), _) => subscripts::of_accessor(accessor, key, session),
         (Value::Array(array), _) => {
             let items = key.members().iter().map(|item| index(item, session));
             let items = items.collect::<Result<Vec<_>>>()?;
@@ -188,6 +218,7 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
 pub(super) fn index(item: &Value, session: &Session) -> Result<Index> {
     let is_advanced = match item {
         Value::Array(array) => array.lazy.ndim()? > 0 || array.lazy.dtype()? == DType::Bool,
+        Value::Frame(frame) => frame.borrow().kind != Kind::Scalar,
         other => matches!(other, Value::Sequence(_) | Value::Number(Number::Bool(_))),
     };
     match item {

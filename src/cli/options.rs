@@ -35,11 +35,11 @@ pub(super) fn axis_option(name: &'static str, help: &'static str) -> Arg {
     option(name, "AXIS", help).value_parser(axis).allow_negative_numbers(true)
 }
 
-pub(super) fn shared() -> [Arg; 11] {
+pub(super) fn shared() -> [Arg; 12] {
     let codec = |name: String| CODECS.iter().find(|it| it.0 == name).map_or(Codec::None, |it| it.1);
     [
         flag("overwrite", "Replace outputs that exist"),
-        option("codec", "CODEC", "The compression of the output's chunks")
+        option("codec", "CODEC", "The compression of the output")
             .value_parser(PossibleValuesParser::new(CODECS.map(|it| it.0)).map(codec)),
         option("zarr-format", "2|3", "The version of a Zarr output, by default 3")
             .value_parser(value_parser!(u8).range(2..=3)),
@@ -56,6 +56,12 @@ pub(super) fn shared() -> [Arg; 11] {
         option("region", "START", "Write into an existing output from this index, such as 10,0,0")
             .value_parser(integers)
             .conflicts_with_all(["shards", "pack"]),
+        option(
+            "partition-by",
+            "COLUMNS",
+            "Make a Parquet output a folder for each value of these columns",
+        )
+        .value_delimiter(','),
         flag("strict", "Refuse to read an input's chunk that was never written"),
         option("memory", "SIZE", "The memory limit, such as 512MiB; by default half of all")
             .value_parser(parse_size),

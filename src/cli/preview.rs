@@ -1,10 +1,12 @@
-//! A result as text: a scalar in full, and of a large array only its corners, so that only they are
-//! computed.
+//! A result as text: a scalar in full, and of a large array only its corners and of a long table only
+//! its start, so that only they are computed.
 
 use super::failure::{Result, fail};
+use super::table::{Kind, cells};
 use super::value::{Brackets, Value};
 use super::{number, printable};
 use crate::array::{DynArray, DynData, Index};
+use crate::frame::{LazyFrame, SHOWN_ROWS, Table};
 use crate::types::{DType, Number, Tuple, volume};
 
 /// The most elements that are shown whole, and how many are shown at each end of a cut axis: both
@@ -23,6 +25,9 @@ pub(super) struct Preview(Vec<Part>);
 enum Part {
     Text(String),
     Array(Corners),
+    Scalar(LazyFrame),
+    /// One row more than prints whole.
+    Table(LazyFrame),
 }
 
 struct Corners {
@@ -51,6 +56,10 @@ impl Preview {
         };
         let part = |member: &Value| match member {
             Value::Array(array) => Corners::of(&array.lazy).map(Part::Array),
+            Value::Frame(frame) => Ok(match frame.borrow().upright() {
+                scalar if scalar.kind == Kind::Scalar => Part::Scalar(scalar.lazy()),
+                table => Part::Table(table.lazy().head(SHOWN_ROWS + 1)),
+            }),
             Value::Text(text) => Ok(Part::Text(printable(text))),
             plain => plain_text(plain).map(Part::Text),
         };
@@ -58,21 +67,28 @@ impl Preview {
     }
 
     /// What must be computed.
-    pub(super) fn pieces(&self) -> Vec<&[DynArray]> {
+    pub(super) fn pieces(&self) -> Vec<(&[DynArray], &[LazyFrame])> {
         let pieces = self.0.iter().map(|part| match part {
-            Part::Text(_) => &[][..],
-            Part::Array(corners) => &corners.pieces,
+            Part::Text(_) => (&[][..], &[][..]),
+            Part::Array(corners) => (&corners.pieces[..], &[][..]),
+            Part::Scalar(table) | Part::Table(table) => (&[][..], std::slice::from_ref(table)),
         });
         pieces.collect()
     }
 
     /// `data` is the value of [`pieces`](Self::pieces).
-    pub(super) fn text(&self, data: &[Vec<DynData>]) -> String {
-        let lines = self.0.iter().zip(data).map(|(part, data)| match part {
-            Part::Text(text) => format!("{text}\n"),
-            Part::Array(corners) => corners.text(data) + "\n",
-        });
-        lines.collect()
+    pub(super) fn text(&self, data: &[(Vec<DynData>, Vec<Table>)]) -> Result<String> {
+        let mut all = String::new();
+        for (part, (arrays, tables)) in self.0.iter().zip(data) {
+            match part {
+                Part::Text(text) => all += text,
+                Part::Array(corners) => all += &corners.text(arrays),
+                Part::Scalar(_) => all += &cells::text(&tables[0])?,
+                Part::Table(_) => tables[0].show(true, &mut all).or_else(fail)?,
+            }
+            all.push('\n');
+        }
+        Ok(all)
     }
 }
 
@@ -90,7 +106,9 @@ fn plain_text(value: &Value) -> Result<String> {
                 Brackets::List => format!("[{}]", items.join(", ")),
             }
         }
-        Value::Array(_) => return fail("the arrays of a result must not be in nested tuples"),
+        Value::Array(_) | Value::Frame(_) => {
+            return fail("the arrays and tables of a result must not be in nested tuples");
+        }
         Value::Function(callee) => {
             return fail(format_args!("the result is a function; call it: {}()", callee.name));
         }

@@ -3,9 +3,13 @@
 use std::cell::Cell;
 
 use super::failure::{Failure, Result, fail};
+use super::output::Writing;
+use super::table::{Kind, cells};
 use super::value::Value;
+use super::{interrupt, write_stdout};
 use crate::array::DynArray;
 use crate::compute::{Compute, Runtime};
+use crate::frame::{LazyFrame, SaveFrame, Table};
 use crate::types::Number;
 
 pub(super) struct Session {
@@ -14,12 +18,22 @@ pub(super) struct Session {
     pub(super) explains: bool,
     /// Whether this is `--strict`, the default of `open`.
     pub(super) is_strict: bool,
+    pub(super) writing: Writing,
     computed: Cell<bool>,
+    has_written: Cell<bool>,
 }
 
 impl Session {
     pub(super) fn new(runtime: Runtime, explains: bool) -> Self {
-        Self { runtime, explains, is_strict: false, computed: Cell::new(false) }
+        let (computed, has_written) = Default::default();
+        Self {
+            runtime,
+            explains,
+            is_strict: false,
+            writing: Writing::default(),
+            computed,
+            has_written,
+        }
     }
 
     /// Whether anything was computed since this was last asked.
@@ -35,17 +49,62 @@ impl Session {
         Ok(array.persist_on(&self.runtime)?)
     }
 
+    pub(super) fn persist_table(&self, table: LazyFrame) -> Result<LazyFrame> {
+        if self.explains {
+            return Ok(table);
+        }
+        self.computed.set(true);
+        Ok(table.persist_on(&self.runtime)?)
+    }
+
+    /// Runs a write that the program asks for, and gives Python's `None`.
+    pub(super) fn write(&self, save: SaveFrame) -> Result<Value> {
+        self.has_written.set(true);
+        match self.explains {
+            true => write_stdout(&format!("{}\n", save.explain_on(&self.runtime)?.trim_end()))?,
+            false => interrupt::while_writing(|| self.compute(&save))?,
+        }
+        Ok(Value::None)
+    }
+
+    pub(super) fn has_written(&self) -> bool {
+        self.has_written.get()
+    }
+
+    fn compute<C: Compute>(&self, lazy: &C) -> Result<C::Output> {
+        if self.explains {
+            return fail("the plan depends on this value, and --explain computes nothing");
+        }
+        self.computed.set(true);
+        Ok(lazy.compute_on(&self.runtime)?)
+    }
+
+    pub(super) fn table(&self, table: &LazyFrame) -> Result<Table> {
+        self.compute(table)
+    }
+
+    pub(super) fn count(&self, table: &LazyFrame) -> Result<usize> {
+        self.compute(&table.count())
+    }
+
+    /// The names of the columns, for which a source that shows some late must be scanned.
+    pub(super) fn names(&self, table: &LazyFrame) -> Result<Vec<String>> {
+        match self.explains {
+            true => Ok(table.schema()?.fields().iter().map(|it| it.name().clone()).collect()),
+            false => Ok(table.settled_names()?),
+        }
+    }
+
     /// A plain number. An array of no axes, such as `x.argmax()`, is computed to give one.
     pub(super) fn number(&self, value: &Value) -> Result<Number> {
         match value {
             Value::Number(number) => Ok(*number),
             Value::Array(array) if array.lazy.ndim()? == 0 => {
-                if self.explains {
-                    return fail("the plan depends on this value, and --explain computes nothing");
-                }
-                self.computed.set(true);
-                let data = array.lazy.compute_on(&self.runtime)?;
+                let data = self.compute(&array.lazy)?;
                 data.get(&[]).ok_or_else(|| Failure::new("the result is not a scalar"))
+            }
+            Value::Frame(frame) if frame.borrow().kind == Kind::Scalar => {
+                self.number(&cells::values(&frame.borrow(), self)?.pop().unwrap_or(Value::None))
             }
             other => other.mismatch("a number"),
         }
@@ -53,7 +112,7 @@ impl Session {
 
     pub(super) fn integer<T: TryFrom<i128>>(&self, value: &Value) -> Result<T> {
         match value {
-            Value::Number(_) | Value::Array(_) => match self.number(value)? {
+            Value::Number(_) | Value::Array(_) | Value::Frame(_) => match self.number(value)? {
                 Number::Float(_) => fail("expected an integer, found a float"),
                 whole => (whole.to_i128().try_into())
                     .or_else(|_| fail(format_args!("{whole} is out of range"))),

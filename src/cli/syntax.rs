@@ -21,7 +21,12 @@ pub(super) struct Statement<'a> {
 
 impl Statement<'_> {
     pub(super) fn is_expression(&self) -> bool {
-        self.code.last().is_some_and(|last| !matches!(last.step, Step::Store(_) | Step::Unpack(_)))
+        self.code.last().is_some_and(|last| {
+            !matches!(
+                last.step,
+                Step::Store(_) | Step::StoreItem | Step::StoreAttribute(_) | Step::Unpack(_)
+            )
+        })
     }
 }
 
@@ -36,10 +41,20 @@ pub(super) enum Step<'a> {
     None,
     Ellipsis,
     NumPy,
+    Pandas,
     Load(&'a str),
     /// Pops a value into a variable.
     Store(&'a str),
-    Duplicate,
+    /// Pops a key, its owner and the value.
+    StoreItem,
+    /// Pops the owner and the value.
+    StoreAttribute(&'a str),
+    /// Repeats this many values.
+    Duplicate(usize),
+    /// Moves the top value under this many others.
+    Bury(usize),
+    /// Pops this many keys, each with its value.
+    Dict(usize),
     Tuple(usize),
     List(usize),
     /// Replaces a sequence by its items, with the first on top.

@@ -8,11 +8,12 @@ use ndarray::ArrayD;
 use super::failure::{Failure, Result, fail};
 use super::names::{self, Callee};
 use super::number;
+use super::table::{Accessor, Kind, Shared};
 use crate::array::{DynArray, Index};
 use crate::types::{DType, MAX_RANK, Number, with_element};
 
 /// The most items in a tuple or list, nested ones included. `a = a, a` doubles them each time.
-const MAX_ITEMS: usize = 1 << 18;
+pub(super) const MAX_ITEMS: usize = 1 << 18;
 
 #[derive(Clone)]
 pub(super) enum Value {
@@ -22,11 +23,16 @@ pub(super) enum Value {
     Text(Rc<str>),
     DType(DType),
     Array(Array),
+    Frame(Shared),
+    Accessor(Rc<Accessor>),
     Sequence(Sequence),
+    /// Each key, and then its value.
+    Dict(Sequence),
     Slice(Index),
     /// What `slice(..)` gives: start, stop and step, which may be labels rather than positions.
     Range(Rc<[Value; 3]>),
     NumPy,
+    Pandas,
     Function(Callee),
 }
 
@@ -87,7 +93,7 @@ impl Value {
         let (mut depth, mut total_items, mut has_arrays) = (1, items.len(), false);
         for item in items.iter() {
             has_arrays |= item.has_arrays();
-            if let Self::Sequence(inner) = item {
+            if let Self::Sequence(inner) | Self::Dict(inner) = item {
                 depth = depth.max(1 + inner.depth);
                 total_items = total_items.saturating_add(inner.total_items);
             }
@@ -100,16 +106,59 @@ impl Value {
         Ok(Self::Sequence(Sequence { kind, items, depth, total_items, has_arrays }))
     }
 
+    pub(super) fn texts(texts: Vec<String>) -> Result<Self> {
+        Self::sequence(Brackets::List, texts.into_iter().map(|text| Self::Text(text.into())))
+    }
+
+    /// From each key and then its value. Of two entries with one key, the later gives the value.
+    pub(super) fn dict(items: Vec<Self>) -> Result<Self> {
+        let (mut places, mut entries) = (foldhash::HashMap::default(), Vec::new());
+        for [key, value] in items.as_chunks().0 {
+            let spelling = match key {
+                Self::Text(text) => format!("'{text}"),
+                Self::Number(Number::Float(x)) if x.fract() != 0.0 => x.to_string(),
+                Self::Number(whole) => whole.to_i128().to_string(),
+                Self::None => String::new(),
+                other => return other.mismatch("a string or a number as a key"),
+            };
+            match *places.entry(spelling).or_insert(entries.len()) {
+                at if at < entries.len() => entries[at + 1] = value.clone(),
+                _ => entries.extend([key.clone(), value.clone()]),
+            }
+        }
+        Ok(match Self::sequence(Brackets::List, entries)? {
+            Self::Sequence(entries) => Self::Dict(entries),
+            other => other,
+        })
+    }
+
+    pub(super) fn entries(&self) -> Result<Vec<(&Self, &Self)>> {
+        let Self::Dict(dict) = self else { return self.mismatch("a dict") };
+        Ok(dict.items.as_chunks().0.iter().map(|[key, value]| (key, value)).collect())
+    }
+
     /// No bound holds other values, so that ranges add no depth.
     pub(super) fn range(bounds: [Self; 3]) -> Result<Self> {
-        match bounds.iter().find(|bound| matches!(bound, Self::Sequence(_) | Self::Range(_))) {
+        match bounds.iter().find(|bound| {
+            matches!(bound, Self::Sequence(_) | Self::Dict(_) | Self::Range(_) | Self::Function(_))
+        }) {
             Some(nested) => nested.mismatch("a number, a string or None"),
             None => Ok(Self::Range(bounds.into())),
         }
     }
 
+    /// Whether it is, or holds, an array or a table.
     pub(super) fn has_arrays(&self) -> bool {
-        matches!(self, Self::Array(_) | Self::Sequence(Sequence { has_arrays: true, .. }))
+        match self {
+            Self::Sequence(inner) | Self::Dict(inner) => inner.has_arrays,
+            other => matches!(other, Self::Array(_) | Self::Frame(_)),
+        }
+    }
+
+    /// Whether it is a frame, or a list that starts with one.
+    pub(super) fn is_tabular(&self) -> bool {
+        let first = if let Self::Sequence(list) = self { list.items.first() } else { Some(self) };
+        matches!(first, Some(Self::Frame(_)))
     }
 
     /// The items of a tuple, or else the value alone.
@@ -124,7 +173,9 @@ impl Value {
     pub(super) fn is_stale(&self) -> bool {
         match self {
             Self::Array(array) => array.changes.get() != array.changes_seen,
-            Self::Sequence(inner) => inner.has_arrays && inner.items.iter().any(Self::is_stale),
+            Self::Sequence(inner) | Self::Dict(inner) => {
+                inner.has_arrays && inner.items.iter().any(Self::is_stale)
+            }
             _ => false,
         }
     }
@@ -142,7 +193,23 @@ impl Value {
             Self::Sequence(Sequence { kind: Brackets::Tuple, .. }) => "a tuple",
             Self::Sequence(_) => "a list",
             Self::Slice(_) | Self::Range(_) => "a slice",
-            Self::NumPy => "a module",
+            Self::Dict(_) => "a dict",
+            Self::Frame(frame) => match frame.borrow().kind {
+                Kind::Table => "a table",
+                Kind::Series | Kind::Totals => "a Series",
+                Kind::Scalar => "a scalar",
+            },
+            Self::Accessor(accessor) => match **accessor {
+                Accessor::Text(_) => "`.str`",
+                Accessor::Pieces(..) => "split text",
+                Accessor::Time(_) => "`.dt`",
+                Accessor::Labels(_) => "`.loc`",
+                Accessor::Positions(_) => "`.iloc`",
+                Accessor::Groups(_) => "a group-by",
+                Accessor::Grouper(..) => "a Grouper",
+                Accessor::Rolling(..) => "a rolling window",
+            },
+            Self::NumPy | Self::Pandas => "a module",
             Self::Function(_) => "a function",
         }
     }
@@ -178,6 +245,9 @@ impl Value {
 
     /// NumPy's `asarray`.
     pub(super) fn to_array(&self, dtype: Option<DType>) -> Result<DynArray> {
+        if let Self::Frame(frame) = self {
+            return Self::from(frame.borrow().to_array()?).to_array(dtype);
+        }
         if let Self::Array(Array { lazy, .. }) = self {
             return Ok(dtype.map_or_else(|| lazy.clone(), |dtype| lazy.astype(dtype)));
         }
@@ -215,7 +285,9 @@ impl Value {
             (Self::Number(_) | Self::Sequence(_), _) => {
                 return fail("the nested lists differ in length");
             }
-            (Self::Array(_), _) => return fail("to make one array of several, use `stack`"),
+            (Self::Array(_) | Self::Frame(_), _) => {
+                return fail("to make one array of several, use `stack`");
+            }
             (other, _) => return other.mismatch("an array or a number"),
         }
         Ok(())

@@ -135,6 +135,16 @@ pub(crate) fn schema_of(root: &RowsRef) -> Result<SchemaRef> {
     Ok(query.steps[query.roots[0]].schema.clone())
 }
 
+/// Scans the sources, if any could have columns that it has not shown.
+#[cfg(feature = "cli")]
+pub(crate) fn settle_columns(root: &RowsRef) -> Result<()> {
+    let runtime = Runtime::current()?;
+    let job = Job::new(&runtime);
+    let mut query = job.bind(std::slice::from_ref(root))?;
+    query.steps.retain(|step| matches!(&step.op, RowOp::Read(it) if it.may_gain_columns()));
+    job.settle(&query).map(drop)
+}
+
 pub(super) fn explain(roots: &[RowsRef], runtime: &Runtime) -> Result<String> {
     let mut query = Job::new(runtime).bind(roots)?;
     query.optimize();

@@ -78,7 +78,7 @@ pub(super) fn merged(mut old: Named, new: &Named) -> Named {
     old
 }
 
-fn spans_rows(term: &Term) -> bool {
+pub(super) fn spans_rows(term: &Term) -> bool {
     matches!(term.op, TermOp::Aggregate(_) | TermOp::Window(_))
 }
 

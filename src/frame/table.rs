@@ -10,7 +10,7 @@ use arrow_schema::{DataType, SchemaRef};
 use crate::types::{DType, Element, Error, ErrorKind, Result, TypeName, conform, position};
 
 /// A longer or wider table prints its two ends, and a longer value its start.
-const SHOWN_ROWS: usize = 60;
+pub(crate) const SHOWN_ROWS: usize = 60;
 const END_ROWS: usize = 5;
 const SHOWN_COLUMNS: usize = 20;
 const SHOWN_CHARACTERS: usize = 50;
@@ -91,9 +91,14 @@ impl Table {
         String::new()
     }
 
-    /// As it prints, where it holds just the two ends of a table of `height` rows.
-    pub(crate) fn show(&self, height: usize, f: &mut dyn fmt::Write) -> fmt::Result {
-        let rows = ends(self.height(), height > SHOWN_ROWS, END_ROWS);
+    /// As it prints. If it `is_start` of a table whose height is not known, a long one has no end.
+    pub(crate) fn show(&self, is_start: bool, f: &mut dyn fmt::Write) -> fmt::Result {
+        let height = self.height();
+        let is_open = is_start && height > SHOWN_ROWS;
+        let rows = match is_open {
+            true => (0..2 * END_ROWS).map(Some).chain([None]).collect(),
+            false => ends(height, height > SHOWN_ROWS, END_ROWS),
+        };
         let width = self.schema.fields().len();
         let columns =
             ends(width, width > SHOWN_COLUMNS, SHOWN_COLUMNS / 2).into_iter().map(|column| {
@@ -123,7 +128,8 @@ impl Table {
             writeln!(f, "{}", Vec::from_iter(cells).join("  ").trim_end())?;
         }
         let plural = |count| if count == 1 { "" } else { "s" };
-        write!(f, "[{height} row{} x {width} column{}]", plural(height), plural(width))
+        let height = if is_open { format!("over {SHOWN_ROWS}") } else { height.to_string() };
+        write!(f, "[{height} row{} x {width} column{}]", plural(self.height()), plural(width))
     }
 }
 
@@ -156,7 +162,7 @@ fn ends(len: usize, is_cut: bool, end: usize) -> Vec<Option<usize>> {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.show(self.height(), f)
+        self.show(false, f)
     }
 }
 

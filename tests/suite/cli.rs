@@ -1,5 +1,7 @@
 //! Drives the `ndtile` binary. Expected values are what Python 3.11, NumPy 2.4 and xarray print.
 
+mod tables;
+
 use std::fs;
 use std::process::{Command, Output, Stdio};
 
@@ -168,7 +170,7 @@ fn errors_give_their_place_and_cause() {
         ("ones(3) and 1", "`&`"),
         ("not ones(3)", "`&`"),
         ("x = ones(3); x[x > 0]", "mask is not supported"),
-        ("x = ones(3); x[0] = 2; x", "only a name can be assigned to"),
+        ("x = ones(3); x[0] = 2; x", "only a name or a table's column can be assigned to"),
         ("x = arange(3); x /= 2; x", "cannot store float64 (3,) in int64 (3,)"),
         ("x = ones(3); y = x[1:]; x += 1; y", "`y` shares memory"),
         ("open('absent.npy')", "line 1, column 1: open: absent.npy"),

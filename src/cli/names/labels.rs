@@ -6,10 +6,13 @@ use crate::cli::call::{Call, FromValue};
 use crate::cli::failure::{Result, fail};
 use crate::cli::operators;
 use crate::cli::session::Session;
+use crate::cli::table::Frame;
 use crate::cli::value::{Brackets, Value};
+use crate::frame::LazyFrame;
+use crate::io::rows::is_table;
 
 pub(super) const ROWS: &[Function] = &[
-    array("open", "path dataset raw * strict concatenate|concat_dim stack by_coordinate", open),
+    value("open", "path dataset raw * strict concatenate|concat_dim stack by_coordinate", open),
     array("concatenate concat", "arrays axis|dim", |c| {
         Ok(DynArray::concatenate(c.get::<Arrays>("arrays")?.0, c.or::<AxisId>("axis", 0.into())?))
     }),
@@ -81,7 +84,18 @@ pub(in crate::cli) fn coordinate(array: &DynArray, name: &str) -> Result<Value> 
     array.text_coordinate(name).map_or_else(|_| Ok(array.coordinate(name).into()), texts)
 }
 
-fn open(call: &Call) -> Result<DynArray> {
+fn open(call: &Call) -> Result<Value> {
+    let mut paths = call.get::<Vec<String>>("path")?;
+    if let Some(name) = call.optional::<String>("dataset")? {
+        paths.iter_mut().for_each(|path| *path += &format!("::{name}"));
+    }
+    if paths.first().is_some_and(|path| is_table(path.as_ref())) {
+        let for_arrays = ["raw", "strict", "concatenate", "stack", "by_coordinate"];
+        return match for_arrays.iter().find(|name| call.is_given(name)) {
+            Some(name) => fail(format_args!("`{name}` is for an array, not a table")),
+            None => Ok(Frame::from(LazyFrame::open_many(paths)?).into()),
+        };
+    }
     let mut options = OpenOptions::new()
         .raw(call.or("raw", false)?)
         .strict(call.or("strict", call.session.is_strict)?)
@@ -95,7 +109,7 @@ fn open(call: &Call) -> Result<DynArray> {
         (None, Some(axis)) => options.stack(axis),
         (None, None) => options,
     };
-    Ok(options.open_all(call.get::<Vec<String>>("path")?)?)
+    Ok(options.open_all(call.get::<Vec<String>>("path")?)?.into())
 }
 
 fn sel(call: &Call) -> Result<DynArray> {

@@ -30,7 +30,7 @@ impl Parser<'_> {
     /// Counts items that are split, and perhaps followed, by commas.
     fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<usize> {
         let mut count = 0;
-        while !self.at_statement_end() && !self.sees(&[")", "]", "="]) {
+        while !self.at_statement_end() && !self.sees(&[")", "]", "}", "="]) {
             item(self)?;
             count += 1;
             if !self.eat(",") {
@@ -213,6 +213,16 @@ impl Parser<'_> {
                 let length = self.items(Self::expression)?;
                 self.emit(at, Step::List(length));
                 return self.expect("]");
+            }
+            Token::Symbol("{") => {
+                self.advance();
+                let entries = self.items(|parser| {
+                    parser.expression()?;
+                    parser.expect(":")?;
+                    parser.expression()
+                })?;
+                self.emit(at, Step::Dict(entries));
+                return self.expect("}");
             }
             _ => return Err(self.unexpected("a value")),
         };

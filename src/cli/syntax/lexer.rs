@@ -49,8 +49,8 @@ pub(super) fn tokens(program: &str) -> Result<Vec<(Token<'_>, usize)>> {
         rest = skip_blanks(&rest[length..]);
         match token {
             Token::Newline if !open_brackets.is_empty() => continue,
-            Token::Symbol(bracket @ ("(" | "[")) => open_brackets.push((bracket, at)),
-            Token::Symbol(")" | "]") => drop(open_brackets.pop()),
+            Token::Symbol(bracket @ ("(" | "[" | "{")) => open_brackets.push((bracket, at)),
+            Token::Symbol(")" | "]" | "}") => drop(open_brackets.pop()),
             _ => {}
         }
         tokens.push((token, at));

@@ -1,4 +1,4 @@
-//! Reads statements: imports of NumPy, assignments and expressions.
+//! Reads statements: imports, assignments and expressions.
 
 use super::lexer::{self, Token};
 use super::{Binary, Instruction, Statement, Step};
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
             Token::Symbol("for" | "while" | "def" | "lambda" | "class") => {
                 return self.error("a program has no loops or definitions");
             }
-            Token::Symbol(symbol @ ("@" | "@=" | "in" | "is" | "{")) => {
+            Token::Symbol(symbol @ ("@" | "@=" | "in" | "is")) => {
                 return self.error(format_args!("`{symbol}` is not supported"));
             }
             Token::Name(word) => format!("`{word}`"),
@@ -136,35 +136,51 @@ impl<'a> Parser<'a> {
         let mut targets = targets.into_iter().peekable();
         while let Some(target) = targets.next() {
             if targets.peek().is_some() {
-                self.emit(self.place(), Step::Duplicate);
+                self.emit(self.place(), Step::Duplicate(1));
             }
-            self.code.extend(target);
+            let offset = self.code.len();
+            for mut instruction in target {
+                if let Step::ShortCircuit { end, .. } | Step::Link { end, .. } =
+                    &mut instruction.step
+                {
+                    *end += offset;
+                }
+                self.code.push(instruction);
+            }
         }
         Ok(())
     }
 
     fn augmented(&mut self, operator: Binary) -> Result<()> {
         let at = self.place();
-        let [Instruction { step: Step::Load(name), .. }] = self.code[..] else {
-            return Err(not_assignable(at));
+        let (store, operands) = match self.code[..] {
+            [Instruction { step: Step::Load(name), .. }] => (Step::Store(name), 0),
+            _ => part_store(&self.code).ok_or_else(|| not_assignable(at))?,
         };
+        let load = self.code.split_off(self.code.len() - 1);
+        self.emit(at, Step::Duplicate(operands));
+        self.code.extend(load);
         self.advance();
         self.expressions()?;
         self.emit(at, Step::InPlace(operator));
-        self.emit(at, Step::Store(name));
+        self.emit(at, Step::Bury(operands));
+        self.emit(at, store);
         Ok(())
     }
 
     fn import(&mut self) -> Result<()> {
         let from = self.sees(&["from"]);
         self.advance();
-        if *self.peek() != Token::Name("numpy") {
-            return Err(self.error("only numpy can be imported"));
+        let (at, module) = (self.place(), self.name()?);
+        let is_dask = module == "dask" && self.eat(".") && self.name()? == "dataframe";
+        if module != "numpy" && module != "pandas" && !is_dask {
+            return Err(
+                Failure::new("only numpy, pandas and dask.dataframe can be imported").at(at)
+            );
         }
-        let at = self.place();
-        let module = self.name()?;
+        let step = || if module == "numpy" { Step::NumPy } else { Step::Pandas };
         if !from {
-            self.emit(at, Step::NumPy);
+            self.emit(at, step());
             return self.bind_import(module);
         }
         self.expect("import")?;
@@ -173,7 +189,7 @@ impl<'a> Parser<'a> {
         }
         loop {
             let (at, name) = (self.place(), self.name()?);
-            self.emit(at, Step::NumPy);
+            self.emit(at, step());
             self.emit(at, Step::Attribute(name));
             self.bind_import(name)?;
             if !self.eat(",") {
@@ -190,11 +206,27 @@ impl<'a> Parser<'a> {
 }
 
 fn not_assignable(at: usize) -> Failure {
-    Failure::new("only a name can be assigned to; where(test, new, old) replaces elements").at(at)
+    Failure::new("only a name or a table's column can be assigned to").at(at)
+}
+
+/// If `loads` end in a subscript or an attribute: the step that stores there, and its operands.
+fn part_store<'a>(loads: &[Instruction<'a>]) -> Option<(Step<'a>, usize)> {
+    let is_skipped = loads.iter().any(|load| {
+        matches!(load.step, Step::ShortCircuit { end, .. } | Step::Link { end, .. } if end == loads.len())
+    });
+    match loads.last().filter(|_| !is_skipped)?.step {
+        Step::Subscript => Some((Step::StoreItem, 2)),
+        Step::Attribute(name) => Some((Step::StoreAttribute(name), 1)),
+        _ => None,
+    }
 }
 
 /// Turns the code that would load a target of an assignment into the code that stores to it.
-fn stores(loads: Vec<Instruction<'_>>) -> Result<Vec<Instruction<'_>>> {
+fn stores(mut loads: Vec<Instruction<'_>>) -> Result<Vec<Instruction<'_>>> {
+    if let (Some((store, _)), Some(last)) = (part_store(&loads), loads.last_mut()) {
+        last.step = store;
+        return Ok(loads);
+    }
     if let Some(other) = loads
         .iter()
         .rfind(|load| !matches!(load.step, Step::Load(_) | Step::Tuple(_) | Step::List(_)))

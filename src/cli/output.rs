@@ -1,0 +1,64 @@
+//! Pending writes of arrays and tables, in the format that each path's extension names.
+
+use std::path::Path;
+
+use clap::ArgMatches;
+
+use super::failure::{Failure, Result};
+use super::options;
+use super::table::Frame;
+use crate::array::{DynArray, Save};
+use crate::frame::SaveFrame;
+use crate::io::Codec;
+use crate::io::rows::write::{Compression, TableFormat};
+
+const FOR_ARRAYS: [&str; 6] = ["zarr-format", "shards", "pack", "append", "region", "chunks"];
+
+/// The options of the command line that say how to write.
+#[derive(Default)]
+pub(super) struct Writing(pub(super) ArgMatches);
+
+pub(super) fn is_for_table(path: &Path) -> bool {
+    TableFormat::of_path(path).is_some()
+}
+
+impl Writing {
+    fn is_given(&self, name: &str) -> bool {
+        self.0.try_contains_id(name).unwrap_or(false)
+    }
+
+    pub(super) fn configure_array(&self, save: Save) -> Result<Save> {
+        if self.is_given("partition-by") {
+            return Err(Failure::Usage("--partition-by is for a table, not an array".into()));
+        }
+        Ok(options::configure(save, &self.0))
+    }
+
+    pub(super) fn configure_table(&self, save: SaveFrame) -> Result<SaveFrame> {
+        if let Some(name) = FOR_ARRAYS.iter().find(|name| self.is_given(name)) {
+            return Err(Failure::Usage(format!("--{name} is for an array, not a table")));
+        }
+        let mut save = save.overwrite(self.0.get_flag("overwrite"));
+        if let Some(codec) = self.0.get_one("codec") {
+            save = save.compression(match codec {
+                Codec::None => Compression::None,
+                Codec::Zstd => Compression::Zstd,
+                Codec::Gzip => Compression::Gzip,
+                _ => return Err(Failure::Usage("a table's --codec is none, zstd or gzip".into())),
+            });
+        }
+        Ok(self
+            .0
+            .get_many::<String>("partition-by")
+            .into_iter()
+            .fold(save, SaveFrame::partition_by))
+    }
+
+    pub(super) fn table(&self, frame: &Frame, path: &Path) -> Result<SaveFrame> {
+        self.configure_table(frame.upright().lazy().save(path))
+    }
+
+    pub(super) fn array_as_table(&self, array: &DynArray, path: &Path) -> Result<SaveFrame> {
+        self.table(&Frame::of_array(array)?, path)
+    }
+}

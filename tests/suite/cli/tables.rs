@@ -1,0 +1,117 @@
+//! Tables through the binary. Expected values are pandas 3's; tests/interop compares many more.
+
+use std::fs;
+
+use super::Folder;
+
+const SALES: &str = "shop,item,n,price\nb,pen,2,1.5\na,ink,1,\nb,ink,4,3.0\n,pen,8,0.1\n";
+
+fn shop() -> Folder {
+    let folder = Folder::new();
+    fs::write(folder.0.path().join("sales.csv"), SALES).unwrap();
+    folder
+}
+
+fn read(folder: &Folder, name: &str) -> String {
+    fs::read_to_string(folder.0.path().join(name)).unwrap()
+}
+
+#[test]
+fn programs_give_pandas_rows() {
+    let folder = shop();
+    for (program, expected) in [
+        ("df.groupby('shop').agg(s=('n', 'sum'))", "shop,s\na,1\nb,6\n,8\n"),
+        ("df.groupby('shop', dropna=True, sort=False).n.max()", "shop,n\nb,4\na,1\n"),
+        ("g = df.groupby('shop'); g.n.sum() / g.size()", "shop,0\na,1.0\nb,3.0\n,8.0\n"),
+        ("df.groupby('shop').n.transform('sum')", "n\n6\n1\n6\n8\n"),
+        ("b = df; df['n'] += 1; df.loc[df.n > 4, 'n'] = 0; b.n", "n\n3\n2\n0\n0\n"),
+        ("df[df.price > 1].sort_values('n', ascending=False)[['item']]", "item\nink\npen\n"),
+        (
+            "df.merge(df.head(1), on='item').sort_values('n_x')[['n_x', 'n_y']]",
+            "n_x,n_y\n2,2\n8,2\n",
+        ),
+        ("df['item'].str.upper().value_counts()", "item,count\nPEN,2\nINK,2\n"),
+        ("df.isna().sum()", "column,0\nshop,1\nitem,0\nn,0\nprice,1\n"),
+        ("arange(4)[::2]", "0\n0\n2\n"),
+    ] {
+        folder.succeeds(&["eval", program, "df=sales.csv", "-o", "out.csv", "--overwrite"]);
+        assert_eq!(read(&folder, "out.csv"), expected, "{program}");
+    }
+}
+
+#[test]
+fn scalars_print_in_full_and_long_tables_by_their_start() {
+    let eval = |program| shop().succeeds(&["eval", program, "df=sales.csv"]);
+    assert_eq!(
+        eval("df.price.sum() / 3, len(df), df.shop.max(), ones(2).sum()"),
+        "1.5333333333333332\n4\nb\n2.0\n"
+    );
+    assert_eq!(eval("df.shape"), "(4, 4)\n");
+    assert_eq!(eval("df.n[:2]"), "    n\nint64\n    2\n    1\n[2 rows x 1 column]\n");
+    assert!(eval("pd.Series(arange(60))").ends_with("59\n[60 rows x 1 column]\n"));
+    assert!(eval("pd.Series(arange(61))").ends_with("9\n  ...\n[over 60 rows x 1 column]\n"));
+}
+
+#[test]
+fn what_would_differ_from_pandas_is_refused() {
+    for (program, message) in [
+        ("df['m']", "column 3: "),
+        ("df.prise", "did you mean `price`?"),
+        ("df.n + df.sort_values('n').n", "no index to line them up by"),
+        ("df[['n']] - df.n", "along the columns"),
+        ("df.reset_index()", "drop=True"),
+        ("df.n[0]", "there is no index"),
+        ("df['x'] = [1, 2]; df", "2 values do not fit 4 rows"),
+        ("df[df.n]", "a mask is of bool"),
+        ("df[(df.n > 1) and (df.n < 5)]", "use `&`"),
+        ("df.resample('7min', on='n')", "do not divide a day"),
+        ("df.to_csv('sales.csv')", "overwrite"),
+    ] {
+        let error = shop().fails(1, &["eval", program, "df=sales.csv"]);
+        assert!(error.contains(message), "{program}: {error}");
+    }
+}
+
+#[test]
+fn tables_convert_and_describe_themselves() {
+    let folder = shop();
+    folder.succeeds(&["convert", "sales.csv", "sales.parquet", "--codec", "zstd"]);
+    assert_eq!(
+        folder.succeeds(&["info", "sales.parquet"]),
+        "4 rows, 4 columns\ncolumn  type\nshop    str\nitem    str\nn       int64\nprice   float64\n"
+    );
+    folder.succeeds(&["convert", "sales.parquet", "back.csv"]);
+    assert_eq!(read(&folder, "back.csv"), SALES);
+    folder.succeeds(&["convert", "sales.csv", "parts.parquet", "--partition-by", "item"]);
+    assert!(folder.0.path().join("parts.parquet/item=ink").is_dir());
+    folder.succeeds(&[
+        "eval",
+        "df[['n', 'price']], df.n",
+        "df=sales.csv",
+        "-o",
+        "x.npy",
+        "-o",
+        "n.jsonl",
+    ]);
+    assert_eq!(
+        folder.succeeds(&["eval", "x[2].sum(), y.n.sum()", "x=x.npy", "y=n.jsonl"]),
+        "7.0\n15\n"
+    );
+
+    let files = folder.files();
+    let error = folder.fails(2, &["convert", "sales.csv", "new.csv", "--shards", "2"]);
+    assert!(error.contains("--shards is for an array"), "{error}");
+    folder.succeeds(&["eval", "df.persist().to_csv('new.csv')", "df=sales.csv", "--explain"]);
+    assert_eq!(folder.files(), files);
+}
+
+#[test]
+fn a_column_that_shows_late_is_kept() {
+    let folder = Folder::new();
+    let lines = "{\"a\":1}\n".repeat(400_000) + "{\"a\":2,\"late\":5}\n";
+    fs::write(folder.0.path().join("rows.jsonl"), lines).unwrap();
+    for program in ["df[df.a > 1]", "df.assign(a=df.a)[-1:]"] {
+        folder.succeeds(&["eval", program, "df=rows.jsonl", "-o", "out.csv", "--overwrite"]);
+        assert_eq!(read(&folder, "out.csv"), "a,late\n2,5\n");
+    }
+}
