@@ -129,14 +129,18 @@ impl<'a> Call<'a> {
         let mut keywords: Vec<(String, Value)> = Vec::new();
         for Argument { keyword, at, value } in named {
             let keyword = keyword.unwrap_or("");
-            let problem = match parameters.iter_mut().find(|it| it.names().any(|n| n == keyword)) {
+            // A method's owner has no keyword, so that `assign(a=...)` can name a column.
+            let mut others = parameters.iter_mut().skip(usize::from(callee.receiver.is_some()));
+            let problem = match others.find(|it| it.names().any(|n| n == keyword)) {
                 Some(Parameter { given: given @ None, .. }) => {
                     *given = Some((value, Some(at)));
                     continue;
                 }
-                None if !signature.ends_with("**") => {
-                    unknown_keyword(function, keyword, &parameters)
-                }
+                None if !signature.ends_with("**") => unknown_keyword(
+                    function,
+                    keyword,
+                    &parameters[usize::from(callee.receiver.is_some())..],
+                ),
                 None if keywords.iter().all(|(known, _)| known != keyword) => {
                     keywords.push((keyword.into(), value));
                     continue;
@@ -202,7 +206,7 @@ impl<'a> Call<'a> {
 
 fn unknown_keyword(function: &str, keyword: &str, parameters: &[Parameter]) -> String {
     let mut hint = suggestion(keyword, parameters.iter().flat_map(Parameter::names));
-    if hint.is_empty() {
+    if hint.is_empty() && !parameters.is_empty() {
         let known: Vec<_> = parameters.iter().filter_map(|it| it.names().next()).collect();
         hint = format!("; it has {}", known.join(", "));
     }

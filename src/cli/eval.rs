@@ -13,12 +13,12 @@ use super::options::{self, flag, option};
 use super::output::{self, Writing};
 use super::preview::Preview;
 use super::session::Session;
-use super::table::Frame;
+use super::table::{Frame, cells};
 use super::value::Value;
 use super::{interrupt, syntax, write_stdout};
 use crate::array::{Dataset, OpenOptions, Save};
 use crate::compute::Compute;
-use crate::frame::{LazyFrame, SaveFrame};
+use crate::frame::{LazyFrame, SaveFrame, lit};
 use crate::io::rows::is_table;
 use crate::io::{split_dataset, split_group};
 use crate::schedule::Stats;
@@ -184,6 +184,7 @@ fn saves(
         if output::is_for_table(path) {
             tables.push(match member {
                 Value::Frame(frame) => writing.table(&frame.borrow(), path)?,
+                Value::Text(text) => writing.table(&cells::scalar(lit(&**text))?, path)?,
                 other => writing.array_as_table(&other.to_array(None)?, path)?,
             });
             continue;

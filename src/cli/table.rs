@@ -163,6 +163,11 @@ impl Frame {
         self.keyed(Vec::new(), KeyOrder::MayRepeat)
     }
 
+    /// The same rows under what pandas holds as a new index, so that they line up with no others.
+    pub(super) fn renumbered(self) -> Self {
+        Self { base: Rc::new(Base { rows: self.base.rows.clone(), picked: None }), ..self }
+    }
+
     /// What the expressions read.
     fn rows(&self) -> LazyFrame {
         self.lookups.iter().fold(self.base.rows.clone(), |rows, lookup| lookup.added_to(&rows))

@@ -33,6 +33,9 @@ const FRAME: Family = &[
     reductions::ROWS,
     rows::ROWS,
 ];
+/// A table lacks these, so on one they can name columns.
+const OF_SERIES: [&str; 9] =
+    ["name", "dtype", "item", "str", "dt", "unique", "between", "tolist", "to_list"];
 const LIST: Family = &[&[super::value(".tolist() .to_list()", "a", |c| c.get("a"))]];
 
 const fn frame(
@@ -88,10 +91,14 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         _ if Vec::<Label>::from_value(owner, session).is_ok() => LIST,
         _ => &[],
     };
-    if let Some(method) = find(family, &format!(".{name}()"), Some(owner)) {
+    let is_table = matches!(owner, Value::Frame(frame) if frame.borrow().kind == Kind::Table);
+    let member = |spelling: String| {
+        find(family, &spelling, Some(owner)).filter(|_| !(is_table && OF_SERIES.contains(&name)))
+    };
+    if let Some(method) = member(format!(".{name}()")) {
         return Ok(Value::Function(method));
     }
-    if let Some(attribute) = find(family, &format!(".{name}"), Some(owner)) {
+    if let Some(attribute) = member(format!(".{name}")) {
         return call::invoke(&attribute, Vec::new(), session);
     }
     let table = match owner {
@@ -114,7 +121,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             _ => return subscripts::of_frame(&table, &key, session),
         }
     }
-    let known = spellings(family).map(|it| bare_name(it.0));
+    let known = spellings(family).map(|it| bare_name(it.0)).filter(|known| *known != name);
     let hint =
         suggestion(name, columns.iter().map(String::as_str).chain(known.map(|it| -> &str { it })));
     fail(format_args!("{} has no attribute `{name}` here{hint}", owner.kind()))

@@ -47,7 +47,10 @@ impl Frame {
     }
 
     fn has_keys_of(&self, other: &Self) -> bool {
-        !self.keys.is_empty() && self.keys.len() == other.keys.len()
+        match (&self.keys[..], &other.keys[..]) {
+            ([_], [_]) => true,
+            (ours, theirs) => !ours.is_empty() && names(ours) == names(theirs),
+        }
     }
 
     /// The columns of `other`, from the row whose keys equal `by`, and else null.
@@ -154,8 +157,9 @@ impl Frame {
         Ok(vec![self.operand(value, session)?; own.len()])
     }
 
-    /// The same columns over the rows that either frame has.
-    fn united(&self, other: &Self, session: &Session) -> Result<Self> {
+    /// The same columns over the rows that either frame has. Keys are sorted, or else come in the
+    /// order in which they are met.
+    fn united(&self, other: &Self, sorts: bool, session: &Session) -> Result<Self> {
         let mut union = match (self.whole(), other.whole()) {
             _ if other.kind < Kind::Series || self.has_rows_of(other) => return Ok(self.clone()),
             (Some((base, ours)), Some((whole, theirs))) if Rc::ptr_eq(base, whole) => {
@@ -164,16 +168,19 @@ impl Frame {
             }
             // pandas sorts the keys unless both sides have the same, in the same order.
             _ if self.has_keys_of(other)
-                && self.key_order.max(other.key_order) == KeyOrder::Sorted =>
+                && (!sorts || self.key_order.max(other.key_order) == KeyOrder::Sorted) =>
             {
                 let own = names(&self.keys);
                 let keys = [self, other].map(|side| {
                     side.rows()
                         .select_each(side.keys.iter().zip(&own).map(|(it, name)| it.alias(name)))
                 });
-                let rows = LazyFrame::concat(&keys).group_by(&own).agg([]).sort(&own);
+                let (rows, order) = match LazyFrame::concat(&keys) {
+                    all if sorts => (all.group_by(&own).agg([]).sort(&own), KeyOrder::Sorted),
+                    all => (all.unique(&own), KeyOrder::Distinct),
+                };
                 let keys = own.iter().map(col).collect();
-                Self::from(rows).with(self.kind, Vec::new()).keyed(keys, KeyOrder::Sorted)
+                Self::from(rows).with(self.kind, Vec::new()).keyed(keys, order)
             }
             _ => return fail(APART),
         };
@@ -182,8 +189,13 @@ impl Frame {
     }
 
     /// The columns of both, over the rows that either has.
-    pub(in crate::cli) fn beside(&self, other: &Self, session: &Session) -> Result<Self> {
-        let mut union = self.united(other, session)?;
+    pub(in crate::cli) fn beside(
+        &self,
+        other: &Self,
+        sorts: bool,
+        session: &Session,
+    ) -> Result<Self> {
+        let mut union = self.united(other, sorts, session)?;
         let columns = [union.columns(session)?, union.adopt(other, session)?].concat();
         Ok(union.with(Kind::Table, columns))
     }
@@ -204,7 +216,7 @@ pub(in crate::cli) fn elementwise(
     let largest = frames.iter().rev().max_by_key(|(_, frame)| (frame.kind, !frame.is_constant()));
     let Some((place, mut host)) = largest.cloned() else { return fail("expected a Series") };
     for (_, other) in frames.iter().filter(|(at, _)| *at != place) {
-        host = host.united(other, session)?;
+        host = host.united(other, true, session)?;
     }
     let own = host.columns(session)?;
     let mut operands = Vec::new();

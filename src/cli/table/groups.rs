@@ -134,7 +134,8 @@ impl Groups {
 impl Frame {
     /// pandas' `reset_index`.
     pub(in crate::cli) fn with_plain_keys(&self, session: &Session) -> Result<Self> {
-        self.table_of([self.keys.clone(), self.columns(session)?].concat()).map(Self::without_keys)
+        self.table_of([self.keys.clone(), self.columns(session)?].concat())
+            .map(|it| it.without_keys().renumbered())
     }
 
     /// A table of `columns`, whose names must differ.

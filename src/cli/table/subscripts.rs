@@ -281,5 +281,5 @@ pub(in crate::cli) fn with_keys(
     let mut columns = frame.columns(session)?;
     columns.retain(|column| !keys.contains(&column.name()));
     let keys = keys.iter().map(|name| frame.column(name)).collect::<Result<_>>()?;
-    Ok(frame.with(Kind::Table, columns).keyed(keys, KeyOrder::MayRepeat))
+    Ok(frame.with(Kind::Table, columns).keyed(keys, KeyOrder::MayRepeat).renumbered())
 }

@@ -30,7 +30,7 @@ fn programs_give_pandas_rows() {
             "df.merge(df.head(1), on='item').sort_values('n_x')[['n_x', 'n_y']]",
             "n_x,n_y\n2,2\n8,2\n",
         ),
-        ("df['item'].str.upper().value_counts()", "item,count\nPEN,2\nINK,2\n"),
+        ("df.item.str.upper().value_counts()", "item,count\nPEN,2\nINK,2\n"),
         ("df.isna().sum()", "column,0\nshop,1\nitem,0\nn,0\nprice,1\n"),
         ("arange(4)[::2]", "0\n0\n2\n"),
     ] {
@@ -58,6 +58,7 @@ fn what_would_differ_from_pandas_is_refused() {
         ("df['m']", "column 3: "),
         ("df.prise", "did you mean `price`?"),
         ("df.n + df.sort_values('n').n", "no index to line them up by"),
+        ("df[df.n > 1].reset_index(drop=True).n + df.n", "no index to line them up by"),
         ("df[['n']] - df.n", "along the columns"),
         ("df.reset_index()", "drop=True"),
         ("df.n[0]", "there is no index"),

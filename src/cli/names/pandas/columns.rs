@@ -71,7 +71,7 @@ pub(super) const ROWS: &[Function] = &[
     }),
     frame(".to_frame()", "a name", |c| Ok(c.frame()?.with(Kind::Table, vec![named(c)?]))),
     frame(".reset_index()", "a * drop name inplace", |c| match c.frame()? {
-        frame if c.or("drop", false)? => Ok(frame.without_keys()),
+        frame if c.or("drop", false)? => Ok(frame.without_keys().renumbered()),
         frame if frame.keys.is_empty() => {
             fail("there is no index to make a column of; give drop=True")
         }
@@ -191,6 +191,9 @@ fn drop(call: &Call) -> Result<Frame> {
 fn suits(value: &Value, data_type: &DataType) -> bool {
     match value {
         _ if cells::is_missing(value) => true,
+        Value::Text(text) if data_type.is_temporal() => {
+            text.starts_with(|c: char| c.is_ascii_digit())
+        }
         Value::Text(_) => !data_type.is_numeric() && *data_type != DataType::Boolean,
         Value::Number(_) => *data_type != DataType::Utf8 && !data_type.is_temporal(),
         _ => true,

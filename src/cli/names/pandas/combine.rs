@@ -81,11 +81,10 @@ fn table(call: &Call) -> Result<Frame> {
     }
     // Columns of one kind share their rows. The others are then laid beside them.
     let (mut table, is_own): (_, fn(&Value) -> bool) = match all_series.split_first() {
-        Some((first, others)) => {
-            (others.iter().try_fold(first.clone(), |all, next| all.beside(next, session))?, |_| {
-                false
-            })
-        }
+        Some((first, others)) => (
+            others.iter().try_fold(first.clone(), |all, next| all.beside(next, true, session))?,
+            |_| false,
+        ),
         None if !arrays.is_empty() => (
             LazyFrame::from_arrays(arrays).into(),
             |it| matches!(it, Value::Array(it) if it.lazy.ndim().is_ok_and(|rank| rank > 0)),
@@ -114,8 +113,9 @@ fn concat(call: &Call) -> Result<Frame> {
         if ignores_keys {
             return fail("`ignore_index` here is for axis=0");
         }
-        let all =
-            others.iter().try_fold(first.clone(), |all, next| all.beside(next, call.session))?;
+        let all = others
+            .iter()
+            .try_fold(first.clone(), |all, next| all.beside(next, false, call.session))?;
         return all.table_of(all.columns(call.session)?);
     }
     let keys = if ignores_keys { Vec::new() } else { names(&first.keys) };

@@ -88,7 +88,7 @@ fn subset(call: &Call) -> Result<Vec<Expr>> {
 }
 
 fn indexed(call: &Call, frame: Frame) -> Result<Frame> {
-    Ok(if call.or("ignore_index", false)? { frame.without_keys() } else { frame })
+    Ok(if call.or("ignore_index", false)? { frame.without_keys().renumbered() } else { frame })
 }
 
 fn sorted(call: &Call, by: Vec<Expr>) -> Result<Frame> {
