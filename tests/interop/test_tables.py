@@ -47,7 +47,9 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
         pq.write_table(table, path / f"{name}.parquet", row_group_size=7_000)
         pyarrow.feather.write_feather(table, path / f"{name}.arrow", chunksize=5_000)
         duckdb.from_arrow(table).write_csv(str(path / f"{name}.csv"))
-    (path / "odd.txt").write_bytes("title\nx;y;z\n1,5;é;01/02/2024\n2;-;03/04/2024\n".encode("latin1"))
+    (path / "odd.txt").write_bytes(
+        "title\nx;y;z\n1,5;é;01/02/2024\n2;-;03/04/2024\n".encode("latin1")
+    )
     table = records(90, 1).drop_columns("t").to_pandas()
     table.to_json(path / "df.jsonl", orient="records", lines=True)
     with sqlite3.connect(path / "df.db") as database:

@@ -22,7 +22,7 @@ fn programs_give_pandas_rows() {
     for (program, expected) in [
         ("df.groupby('shop').agg(s=('n', 'sum'))", "shop,s\na,1\nb,6\n,8\n"),
         ("df.groupby('shop', dropna=True, sort=False).n.max()", "shop,n\nb,4\na,1\n"),
-        ("g = df.groupby('shop'); g.n.sum() / g.size()", "shop,0\na,1.0\nb,3.0\n,8.0\n"),
+        ("g = df.groupby('shop'); g.n.sum() / g.size()", "shop,\"0\"\na,1.0\nb,3.0\n,8.0\n"),
         ("df.groupby('shop').n.transform('sum')", "n\n6\n1\n6\n8\n"),
         ("b = df; df['n'] += 1; df.loc[df.n > 4, 'n'] = 0; b.n", "n\n3\n2\n0\n0\n"),
         ("df[df.price > 1].sort_values('n', ascending=False)[['item']]", "item\nink\npen\n"),
@@ -31,8 +31,8 @@ fn programs_give_pandas_rows() {
             "n_x,n_y\n2,2\n8,2\n",
         ),
         ("df.item.str.upper().value_counts()", "item,count\nPEN,2\nINK,2\n"),
-        ("df.isna().sum()", "column,0\nshop,1\nitem,0\nn,0\nprice,1\n"),
-        ("arange(4)[::2]", "0\n0\n2\n"),
+        ("df.isna().sum()", "column,\"0\"\nshop,1\nitem,0\nn,0\nprice,1\n"),
+        ("arange(4)[::2]", "\"0\"\n0\n2\n"),
     ] {
         folder.succeeds(&["eval", program, "df=sales.csv", "-o", "out.csv", "--overwrite"]);
         assert_eq!(read(&folder, "out.csv"), expected, "{program}");
