@@ -41,7 +41,7 @@ fn table(info: &TableInfo) -> String {
     let name = if info.name.is_empty() { String::new() } else { printable(&info.name) + ": " };
     let fields = match &info.schema {
         Ok(schema) => schema.fields(),
-        Err(error) => return format!("{name}{}\n", printable(&error.cause().to_string())),
+        Err(error) => return format!("{name}{}\n", printable(error.cause())),
     };
     let counts = [
         (info.rows, "row"),

@@ -55,7 +55,7 @@ impl Writing {
     }
 
     pub(super) fn table(&self, frame: &Frame, path: &Path) -> Result<SaveFrame> {
-        self.configure_table(frame.upright().lazy().save(path))
+        self.configure_table(frame.delivered()?.save(path))
     }
 
     pub(super) fn array_as_table(&self, array: &DynArray, path: &Path) -> Result<SaveFrame> {

@@ -56,9 +56,9 @@ impl Preview {
         };
         let part = |member: &Value| match member {
             Value::Array(array) => Corners::of(&array.lazy).map(Part::Array),
-            Value::Frame(frame) => Ok(match frame.borrow().upright() {
-                scalar if scalar.kind == Kind::Scalar => Part::Scalar(scalar.lazy()),
-                table => Part::Table(table.lazy().head(SHOWN_ROWS + 1)),
+            Value::Frame(frame) => Ok(match (frame.borrow().kind, frame.borrow().delivered()?) {
+                (Kind::Scalar, scalar) => Part::Scalar(scalar),
+                (_, table) => Part::Table(table.head(SHOWN_ROWS + 1)),
             }),
             Value::Text(text) => Ok(Part::Text(printable(text))),
             plain => plain_text(plain).map(Part::Text),

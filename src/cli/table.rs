@@ -334,6 +334,18 @@ impl Frame {
         series.keyed(vec![col("column")], KeyOrder::Distinct)
     }
 
+    /// What prints and saves. Totals of unlike types, which pandas holds as objects, become text.
+    pub(super) fn delivered(&self) -> Result<LazyFrame> {
+        let Some(columns) = self.columns.as_ref().filter(|_| self.kind == Kind::Totals) else {
+            return Ok(self.lazy());
+        };
+        let types = self.types(columns)?;
+        let is_alike =
+            types.iter().all(DataType::is_numeric) || types.iter().all(|it| *it == types[0]);
+        let cell = |it: &Expr| if is_alike { it.clone() } else { it.cast(DataType::Utf8) };
+        Ok(self.with(Kind::Totals, columns.iter().map(cell).collect()).upright().lazy())
+    }
+
     /// pandas' `to_numpy`, which leaves the keys out.
     pub(super) fn to_array(&self) -> Result<DynArray> {
         let frame = self.upright().without_keys();

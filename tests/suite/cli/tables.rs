@@ -32,6 +32,7 @@ fn programs_give_pandas_rows() {
         ),
         ("df.item.str.upper().value_counts()", "item,count\nPEN,2\nINK,2\n"),
         ("df.isna().sum()", "column,\"0\"\nshop,1\nitem,0\nn,0\nprice,1\n"),
+        ("df[['item', 'n']].max()", "column,\"0\"\nitem,pen\nn,\"8\"\n"),
         ("arange(4)[::2]", "\"0\"\n0\n2\n"),
     ] {
         folder.succeeds(&["eval", program, "df=sales.csv", "-o", "out.csv", "--overwrite"]);

@@ -14,8 +14,10 @@ use crate::cli::value::{Brackets, Value};
 use crate::frame::{Expr, LazyFrame, SortBy, col, len, lit, when};
 use crate::types::{DType, Number};
 
-/// Each is given the column, `ddof` and `q`.
-const AGGREGATES: [(&str, fn(&Expr, u8, f64) -> Expr); 16] = [
+/// It is given the column, `ddof` and `q`.
+type Aggregate = fn(&Expr, u8, f64) -> Expr;
+
+const AGGREGATES: [(&str, Aggregate); 16] = [
     ("count", |x, _, _| x.count()),
     ("size", |_, _, _| len()),
     ("sum", |x, _, _| x.sum()),

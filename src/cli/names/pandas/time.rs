@@ -30,8 +30,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     frame("Timestamp", "a * tz", |c| {
         let text = c.get::<String>("a")?;
         let time = text.get(10..).unwrap_or("");
-        let has_offset = time.contains(['+', '-', 'Z']);
-        let zone = c.optional::<String>("tz")?.or(has_offset.then(|| "UTC".into()));
+        let offset = time.find(['+', '-', 'Z']).map(|at| time[at..].replace('Z', "UTC"));
+        let zone = c.optional::<String>("tz")?.or(offset);
         cells::scalar(
             lit(text).cast(DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into))),
         )
