@@ -103,7 +103,7 @@ impl Dataset {
         dataset
     }
 
-    /// The arrays of `group` as they are stored. With `may_be_empty`, it need only hold groups.
+    /// The arrays of `group` as they are stored. With `may_be_empty`, there need be none.
     pub(super) fn read(
         reader: &mut Reader,
         group: &str,
@@ -136,12 +136,7 @@ impl Dataset {
             };
             dataset.arrays.insert(name.into(), DynArray::new(array));
         }
-        let is_parent = || {
-            entries.iter().any(|it| {
-                Path::new(split_group(&it.name).0).starts_with(group) && !it.name.is_empty()
-            })
-        };
-        if dataset.arrays.is_empty() && dataset.texts.is_empty() && !(may_be_empty && is_parent()) {
+        if dataset.arrays.is_empty() && dataset.texts.is_empty() && !may_be_empty {
             let groups = BTreeSet::from_iter(entries.iter().map(|it| split_group(&it.name).0));
             let cause = format!("the group {group:?} has no named arrays; the file has {groups:?}");
             return Err(at.error(ErrorKind::Value, cause));

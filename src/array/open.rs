@@ -17,8 +17,8 @@ pub struct OpenOptions {
     form: Form,
     strict: bool,
     joining: Joining,
-    /// Whether a group that holds only groups opens, for the sake of its attributes.
-    opens_parents: bool,
+    /// Whether a group with no arrays opens, for the sake of its attributes.
+    opens_empty: bool,
 }
 
 /// Which numbers an opened array has.
@@ -61,10 +61,10 @@ impl OpenOptions {
         self
     }
 
-    /// These options for the group `name` of a tree, which may hold nothing but groups.
+    /// These options for the group `name` of a tree, which may hold no array.
     #[cfg(feature = "cli")]
     pub(crate) fn group(&self, name: &str) -> Self {
-        Self { opens_parents: true, ..self.clone().dataset(name) }
+        Self { opens_empty: true, ..self.clone().dataset(name) }
     }
 
     /// Makes it an error to read a chunk that was never written, which otherwise holds the fill
@@ -125,7 +125,7 @@ impl OpenOptions {
         let groups = files::open_each(&places, |(file, group)| {
             let mut reader = Reader::open(file, self.strict, at)?;
             let dataset =
-                Dataset::read(&mut reader, group.as_deref().unwrap_or(""), self.opens_parents, at)?;
+                Dataset::read(&mut reader, group.as_deref().unwrap_or(""), self.opens_empty, at)?;
             Ok(dataset.map(|array| self.formed(array.clone(), at)))
         })?;
         self.joining.join_datasets(groups, &places, self.form, at)

@@ -116,13 +116,16 @@ fn arrays(input: &Path, output: &Path, matches: &ArgMatches) -> Result<Save> {
     let rechunked = |array: &DynArray| rechunked(array, matches);
 
     let (file, name) = open.places([input], Origin::here("open"))?.swap_remove(0);
-    let (name, entries) = (name.unwrap_or_default(), Catalog::open(&file, false)?.list()?);
+    let (name, catalog) = (name.unwrap_or_default(), Catalog::open(&file, false)?);
+    let entries = catalog.list()?;
     let inside = Vec::from_iter(entries.iter().filter(|it| Path::new(&it.name).starts_with(&name)));
     let is_alone = matches!(inside[..], [_]) && is_npy && name.is_empty();
     if is_alone || inside.is_empty() || inside.iter().any(|entry| entry.name == name) {
         return Ok(rechunked(&open.open(input)?).save(output));
     }
-    let mut paths = BTreeSet::from([name.as_str()]);
+    let (mut paths, listed) = (BTreeSet::from([name.as_str()]), catalog.groups()?);
+    let is_inner = |path: &&str| path.len() > name.len() && Path::new(path).starts_with(&name);
+    paths.extend(listed.iter().map(String::as_str).filter(is_inner));
     for entry in inside {
         let parents = entry.name.match_indices('/').map(|(end, _)| &entry.name[..end]);
         paths.extend(parents.filter(|parent| parent.len() > name.len()));

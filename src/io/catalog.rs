@@ -60,6 +60,12 @@ impl Catalog {
         })
     }
 
+    /// The paths of the groups, in any order, with those that hold no array.
+    #[cfg(feature = "cli")]
+    pub(crate) fn groups(&self) -> Result<Vec<String>> {
+        self.ask(|container| container.groups())
+    }
+
     pub(crate) fn group_attributes(&self, group: &str) -> Result<Attributes> {
         self.ask(|container| container.group_attributes(group))
     }

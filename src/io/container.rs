@@ -44,6 +44,12 @@ pub(super) trait Container {
         Ok(member.map(|member| member.entry.dimensions).unwrap_or_default())
     }
 
+    /// The paths of the groups, in any order.
+    #[cfg(feature = "cli")]
+    fn groups(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// The attributes of a group, which is the root if `group` is empty.
     fn group_attributes(&self, _group: &str) -> Result<Attributes> {
         Ok(Attributes::default())

@@ -78,6 +78,23 @@ pub(super) fn write_at(file: &File, data: &[u8], offset: u64) -> io::Result<()> 
     Ok(())
 }
 
+/// Takes room on the disk for any holes among these bytes, where the filesystem can.
+#[cfg(all(feature = "hdf5", target_os = "linux"))]
+pub(super) fn allocate(file: &File, offset: u64, len: usize) -> io::Result<()> {
+    let fd = std::os::fd::AsRawFd::as_raw_fd(file);
+    // SAFETY: the descriptor is open, and no content changes.
+    match status(unsafe { libc::fallocate64(fd, 0, offset as _, len as _) }) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => allocate(file, offset, len),
+        Err(error) if !matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT)) => Ok(()),
+        allocated => allocated,
+    }
+}
+
+#[cfg(all(feature = "hdf5", not(target_os = "linux")))]
+pub(super) fn allocate(_: &File, _: u64, _: usize) -> io::Result<()> {
+    Ok(())
+}
+
 /// Closes a written file. Network filesystems report a full disk only here, where `Drop` is deaf.
 pub(super) fn close(file: File) -> io::Result<()> {
     #[cfg(unix)]

@@ -129,6 +129,22 @@ def test_a_file_that_is_open_for_writing_is_refused(tmp_path: Path) -> None:
     assert_same(load(path, "a"), OLD)
 
 
+@pytest.mark.parametrize("mode", ["earliest", "v108", "latest", "swmr"])
+def test_a_writer_with_no_lock_is_noticed(tmp_path: Path, mode: str) -> None:
+    path, version = tmp_path / "a.h5", mode.replace("swmr", "latest")
+    create(path, libver=version, userblock_size=512)
+    with h5py.File(path, "r+", libver=version, locking=mode == "swmr") as writer:
+        if mode == "swmr":
+            writer.swmr_mode = True
+        writer["rows"].resize(1507, 0)
+        writer["rows"][1500:] = NEW
+        writer["rows"].flush()
+        with pytest.raises(AssertionError, match="open for writing"):
+            save(NEW, f"{path}::b")
+    save(NEW, f"{path}::b")
+    assert_same(load(path, "rows"), np.concatenate([OLD, NEW]))
+
+
 def test_processes_write_one_file_at_once(tmp_path: Path) -> None:
     path = tmp_path / "a.h5"
     create(path)

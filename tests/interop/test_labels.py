@@ -162,6 +162,7 @@ def test_nested_groups_convert(tmp_path: Path, kind: str) -> None:
     def tree(times: slice) -> Any:
         part = weather().isel(time=times)
         groups = {"/": xr.Dataset(attrs={"title": "Top"}), "a": xr.Dataset(attrs={"level": 1})}
+        groups["notes/orbit"] = xr.Dataset(attrs={"number": 7})
         return xr.DataTree.from_dict({**groups, "a/b": part, "c": part.isel(station=[0])})
 
     extension, options = FORMATS[kind]
@@ -175,6 +176,19 @@ def test_nested_groups_convert(tmp_path: Path, kind: str) -> None:
         ndtile("convert", tmp_path / "in.nc", path, *flags, *options)
     with xr.open_datatree(path, engine="zarr" if extension == ".zarr" else "netcdf4") as found:
         xr.testing.assert_identical(found, tree(slice(6)))
+    ndtile("convert", path, tmp_path / "back.nc")
+    with xr.open_datatree(tmp_path / "back.nc", engine="netcdf4") as found:
+        assert found["notes/orbit"].attrs == {"number": 7}
+
+
+def test_the_classic_model_takes_no_groups_or_strings(tmp_path: Path) -> None:
+    path, x = tmp_path / "classic.nc", 'arange(2).with_dims("x")'
+    xr.Dataset({"a": ("y", [1.0])}).to_netcdf(path, format="NETCDF4_CLASSIC")
+    for program, name in [(x, "group/b"), (f'{x}.assign_coords(x=["p", "q"])', "b")]:
+        with pytest.raises(AssertionError, match="classic model has no"):
+            ndtile("eval", program, "-o", f"{path}::{name}")
+    ndtile("eval", x, "-o", f"{path}::b")
+    assert load_dataset(path)["b"].values.tolist() == [0, 1]
 
 
 def test_short_record_variables_are_padded(tmp_path: Path) -> None:

@@ -200,6 +200,7 @@ def test_a_full_disk_leaves_the_old(tmp_path: Path, kind: str, action: str) -> N
     )
     assert failed.returncode == 1
     assert write.path.name.encode() in failed.stderr
+    assert failed.stderr.count(b"\n") == 1, failed.stderr
     assert not write.is_done()
     write.finish()
     assert not list(write.path.parent.glob(".ndtile*"))

@@ -204,6 +204,13 @@ impl Container for Hdf5File {
         self.variable(name)?.map_or(Ok(Vec::new()), |variable| variable.dimensions())
     }
 
+    #[cfg(feature = "cli")]
+    fn groups(&self) -> Result<Vec<String>> {
+        let (paths, opened) = (self.objects()?.paths.values(), self.opened()?);
+        let is_group = |path: &&String| opened.file.root_group().group(&format!("/{path}")).is_ok();
+        Ok(paths.filter(is_group).cloned().collect())
+    }
+
     fn group_attributes(&self, group: &str) -> Result<Attributes> {
         let Some((file, path)) = links::follow(self, group)? else {
             return Ok(Attributes::default());

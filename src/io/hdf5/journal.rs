@@ -69,9 +69,11 @@ pub(super) fn commit(
     new: &File,
     ranges: &[Range<u64>],
 ) -> io::Result<()> {
+    let modified = file.metadata()?.modified()?;
     let journal = Journal::write(file, &content, new, ranges).inspect_err(|_| {
-        // The tail is harmless, but a full disk wants its room back.
-        let _ = file.set_len(content.end);
+        // The tail is harmless, but a full disk wants its room back. With the old time too, open
+        // arrays see that nothing has changed.
+        let _ = file.set_len(content.end).and_then(|()| file.set_modified(modified));
     })?;
     let mut buffer = vec![0; RECORD_BYTES];
     if run_apart(|| journal.replay(&mut buffer).is_ok()) || file.metadata()?.len() == journal.len {
@@ -133,6 +135,8 @@ impl<'a> Journal<'a> {
                 os::read_at(file, before, at)?;
                 os::read_at(new, after, at)?;
                 if before != after {
+                    // What was never written is a hole, and the disk must not fill under the mark.
+                    os::allocate(file, at, count)?;
                     push(&[at, count as u64], after)?;
                 }
             }
@@ -176,20 +180,25 @@ fn words<const N: usize>(file: &File, at: u64) -> io::Result<[u64; N]> {
     os::read_at(file, words.as_flattened_mut(), at).map(|()| words.map(u64::from_le_bytes))
 }
 
-/// Runs `work` in a process that a kill of this one, or of its group, does not reach, and gives
-/// whether it is known to have succeeded. That process shares this one's file locks.
+/// Runs `work` in a process that only a `SIGKILL` of its own can stop, and gives whether it is known
+/// to have succeeded. That process shares this one's file locks, and runs none of its signal handlers.
 #[cfg(unix)]
 fn run_apart(work: impl FnOnce() -> bool) -> bool {
     use std::os::unix::process::ExitStatusExt;
     let mut status = 0;
     // SAFETY: the child of a process with threads may not allocate or lock. The one caller's `work`
-    // makes only reads, writes and flushes, and the child then exits without unwinding.
+    // makes only reads, writes and flushes, and the child then exits without unwinding. A set of
+    // signals is plain integers.
     unsafe {
+        let [mut all, mut usual] = std::mem::zeroed::<[libc::sigset_t; 2]>();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut usual);
         let child = libc::fork();
         if child == 0 {
             libc::setsid();
             libc::_exit((!work()).into());
         }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &usual, std::ptr::null_mut());
         while child > 0 && libc::waitpid(child, &mut status, 0) < 0 {
             if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
                 return false;
@@ -209,6 +218,42 @@ mod tests {
     use std::fs;
 
     use super::*;
+
+    #[cfg(unix)]
+    #[test]
+    fn the_child_outlasts_a_request_to_terminate() {
+        // SAFETY: neither call allocates or locks.
+        assert!(run_apart(|| unsafe { libc::kill(libc::getpid(), libc::SIGTERM) } == 0));
+        assert!(!run_apart(|| false));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn holes_have_their_room_before_the_mark() {
+        const LEN: u64 = 1 << 20;
+        let [file, new, model] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+        let blocks =
+            |file: &File| std::os::unix::fs::MetadataExt::blocks(&file.metadata().unwrap());
+        let ones = vec![1; LEN as usize];
+        os::write_at(&new, &ones, 0).unwrap();
+        // What this filesystem takes for the room and the records.
+        os::write_at(&model, &ones, LEN).and(os::allocate(&model, 0, ones.len())).unwrap();
+        Journal::write(&file, &(0..LEN), &new, &[0..100, 100..LEN]).unwrap();
+        assert!(blocks(&file) >= blocks(&model) * 3 / 4);
+    }
+
+    #[test]
+    fn a_failed_commit_leaves_the_length_and_the_time() {
+        let file = tempfile::tempfile().unwrap();
+        let time = std::time::UNIX_EPOCH + Duration::from_secs(1 << 30);
+        file.set_len(100).and(file.set_modified(time)).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let unreadable = File::create(folder.path().join("new")).unwrap();
+        unreadable.set_len(200).unwrap();
+        assert!(commit(&file, 0..100, &unreadable, &[]).is_err());
+        let found = file.metadata().unwrap();
+        assert_eq!((found.len(), found.modified().unwrap()), (100, time));
+    }
 
     #[test]
     fn a_marked_file_is_completed_wherever_it_has_moved() {

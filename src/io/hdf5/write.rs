@@ -11,6 +11,7 @@ mod references;
 mod shadow;
 mod spared;
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,8 +78,24 @@ struct Staged {
     shadow: Option<Shadow>,
     // Declared before the stage, so that the file is closed before the stage is removed.
     arrays: Vec<Chunks>,
-    file: H5File,
+    file: Unfinished,
     stage: Stage,
+}
+
+/// A staged file. If rust-hdf5 dropped it on a full disk, it would print that the file is corrupt.
+struct Unfinished(Option<H5File>);
+
+impl Unfinished {
+    fn close(&mut self, name: impl Display + Copy) -> Result<()> {
+        let Some(file) = self.0.take() else { return Ok(()) };
+        contain_panic(name, || file.close_no_sync().map_err(|it| hdf5_error(name, it)))
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        let _ = self.close("");
+    }
 }
 
 impl Staged {
@@ -106,17 +123,18 @@ impl Staged {
             if plan.superblock == Some(2) {
                 file.set_libver_bound(LibverBound::V18)?;
             }
-            Ok((layout::apply(&file, &plan, &request.contents)?, file))
+            let (arrays, file) =
+                (layout::apply(&file, &plan, &request.contents), Unfinished(Some(file)));
+            Ok((arrays?, file))
         };
         let (arrays, file) = contain_panic(&name, || build().map_err(|it| hdf5_error(&name, it)))?;
         Ok(Self { request, plan, shadow, arrays, file, stage })
     }
 
     /// Writes what is left, and gives what there is to publish.
-    fn close(self) -> Result<(Stage, Option<Shadow>, Plan)> {
-        let name = self.request.path.display();
+    fn close(mut self) -> Result<(Stage, Option<Shadow>, Plan)> {
         // The datasets outlive this, since dropping one writes its cache with no word of a failure.
-        contain_panic(&name, || self.file.close_no_sync().map_err(|it| hdf5_error(&name, it)))?;
+        self.file.close(&self.request.path.display())?;
         // A shadow with holes is seldom kept, so it is flushed only then.
         if self.shadow.as_ref().is_none_or(Shadow::is_whole) {
             self.stage.flush().map_err(|error| self.stage.error(error))?;

@@ -166,6 +166,15 @@ impl Container for Hierarchy {
         }
     }
 
+    #[cfg(feature = "cli")]
+    fn groups(&self) -> Result<Vec<String>> {
+        // It looks up every node.
+        self.members()?;
+        let nodes = self.nodes.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_group = |found: &Found| matches!(found.as_deref(), Some((_, Node::Group(_))));
+        Ok(nodes.iter().filter(|it| is_group(it.1)).map(|it| it.0.clone()).collect())
+    }
+
     fn group_attributes(&self, group: &str) -> Result<Attributes> {
         match self.node(group)?.as_deref() {
             Some((_, Node::Group(group))) => Ok(group.attributes()),

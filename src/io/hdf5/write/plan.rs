@@ -293,7 +293,23 @@ impl Planner<'_> {
                 _ => self.plan.texts.push((path, scale, text.clone())),
             }
         }
-        Ok(())
+        self.check_model()
+    }
+
+    /// NetCDF-4's classic model has no groups and no strings, and netCDF4 fails on a file that claims
+    /// the model and has either.
+    fn check_model(&self) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let has_groups = !self.plan.group.is_empty() || !self.request.contents.subgroups.is_empty();
+        let unfit = match self.plan.texts.first() {
+            _ if file.opened()?.file.attr("_nc3_strict").is_err() => return Ok(()),
+            _ if has_groups => "groups".into(),
+            Some((path, ..)) => format!("strings, as {path} would be"),
+            None => return Ok(()),
+        };
+        let cause =
+            format!("NetCDF-4's classic model has no {unfit}; convert it to a new file first");
+        Err(self.request.refuse("", cause))
     }
 
     fn new_slot(&mut self, array: &ArraySpec) -> Result<Slot> {

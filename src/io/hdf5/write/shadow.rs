@@ -74,9 +74,10 @@ impl Shadow {
         let (before, changed) =
             (file.metadata()?.modified()?, self.between_holes(self.content.end));
         journal::commit(&file, self.content.clone(), &File::open(path)?, &changed)?;
-        // Other writers tell by the time that their shadow is out of date.
-        if file.metadata()?.modified()? <= before {
-            file.set_modified(before + TIME_STEP)?;
+        // Other writers tell by the time that their shadow is out of date. Only the file's owner may
+        // set it, and an error now would have the caller repeat a write that is done.
+        if file.metadata().and_then(|it| it.modified()).is_ok_and(|after| after <= before) {
+            let _ = file.set_modified(before + TIME_STEP);
         }
         self.base.pass_on(replaced);
         // Explicitly, since a process that another thread is starting may share the descriptor.
@@ -102,13 +103,30 @@ impl Shadow {
     }
 }
 
-/// libhdf5 holds a lock while it writes, and the file is not whole until it is done.
+/// A file is not whole until libhdf5 is done with it. That flags it, and in most modes locks it.
 pub(super) fn open_unless_written(path: &Path) -> io::Result<File> {
     let file = File::open(path)?;
-    match journal::is_being_written(&file) {
-        true => Err(io::Error::other("another program has it open for writing")),
-        false => Ok(file),
+    const CAUSE: &str = "another program has it open for writing";
+    if journal::is_being_written(&file) {
+        return Err(io::Error::other(CAUSE));
     }
+    if is_flagged(&file)? {
+        let remedy = "or did not close it; if that has ended, run h5clear -s or convert the file";
+        return Err(io::Error::other(format!("{CAUSE}, {remedy}")));
+    }
+    Ok(file)
+}
+
+/// Whether the superblock says that a writer has the file open.
+fn is_flagged(file: &File) -> io::Result<bool> {
+    const WRITE_ACCESS: u8 = 1;
+    /// Early releases set this too, and left both in a closed file.
+    const FILE_OK: u8 = 2;
+    let Some((base, _)) = hdf5_signature(file)? else { return Ok(false) };
+    let mut head = [0; 24];
+    os::read_at(file, &mut head, base)?;
+    let flags = head[if head[8] < 2 { 20 } else { 11 }];
+    Ok(flags & (WRITE_ACCESS | FILE_OK) == WRITE_ACCESS)
 }
 
 /// The content and the holes, if there are enough of them.
