@@ -80,7 +80,8 @@ impl LazyFrame {
     /// The count, mean, std, min, quartiles and max of each numeric column, a row a statistic.
     #[track_caller]
     pub fn describe(&self) -> Self {
-        const STATISTICS: [(&str, fn(Expr) -> Expr); 8] = [
+        type Statistic = fn(Expr) -> Expr;
+        const STATISTICS: [(&str, Statistic); 8] = [
             ("count", |x| x.count()),
             ("mean", |x| x.mean()),
             ("std", |x| x.std(1)),

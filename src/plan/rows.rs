@@ -61,6 +61,9 @@ pub(crate) fn run(
     Ok(())
 }
 
+/// The end of a pass, and the drains that it leads to.
+type Branch<'a> = (Line<'a>, Vec<Arc<dyn Drain>>);
+
 /// A drain that waits for the rows of a step.
 struct Feed<'q> {
     from: usize,
@@ -160,7 +163,7 @@ impl<'q> Planner<'q> {
     /// Streams the parts of `head` to `feeds`, computing each step between them once.
     fn pass(&mut self, head: usize, feeds: Vec<Feed>, rounds: &dyn Rounds) -> Result<()> {
         let parts = self.parts(head, 0)?;
-        let mut waiting: BTreeMap<usize, Vec<(Line, Vec<Arc<dyn Drain>>)>> = BTreeMap::new();
+        let mut waiting: BTreeMap<usize, Vec<Branch>> = BTreeMap::new();
         for feed in &feeds {
             let mut line = Line::new(self.room, parts.declared_bytes());
             feed.edge.map_or(Ok(()), |edge| line.prepend_edge(self.query, edge))?;

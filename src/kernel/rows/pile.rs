@@ -62,6 +62,21 @@ pub(crate) fn batch_bytes(batch: &Batch) -> usize {
     batch.columns.iter().map(|column| column_bytes(column)).sum()
 }
 
+/// No row of `batch` is larger than this with no dictionary. Not every batch has an answer.
+pub(crate) fn longest_row(batch: &Batch) -> Option<usize> {
+    let longest = |column: &ArrayRef| {
+        let values = column.as_dictionary_opt::<Int32Type>().map_or(column, |it| it.values());
+        match (as_bytes(values), values.data_type()) {
+            // Looking through a large dictionary would cost more than measuring the rows.
+            (Some(_), _) if values.len() > column.len() => None,
+            (Some(text), _) => Some(4 + text.offsets().lengths().max().unwrap_or(0)),
+            (_, DataType::Boolean | DataType::Null) => Some(1),
+            (_, other) => other.primitive_width(),
+        }
+    };
+    batch.columns.iter().map(longest).sum()
+}
+
 /// A bound on some rows, each of which counts as at least `row_bytes` for the work that is done on it.
 #[derive(Clone, Copy)]
 pub(crate) struct Share {

@@ -20,6 +20,9 @@ use crate::types::Result;
 /// The deepest nesting of lists and structs that is spelt.
 const MAX_DEPTH: usize = 64;
 
+/// Below this, the shortest spelling of a whole float of either width is that of the integer.
+const PLAIN_WHOLE: u32 = 1 << 24;
+
 /// Appends the value in one row.
 pub(super) type Cells<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
 
@@ -190,8 +193,14 @@ fn floats<'a, T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
 ) -> Cells<'a> {
     let values = column.as_primitive::<T>().values();
     infallible(move |row, out| {
-        let mut buffer = zmij::Buffer::new();
-        let (text, size) = (buffer.format(values[row]), values[row].into().abs());
+        let (value, mut buffer): (f64, _) = (values[row].into(), zmij::Buffer::new());
+        let whole = value as i32;
+        // Compared by bits, so that -0.0 keeps its sign.
+        if f64::from(whole).to_bits() == value.to_bits() && whole.unsigned_abs() < PLAIN_WHOLE {
+            out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+            return out.extend_from_slice(b".0");
+        }
+        let (text, size) = (buffer.format(values[row]), value.abs());
         if size < 1e-4 && size > 0.0 {
             write_small(text, out);
         } else if size.is_infinite() && matches!(dialect, Dialect::Json) {

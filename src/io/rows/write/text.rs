@@ -130,7 +130,7 @@ impl RowSink for Sink {
 impl Consumer for Writer<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let Sink { layout, cache, sizes, block_bytes, compression, .. } = self.sink;
-        let lines = layout.lines(&batch, cache)?;
+        let mut lines = layout.lines(&batch, cache)?;
         let is_plain = *compression == Compression::None;
         for row in 0..batch.rows {
             let Buffers { draft, compressed, .. } = &mut self.buffers;

@@ -125,7 +125,18 @@ impl Consumer for Intake<'_> {
         let (round, recipe) = (self.round, &self.round.grouper.recipe);
         let batch = if round.fed.is_some() { batch } else { batch.project(&recipe.columns) };
         let growth = if recipe.keys.is_empty() { 0 } else { recipe.group_bytes() };
-        for rows in slices(&batch, slice_bytes(round.sizes()), SCRATCH_BYTES + growth) {
+        // The own table is judged as soon as that is possible.
+        let untried = self
+            .own
+            .as_ref()
+            .filter(|_| growth > 0)
+            .map_or(0, |own| TELLING_ROWS.saturating_sub(own.rows));
+        let trial = untried.min(batch.rows);
+        let halves = [batch.slice(0, trial), batch.slice(trial, batch.rows - trial)];
+        for rows in halves
+            .iter()
+            .flat_map(|it| slices(it, slice_bytes(round.sizes()), SCRATCH_BYTES + growth))
+        {
             let Some(own) = &mut self.own else {
                 self.queue(rows, false)?;
                 continue;

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, new_null_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::DataType;
 
 use super::table::Table;
 use super::{BUILD, Lone, Plan, Wanted};
 use crate::io::rows::{Emit, Sizes, Task};
 use crate::kernel::rows::keys::{ABSENT, Memo};
 use crate::kernel::rows::pack::take;
-use crate::kernel::rows::pile::Share;
+use crate::kernel::rows::pile::{Share, longest_row};
 use crate::types::{Batch, Result};
 
 /// A row counts as at least this, for its key and the numbers of its matches.
@@ -52,6 +53,8 @@ pub(super) struct Prober<'a> {
     wanted: Wanted,
     task: Task<'a>,
     memos: Vec<Memo>,
+    /// A batch of this many of the rows now being made cannot exceed the share, so it is not measured.
+    safe_rows: usize,
 }
 
 impl<'a> Prober<'a> {
@@ -66,7 +69,7 @@ impl<'a> Prober<'a> {
         wanted: Wanted,
         task: Task<'a>,
     ) -> Self {
-        Self { plan, table, marks, wanted, task, memos: Vec::new() }
+        Self { plan, table, marks, wanted, task, memos: Vec::new(), safe_rows: 0 }
     }
 
     /// Gives the pairs and the lone rows of a batch of stored columns, in its order.
@@ -77,7 +80,13 @@ impl<'a> Prober<'a> {
             let keys = self.table.find(&self.plan.sides[side].keys.of(&batch)?, &mut self.memos)?;
             self.marks.set(&keys);
             let batch = batch.project(&self.plan.sides[side].outputs);
+            let longest = longest_row(&batch)
+                .zip(self.table.longest_row)
+                .map(|(a, b)| (a + b).max(ROW_BYTES));
+            self.safe_rows = longest.map_or(0, |bytes| self.share().bytes / bytes);
             let step = self.batch_rows(bytes / batch.rows);
+            let step =
+                if self.safe_rows >= step.div_ceil(4) { step.min(self.safe_rows) } else { step };
             match (self.wanted.pairs, self.wanted.lone[side]) {
                 (false, None) => Ok(()),
                 (false, Some(lone)) => {
@@ -185,8 +194,12 @@ impl<'a> Prober<'a> {
             BUILD => streamed.into_iter().chain(held).collect(),
             _ => held.chain(streamed).collect(),
         };
+        let batch = Batch::new(columns, rows.len());
+        if batch.rows <= self.safe_rows {
+            return emit(batch);
+        }
         // The number of rows came from their mean size, and one that is repeated may be far longer.
-        self.share().cut(Batch::new(columns, rows.len()), &mut |batch, _| emit(batch))
+        self.share().cut(batch, &mut |batch, _| emit(batch))
     }
 }
 
@@ -225,13 +238,12 @@ fn refer(values: &ArrayRef, codes: &Int32Array) -> ArrayRef {
     Arc::new(unsafe { DictionaryArray::<Int32Type>::new_unchecked(codes.clone(), values.clone()) })
 }
 
-/// The rows of `column` at `codes`. Values that may be long are not copied.
+/// The rows of `column` at `codes`, with no value copied.
 fn repeat(column: &ArrayRef, codes: &Int32Array) -> Result<ArrayRef> {
-    use arrow_schema::DataType::{Boolean, Dictionary, Null};
     match column.data_type() {
-        other if !other.is_primitive() && !matches!(other, Null | Boolean | Dictionary(..)) => {
-            Ok(refer(column, codes))
+        DataType::Null | DataType::Dictionary(..) => {
+            Ok(arrow_select::take::take(column, codes, None)?)
         }
-        _ => Ok(arrow_select::take::take(column, codes, None)?),
+        _ => Ok(refer(column, codes)),
     }
 }

@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use super::{Plan, keys};
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo, mark_nulls, shard_rows, word_bits};
 use crate::kernel::rows::pack::{concat, take};
-use crate::kernel::rows::pile::batch_bytes;
+use crate::kernel::rows::pile::{batch_bytes, longest_row};
 use crate::kernel::rows::scatter::scatter;
 use crate::store::Extent;
 use crate::types::{Batch, Result};
@@ -89,6 +89,7 @@ pub(super) struct Table {
     pub(super) values: Batch,
     /// The mean size of a row of `values`.
     pub(super) row_bytes: usize,
+    pub(super) longest_row: Option<usize>,
     /// Each with the number of its first key.
     shards: Vec<(KeyTable, u32)>,
     /// Where each key's rows start in `rows`, and then the end. Empty if each key has one row.
@@ -114,7 +115,7 @@ impl Table {
         }
         starts.extend((!is_unique).then_some(rows.len() as u32));
         let row_bytes = batch_bytes(&values).div_ceil(values.rows.max(1));
-        Self { side, values, row_bytes, shards, starts, rows }
+        Self { side, longest_row: longest_row(&values), values, row_bytes, shards, starts, rows }
     }
 
     /// A table of stored rows, built on this thread.

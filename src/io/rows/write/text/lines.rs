@@ -32,12 +32,17 @@ pub(super) struct Lines<'a> {
 /// Adjacent columns.
 struct Run<'a> {
     columns: Vec<(Cells<'a>, &'a [u8])>,
-    cached: Option<Cached<'a>>,
+    /// Present if they are dictionaries whose text is worth remembering.
+    memory: Option<(&'a Int32Array, Memory)>,
 }
 
-struct Cached<'a> {
-    keys: &'a Int32Array,
-    spellings: Arc<Spellings>,
+enum Memory {
+    /// For keys that come in order, as those of the rows that a join repeats do.
+    Last {
+        key: Option<usize>,
+        text: Vec<u8>,
+    },
+    All(Arc<Spellings>),
 }
 
 impl Layout {
@@ -95,13 +100,15 @@ impl Layout {
             for (column, end) in run.iter().zip(&self.ends[first..]) {
                 columns.push((cells(column, dialect)?, &**end));
             }
-            let cached = codes(&run[0]).and_then(|leader| {
+            let memory = codes(&run[0]).map(|leader| leader.keys()).and_then(|keys| {
+                if keys.values().is_sorted() {
+                    return Some((keys, Memory::Last { key: None, text: Vec::new() }));
+                }
                 let dictionaries =
                     Vec::from_iter(run.iter().filter_map(codes).map(|it| it.values()));
-                let spellings = cache.find(first, &dictionaries, batch.rows)?;
-                Some(Cached { keys: leader.keys(), spellings })
+                Some((keys, Memory::All(cache.find(first, &dictionaries, batch.rows)?)))
             });
-            runs.push(Run { columns, cached });
+            runs.push(Run { columns, memory });
             first += run.len();
         }
         Ok(Lines { start: &self.start, runs })
@@ -109,27 +116,36 @@ impl Layout {
 }
 
 impl Lines<'_> {
-    pub(super) fn write(&self, row: usize, draft: &mut Draft) -> Result<()> {
+    pub(super) fn write(&mut self, row: usize, draft: &mut Draft) -> Result<()> {
         if !self.start.is_empty() {
             draft.text.extend_from_slice(self.start);
         }
-        for run in &self.runs {
-            let Some(Cached { keys, spellings }) =
-                run.cached.as_ref().filter(|cached| cached.keys.is_valid(row))
+        for Run { columns, memory } in &mut self.runs {
+            let Some((keys, memory)) = memory.as_mut().filter(|(keys, _)| keys.is_valid(row))
             else {
-                run.spell(row, &mut draft.text)?;
+                spell(columns, row, &mut draft.text)?;
                 continue;
             };
             let key = keys.value(row) as usize;
-            if let Some(text) = spellings.get(key) {
-                draft.push_cached(spellings, key, text);
-            } else {
-                let start = draft.text.len();
-                run.spell(row, &mut draft.text)?;
-                spellings.offer(key, &draft.text[start..]);
-                if let Some(text) = spellings.get(key) {
-                    draft.text.truncate(start);
-                    draft.push_cached(spellings, key, text);
+            match memory {
+                Memory::Last { key: last, text } => {
+                    if last.replace(key) != Some(key) {
+                        text.clear();
+                        spell(columns, row, text)?;
+                    }
+                    draft.text.extend_from_slice(text);
+                }
+                Memory::All(spellings) if let Some(text) = spellings.get(key) => {
+                    draft.push_cached(spellings, key, text)
+                }
+                Memory::All(spellings) => {
+                    let start = draft.text.len();
+                    spell(columns, row, &mut draft.text)?;
+                    spellings.offer(key, &draft.text[start..]);
+                    if let Some(text) = spellings.get(key) {
+                        draft.text.truncate(start);
+                        draft.push_cached(spellings, key, text);
+                    }
                 }
             }
         }
@@ -137,17 +153,15 @@ impl Lines<'_> {
     }
 }
 
-impl Run<'_> {
-    fn spell(&self, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        for (cells, end) in &self.columns {
-            cells(row, out)?;
-            match end {
-                [byte] => out.push(*byte),
-                _ => out.extend_from_slice(end),
-            }
+fn spell(columns: &[(Cells, &[u8])], row: usize, out: &mut Vec<u8>) -> Result<()> {
+    for (cells, end) in columns {
+        cells(row, out)?;
+        match end {
+            [byte] => out.push(*byte),
+            _ => out.extend_from_slice(end),
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn codes(column: &ArrayRef) -> Option<&Int32DictionaryArray> {
