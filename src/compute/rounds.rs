@@ -11,7 +11,6 @@ use crate::graph::Node;
 use crate::graph::rows::{Columns, RowOp, RowsRef};
 use crate::io::TemporaryArray;
 use crate::io::rows::arrays::ArrayColumns;
-use crate::io::rows::batches::Batches;
 use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
 use crate::memory::Reservation;
 use crate::optimize::rows::Query;
@@ -110,21 +109,17 @@ fn load(parts: &dyn Parts, schema: &SchemaRef) -> Result<Collected> {
     Ok(Collected { schema: schema.clone(), batches })
 }
 
-/// Evaluates `root` now, and gives its rows: in memory if they take a quarter of the limit at most,
-/// and otherwise in a temporary file.
+/// Evaluates `root` now, and gives its rows: in memory up to a quarter of the limit, and the rest
+/// in a temporary file.
 pub(crate) fn persist_rows(root: &RowsRef, runtime: &Runtime) -> Result<Arc<dyn RowSource>> {
     let bytes = runtime.budget().unpinned();
     Job::new(runtime).until_settled(std::slice::from_ref(root), |job, query| {
         let (room, schema) = (job.room(bytes), &query.steps[query.roots[0]].schema);
-        let on_disk = Spill::new(runtime.budget().clone(), runtime.spill_dir());
-        let sequence = Arc::new(Sequence::new(None, usize::MAX, &on_disk, room.sizes));
+        let lasting = Spill::lasting(runtime.budget().clone(), runtime.spill_dir(), bytes / 4);
+        let sequence = Arc::new(Sequence::new(None, usize::MAX, &lasting, room.sizes));
         plan::run(query, vec![sequence.clone()], &room, job)?;
-        let (stored, size) = (sequence.stored(), sequence.bytes());
-        if size > bytes / 4 {
-            return Ok(Arc::new(Persisted::new(stored, schema.clone(), size)) as Arc<dyn RowSource>);
-        }
-        let memory = job.reserve(size)?.pin(size);
-        Ok(Arc::new(Batches::new(schema, load(&stored, schema)?.batches, memory)))
+        let table = Persisted::new(sequence.stored(), schema.clone(), sequence.bytes());
+        Ok(Arc::new(table) as Arc<dyn RowSource>)
     })
 }
 

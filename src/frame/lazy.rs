@@ -71,7 +71,7 @@ impl LazyFrame {
         if let Err(error) = crate::types::check_distinct(schema.fields()) {
             return Self(Err(error.at(origin)));
         }
-        Self::from_source(Ok(Arc::new(Batches::new(&schema, batches, ()))), origin)
+        Self::from_source(Ok(Arc::new(Batches::new(&schema, batches))), origin)
     }
 
     pub(crate) fn written(&self, target: Result<Arc<dyn RowTarget>>, origin: Origin) -> Written {
@@ -171,7 +171,7 @@ impl From<Table> for LazyFrame {
     #[track_caller]
     fn from(table: Table) -> Self {
         Self::from_source(
-            Ok(Arc::new(Batches::new(&table.schema, table.batches, ()))),
+            Ok(Arc::new(Batches::new(&table.schema, table.batches))),
             Origin::here("from"),
         )
     }

@@ -137,12 +137,6 @@ impl Budget {
         self.limit.saturating_sub(counts.pinned + counts.held)
     }
 
-    /// Reserves `bytes` for longer than a stage, if they are free now.
-    #[cfg(feature = "tables")]
-    pub(crate) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
-        self.try_reserve(bytes).map(Reservation::hold)
-    }
-
     /// Counts `bytes` even past the limit.
     pub(crate) fn overdraw(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.grant(&mut self.counts(), bytes)

@@ -18,11 +18,29 @@ pub(crate) struct Spill {
     folder: Option<Arc<Path>>,
     /// Bytes that blobs may still take in memory. The rest of the budget is left to tasks.
     allowance: AtomicUsize,
+    /// Whether its blobs outlive the computation.
+    #[cfg(feature = "tables")]
+    is_lasting: bool,
 }
 
 impl Spill {
     pub(crate) fn new(budget: Arc<Budget>, folder: Option<Arc<Path>>) -> Arc<Self> {
-        Arc::new(Self { budget, folder, allowance: 0.into() })
+        Arc::new(Self {
+            budget,
+            folder,
+            allowance: 0.into(),
+            #[cfg(feature = "tables")]
+            is_lasting: false,
+        })
+    }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn lasting(
+        budget: Arc<Budget>,
+        folder: Option<Arc<Path>>,
+        bytes: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self { budget, folder, allowance: bytes.into(), is_lasting: true })
     }
 
     /// Lets blobs take `bytes` more of memory.
@@ -40,7 +58,9 @@ impl Spill {
     #[cfg(feature = "tables")]
     pub(super) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Allowed> {
         self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
-        let allowed = Allowed { spill: Arc::clone(self), bytes, held: self.budget.hold(bytes) };
+        let keep = |it: Reservation| if self.is_lasting { it.pin(bytes) } else { it.hold() };
+        let held = self.budget.try_reserve(bytes).map(keep);
+        let allowed = Allowed { spill: Arc::clone(self), bytes, held };
         allowed.held.is_some().then_some(allowed)
     }
 

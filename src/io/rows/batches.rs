@@ -1,6 +1,5 @@
 //! A table that is already in memory.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -12,22 +11,13 @@ use crate::types::{Batch, Result, canonical, conform, field, position};
 pub(crate) struct Batches {
     schema: SchemaRef,
     batches: Vec<RecordBatch>,
-    _keeper: Box<dyn Any + Send + Sync>,
 }
 
 impl Batches {
-    /// Every batch has `schema`. `keeper` lives as long as this does.
-    pub(crate) fn new(
-        schema: &Schema,
-        batches: Vec<RecordBatch>,
-        keeper: impl Any + Send + Sync,
-    ) -> Self {
+    /// Every batch has `schema`.
+    pub(crate) fn new(schema: &Schema, batches: Vec<RecordBatch>) -> Self {
         let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
-        Self {
-            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
-            batches,
-            _keeper: Box::new(keeper),
-        }
+        Self { schema: Arc::new(Schema::new(Vec::from_iter(fields))), batches }
     }
 
     fn raw(&self) -> impl Iterator<Item = Batch> {

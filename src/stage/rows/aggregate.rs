@@ -82,7 +82,7 @@ impl Drain for Aggregation {
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(Fork(self.drains().map(|drain| drain.open(task)).collect::<Result<_>>()?)))
+        Ok(Box::new(self.drains().map(|drain| drain.open(task)).collect::<Result<Vec<_>>>()?))
     }
 }
 
@@ -100,19 +100,6 @@ impl Gather for Aggregation {
     }
 }
 
-/// Gives each batch to several consumers.
-struct Fork<'a>(Vec<Box<dyn Consumer + 'a>>);
-
-impl Consumer for Fork<'_> {
-    fn push(&mut self, batch: Batch) -> Result<()> {
-        self.0.iter_mut().try_for_each(|consumer| consumer.push(batch.clone()))
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.0.into_iter().try_for_each(Consumer::finish)
-    }
-}
-
 /// For rounds whose parts do their work as they are read, and give no rows.
 struct Nowhere;
 
@@ -122,7 +109,7 @@ impl Drain for Nowhere {
     }
 
     fn open<'a>(&'a self, _: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(Fork(Vec::new())))
+        Ok(Box::new(Vec::<Box<dyn Consumer>>::new()))
     }
 }
 

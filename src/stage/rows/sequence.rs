@@ -6,8 +6,6 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
-use super::pipe::{Chain, Pipe};
-use super::transform::{Change, Transform};
 use super::{Gather, Gathered, Rounds};
 use crate::graph::rows::Cut;
 use crate::io::rows::{Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Task, Turns};
@@ -71,14 +69,24 @@ impl Sequence {
                 [kept.start].into_iter().chain(inner).chain([kept.end]).collect()
             }
         };
-        let run_bytes = runs.iter().map(|run| run.bytes).max().unwrap_or(0);
-        let mut stored =
-            Stored { store: self.store.clone(), starts, bounds, run_bytes, declared_bytes: None };
+        let mut stored = Stored {
+            store: self.store.clone(),
+            starts,
+            bounds,
+            batch_bytes: self.sizes.batch_bytes,
+            positions: None,
+            declared_bytes: None,
+        };
         if let Some(Cut::Partitions(count)) = self.cut {
             let spans = (0..count).map(|part| stored.runs_of(part));
             stored.declared_bytes = spans.map(|runs| offsets[runs.end] - offsets[runs.start]).max();
         }
         stored
+    }
+
+    /// Large enough for huge pages, where the limit allows.
+    fn run_bytes(&self) -> usize {
+        self.sizes.part_bytes / 2
     }
 
     fn check_size(&self) -> Result<()> {
@@ -95,8 +103,7 @@ impl Sequence {
 
 impl Drain for Sequence {
     fn heap_bytes(&self) -> usize {
-        Scatterer::heap_bytes(self.sizes.batch_bytes)
-            + Storing::LATEST_BATCHES * self.sizes.batch_bytes
+        Scatterer::heap_bytes(self.run_bytes()) + Storing::LATEST_BATCHES * self.sizes.batch_bytes
     }
 
     fn may_stop(&self) -> bool {
@@ -107,7 +114,7 @@ impl Drain for Sequence {
         if let Some(Cut::Head(0)) = self.cut {
             return Err(Error::enough());
         }
-        let runs = Some(Scatterer::new(&self.store, task, self.sizes.batch_bytes));
+        let runs = Some(Scatterer::new(&self.store, task, self.run_bytes()));
         Ok(Box::new(Storing { sequence: self, task, runs, rows: 0, latest: VecDeque::new() }))
     }
 }
@@ -187,12 +194,15 @@ impl Consumer for Storing<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Stored {
     store: Arc<Exchange>,
     /// The first row of each run and of each part, and then the end.
     starts: Vec<usize>,
     bounds: Vec<usize>,
-    run_bytes: usize,
+    batch_bytes: usize,
+    /// The columns to read, if not all.
+    positions: Option<Vec<usize>>,
     declared_bytes: Option<usize>,
 }
 
@@ -209,7 +219,7 @@ impl Parts for Stored {
     }
 
     fn heap_bytes(&self) -> usize {
-        2 * self.run_bytes
+        2 * self.batch_bytes
     }
 
     fn declared_bytes(&self) -> Option<usize> {
@@ -221,21 +231,29 @@ impl Parts for Stored {
         self.runs_of(task.number).try_for_each(|run| {
             let [from, to] = [start, end]
                 .map(|row| row.clamp(self.starts[run], self.starts[run + 1]) - self.starts[run]);
-            if from == to { Ok(()) } else { emit(self.store.read_rows(run, from..to, None)?) }
+            let extent = self.store.run_extent(run);
+            let step = extent.rows.div_ceil(extent.bytes.div_ceil(self.batch_bytes).max(1));
+            (from..to).step_by(step).try_for_each(|start| {
+                emit(self.store.read_rows(
+                    run,
+                    start..to.min(start + step),
+                    self.positions.as_deref(),
+                )?)
+            })
         })
     }
 }
 
 /// Stored rows that outlive their computation.
 pub(crate) struct Persisted {
-    rows: Arc<Stored>,
+    rows: Stored,
     schema: SchemaRef,
     bytes: usize,
 }
 
 impl Persisted {
     pub(crate) fn new(rows: Stored, schema: SchemaRef, bytes: usize) -> Self {
-        Self { rows: Arc::new(rows), schema, bytes }
+        Self { rows, schema, bytes }
     }
 }
 
@@ -254,8 +272,8 @@ impl RowSource for Persisted {
 
     fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
         let positions = request.columns.iter().map(|it| position(&self.schema, it.name()));
-        let project =
-            Transform::new(vec![Change::Project(positions.collect::<Result<_>>()?)], request.sizes);
-        Ok(Arc::new(Chain::new(vec![(self.rows.clone(), Pipe(vec![Box::new(project)]))])))
+        let (positions, batch_bytes) =
+            (Some(positions.collect::<Result<_>>()?), request.sizes.batch_bytes);
+        Ok(Arc::new(Stored { positions, batch_bytes, ..self.rows.clone() }))
     }
 }

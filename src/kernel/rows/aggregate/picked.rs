@@ -29,6 +29,8 @@ pub(super) struct Picked {
     pieces: Vec<ArrayRef>,
     /// For each group, a piece and a row of it.
     places: Vec<(u32, u32)>,
+    /// The groups before this one have their first value, so their rows need not be looked at.
+    first_open: usize,
     piece_bytes: usize,
     /// What `piece_bytes` was when the pieces were last joined.
     joined_bytes: usize,
@@ -37,7 +39,7 @@ pub(super) struct Picked {
 impl Picked {
     pub(super) fn new(pick: Pick, data_type: &DataType) -> Self {
         let pieces = vec![new_null_array(data_type, 1)];
-        Self { pick, pieces, places: Vec::new(), piece_bytes: 0, joined_bytes: 0 }
+        Self { pick, pieces, places: Vec::new(), first_open: 0, piece_bytes: 0, joined_bytes: 0 }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -58,12 +60,19 @@ impl Picked {
             (self.pieces.len() as u32, self.pick == Pick::Last, vec![]);
         for step in 0..ids.len() {
             let row = if is_last { ids.len() - 1 - step } else { step };
+            if (ids[row] as usize) < self.first_open {
+                continue;
+            }
             let place = &mut self.places[ids[row] as usize];
             let is_open = if is_last { place.0 != piece } else { place.0 == 0 };
             if is_open && present.as_ref().is_none_or(|present| present.is_valid(row)) {
                 *place = (piece, rows.len() as u32);
                 rows.push(row as u32);
             }
+        }
+        if !is_last {
+            self.first_open +=
+                self.places[self.first_open..].iter().take_while(|it| it.0 != 0).count();
         }
         if !rows.is_empty() {
             self.push(plain(&arrow_select::take::take(column, &UInt32Array::from(rows), None)?)?);

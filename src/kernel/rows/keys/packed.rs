@@ -2,6 +2,9 @@
 //!
 //! A column that does not fit in a word is packed as its id in a table of its own. The bits that
 //! mark nulls come last, so that a row without nulls need not keep a word for them.
+//!
+//! Most wide columns hold small numbers. While all do, a row is squeezed into one word, with an equal
+//! share of bits for each field.
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
@@ -12,11 +15,17 @@ use super::words::Words;
 use super::{KeyTable, Memo, from_words, to_words, word_bits};
 use crate::types::{Result, plain};
 
+/// More fields would get too few bits each to be worth trying.
+const MOST_SQUEEZED: usize = 6;
+/// No squeezed row is this, since the top bit is not shared out.
+const MISFIT: u64 = u64::MAX;
+
 pub(super) struct Packed {
     fields: Vec<Field>,
     /// Words in a row.
     width: usize,
-    /// Used if a row is one word.
+    is_squeezed: bool,
+    /// Used if a row is one word, or is squeezed into one.
     narrow: Words,
     wide: Strings,
 }
@@ -101,7 +110,14 @@ impl Packed {
             })
         });
         let fields = fields.collect::<Result<_>>()?;
-        Ok(Self { fields, width: taken.len(), narrow: Words::new(0), wide: Strings::default() })
+        let is_squeezed = taken.len() > 1 && types.len() <= MOST_SQUEEZED;
+        Ok(Self {
+            fields,
+            width: taken.len(),
+            is_squeezed,
+            narrow: Words::new(0),
+            wide: Strings::default(),
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -133,6 +149,14 @@ impl Packed {
                 }
             }
         }
+        if self.is_squeezed {
+            let words = self.squeeze(&rows);
+            if !words.contains(&MISFIT) {
+                self.narrow.insert(&words, None, ids);
+                return Ok(());
+            }
+            self.widen();
+        }
         match self.width {
             1 => self.narrow.insert(&rows.words, None, ids),
             _ => self.wide.insert(&rows, ids),
@@ -158,14 +182,62 @@ impl Packed {
             }
         }
         match self.width {
+            _ if self.is_squeezed => self.narrow.find(&self.squeeze(&rows), ids),
             1 => self.narrow.find(&rows.words, ids),
             _ => self.wide.find(&rows, 0, ids),
         }
         Ok(())
     }
 
-    pub(super) fn take(&self, ids: &[u32]) -> Result<Vec<ArrayRef>> {
+    /// The places of each field's value and null mark, and the place of its share of a squeezed row.
+    fn shares(&self) -> impl Iterator<Item = (Place, Option<Place>, Place)> {
+        let bits = (u64::BITS - 1) / self.fields.len() as u32;
+        (0..).zip(&self.fields).map(move |(at, field)| {
+            let share = Place { word: 0, shift: at * bits, mask: (1 << bits) - 1 };
+            match *field {
+                Field::Inline { value, null, .. } => (value, Some(null), share),
+                Field::Numbered { id, .. } => (id, None, share),
+            }
+        })
+    }
+
+    /// A null has all the bits of its share.
+    fn squeeze(&self, rows: &Rows) -> Vec<u64> {
+        let mut words = vec![0; rows.words.len() / self.width];
+        for (value, null, share) in self.shares() {
+            let null = null.unwrap_or(Place { mask: 0, ..value });
+            for ((word, value), null) in words.iter_mut().zip(rows.get(value)).zip(rows.get(null)) {
+                *word |= if value < share.mask {
+                    (value | (null * share.mask)) << share.shift
+                } else {
+                    MISFIT
+                };
+            }
+        }
+        words
+    }
+
+    /// Moves the squeezed keys to the wide table, where they get the same ids.
+    fn widen(&mut self) {
+        let mut ids = Vec::from_iter(0..self.narrow.len() as u32);
+        let rows = self.rows(&ids);
+        (self.is_squeezed, self.narrow) = (false, Words::new(0));
+        self.wide.insert(&rows, &mut ids);
+    }
+
+    fn rows(&self, ids: &[u32]) -> Rows {
         let mut rows = Rows::new(ids.len(), self.width);
+        if self.is_squeezed {
+            for (value, null, share) in self.shares() {
+                let codes =
+                    || ids.iter().map(|&id| self.narrow.key(id) >> share.shift & share.mask);
+                rows.set(value, codes().map(|code| if code == share.mask { 0 } else { code }));
+                if let Some(null) = null {
+                    rows.set(null, codes().map(|code| u64::from(code == share.mask)));
+                }
+            }
+            return rows;
+        }
         for (row, &id) in rows.words.chunks_exact_mut(self.width).zip(ids) {
             if self.width == 1 {
                 row[0] = self.narrow.key(id);
@@ -174,6 +246,11 @@ impl Packed {
                 bytemuck::cast_slice_mut(row)[..key.len()].copy_from_slice(key);
             }
         }
+        rows
+    }
+
+    pub(super) fn take(&self, ids: &[u32]) -> Result<Vec<ArrayRef>> {
+        let rows = self.rows(ids);
         let columns = self.fields.iter().map(|field| match field {
             Field::Inline { data_type, value, null } => {
                 let nulls = NullBuffer::from_iter(rows.get(*null).map(|bit| bit == 0));

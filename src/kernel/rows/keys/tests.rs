@@ -81,3 +81,23 @@ fn zeros_are_one_key_and_so_are_nans() {
     let hashes = hash_rows(&keys, 5, 0).unwrap();
     assert_eq!(hashes[..2], hashes[3..]);
 }
+
+#[test]
+fn small_keys_keep_their_ids_when_a_large_one_comes() {
+    let pairs = |pairs: &[(Option<i64>, Option<i64>)]| -> [ArrayRef; 2] {
+        let (left, right): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        [Arc::new(Int64Array::from(left)), Arc::new(Int64Array::from(right))]
+    };
+    let small = [(Some(0), Some(1)), (None, Some(1)), (Some(1), None), (Some(1), Some(0))];
+    for large in [-1, (1 << 31) - 1, 1 << 31, i64::MIN] {
+        let mut table = KeyTable::new(&[DataType::Int64, DataType::Int64]).unwrap();
+        let (all, mut ids) = (pairs(&[&[(Some(large), Some(1))], &small[..]].concat()), [0; 5]);
+        table.insert(&pairs(&small), &mut Memo::default(), &mut ids[..4]).unwrap();
+        assert_eq!(table.columns(0..4).unwrap(), pairs(&small));
+        table.find(&all, &mut Memo::default(), &mut ids).unwrap();
+        assert_eq!(ids, [ABSENT, 0, 1, 2, 3]);
+        table.insert(&all, &mut Memo::default(), &mut ids).unwrap();
+        assert_eq!(ids, [4, 0, 1, 2, 3]);
+        assert_eq!(table.columns(0..4).unwrap(), pairs(&small));
+    }
+}
