@@ -100,13 +100,13 @@ impl LazyFrame {
             }
             let cell = |statistic: &str, name: &str| format!("{statistic} of {name}");
             let all = STATISTICS.iter().flat_map(|(statistic, of)| {
-                names.iter().map(move |name| of(col(name)).alias(&cell(statistic, name)))
+                names.iter().map(move |name| of(col(name)).alias(cell(statistic, name)))
             });
             let totals = frame.select(all);
             let rows = STATISTICS.map(|(statistic, _)| {
                 let values = names
                     .iter()
-                    .map(|name| col(&cell(statistic, name)).cast(DataType::Float64).alias(name));
+                    .map(|name| col(cell(statistic, name)).cast(DataType::Float64).alias(name));
                 totals.select([lit(statistic).alias("statistic")].into_iter().chain(values))
             });
             Ok(Self::concat(&rows))

@@ -96,7 +96,7 @@ impl Spellings {
         let bytes = run.len() + RUN_OVERHEAD_BYTES;
         if take(&self.free_bytes, bytes) {
             let is_kept = self.slots[key].set(run.into()).is_ok();
-            (if is_kept { &self.taken_bytes } else { &*self.free_bytes }).fetch_add(bytes, Relaxed);
+            (if is_kept { &self.taken_bytes } else { &self.free_bytes }).fetch_add(bytes, Relaxed);
         }
     }
 }
