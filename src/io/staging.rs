@@ -150,6 +150,7 @@ impl Stage {
                 renamed => renamed,
             };
         }
+        keep_permissions(target, &new)?;
         swap(&new, target, &self.directory.join("old"))
     }
 }
@@ -162,6 +163,17 @@ impl Drop for Stage {
             // If this fails, the next write to the destination tries again.
             let _ = removal::discard(&self.directory, &self.resolved);
         }
+    }
+}
+
+/// Gives `new` the permissions of `old`, if there is one of its kind, so that private data stays so.
+fn keep_permissions(old: &Path, new: &Path) -> io::Result<()> {
+    let own = fs::metadata(new)?;
+    match fs::metadata(old) {
+        Ok(old) if old.is_dir() == own.is_dir() && old.permissions() != own.permissions() => {
+            fs::set_permissions(new, old.permissions())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Destination, Stage, already_exists, journal, parent_of};
+use super::{Destination, Stage, already_exists, journal, keep_permissions, parent_of};
 use crate::types::{Error, Result};
 
 pub(in crate::io) struct Siblings {
@@ -52,6 +52,9 @@ impl Siblings {
         self.stage.flush()?;
         let mut lock = self.stage.take_turn()?;
         let (new, mut stale) = (self.numbered(&self.path())?, self.replaced()?);
+        if let Some(old) = stale.first().map(|name| parent_of(resolved).join(name)) {
+            new.iter().try_for_each(|name| keep_permissions(&old, &self.path().join(name)))?;
+        }
         stale.retain(|name| new.binary_search(name).is_err());
         journal::write_beside(directory, resolved, &new, &stale)?;
         journal::replay(directory, resolved).map_err(|error| {

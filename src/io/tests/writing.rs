@@ -193,6 +193,18 @@ fn a_replacement_killed_between_two_renames_is_undone() {
 
 #[cfg(unix)]
 #[test]
+fn a_private_output_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+    for_each_format(|path| {
+        save(path, &[1.0], &KEEP).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
+        save(path, &[2.0], &REPLACE).unwrap();
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    });
+}
+
+#[cfg(unix)]
+#[test]
 fn a_link_is_written_through_with_ordinary_permissions() {
     for_each_format(|link| {
         let real = link.with_file_name("real");
