@@ -1,4 +1,4 @@
-//! Reads a table, a view or a query of a SQLite database, and never writes to it.
+//! Reads a table, a view or a query of a SQLite database, and never changes its content.
 //!
 //! All the tasks of one scan see one state of the database. SQLite types values and not columns, so the
 //! types come from a sample, and widen when a later value does not fit.
@@ -64,6 +64,11 @@ impl SqliteTable {
         }
         let in_file = |error| connection::explain(&shown, error);
         let database = connect(&path, SAMPLE_CACHE_BYTES).map_err(in_file)?;
+        // SQLite would read the missing end of a page as zeros, and so as nulls.
+        let page = database.pragma_query_value(None, "page_size", |row| row.get::<_, u32>(0));
+        if !path.metadata().map_err(failed)?.len().is_multiple_of(page.map_err(in_file)?.into()) {
+            return Err(malformed(shown, "truncated: it ends within a page"));
+        }
         let subject =
             Subject::resolve(subject, relation::names(&database).map_err(in_file)?, &shown)?;
         let name = match &subject {

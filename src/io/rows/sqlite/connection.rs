@@ -22,10 +22,22 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `path` must be absolute, so that it is never taken for a URI.
 fn open(path: &Path) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    Ok(connection)
+    let open_for = |access| {
+        let connection =
+            Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        data_version(&connection).map(|_| connection)
+    };
+    match open_for(OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        // A killed writer left its journal, which only a connection that may write rolls back.
+        Err(rusqlite::Error::SqliteFailure(error, _))
+            if error.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK =>
+        {
+            open_for(OpenFlags::SQLITE_OPEN_READ_WRITE)
+                .and_then(|_| open_for(OpenFlags::SQLITE_OPEN_READ_ONLY))
+        }
+        opened => opened,
+    }
 }
 
 /// A connection inside a transaction, which has fixed its state by reading.

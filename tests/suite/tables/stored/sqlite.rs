@@ -163,3 +163,26 @@ fn mistakes_are_named() {
     connection.execute_batch("ALTER TABLE t DROP COLUMN b").unwrap();
     assert_fails(frame.compute(), "changed since it was opened");
 }
+
+#[test]
+fn the_journal_of_a_killed_writer_is_rolled_back() {
+    let folder = tempdir().unwrap();
+    let writer = rusqlite::Connection::open(place(&folder, "live.db")).unwrap();
+    let unfinished = "CREATE TABLE t (a); INSERT INTO t VALUES (1); PRAGMA cache_size = 1; \
+                      BEGIN; UPDATE t SET a = 2; INSERT INTO t VALUES (zeroblob(500000))";
+    writer.execute_batch(unfinished).unwrap();
+    for ending in ["db", "db-journal"] {
+        let [live, killed] = ["live", "killed"].map(|it| place(&folder, &format!("{it}.{ending}")));
+        fs::copy(live, killed).unwrap();
+    }
+    assert_eq!(rows_of(&LazyFrame::open(place(&folder, "killed.db")).unwrap()), ["1"]);
+}
+
+#[test]
+fn a_database_that_is_cut_within_its_last_page_is_refused() {
+    let folder = tempdir().unwrap();
+    let (path, _) = database(&folder, "CREATE TABLE t (a); INSERT INTO t VALUES (1000), (2000)");
+    let bytes = fs::read(&path).unwrap();
+    fs::write(&path, &bytes[..bytes.len() - 2]).unwrap();
+    assert_fails(LazyFrame::open(&path), "truncated");
+}
