@@ -7,13 +7,16 @@ import random
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from programs import FORMATS, Array, assert_same, command, load, load_with_ndtile, ndtile, save
@@ -35,6 +38,15 @@ CASES = [
     for kind in ("h5", "nc")
     for action in ("member", "append", "region")
 ]
+TABLE_ROWS = 30_000
+TABLE_OUTPUTS = {
+    "csv": "t.csv",
+    "numbered": "t-*.jsonl",
+    "parquet": "t.parquet",
+    "hive": "t.parquet",
+    "arrow": "t.arrow",
+    "sqlite": "t.db::t",
+}
 
 
 @dataclass
@@ -117,7 +129,70 @@ class Write:
             assert self.is_done()
 
 
-def kill_at_random(write: Write) -> int:
+@dataclass
+class TableWrite:
+    """The same for a table. The old one has more files and partitions than the new."""
+
+    folder: Path
+    kind: str
+    action: str
+
+    def __post_init__(self) -> None:
+        generator = np.random.default_rng(1)
+        self.old, self.new = (
+            pd.DataFrame({"v": generator.integers(0, 1 << 60, TABLE_ROWS), "k": keys})
+            for keys in (np.arange(TABLE_ROWS) % count for count in (9, 6))
+        )
+        self.live = self.folder / "live"
+        self.path = self.live / TABLE_OUTPUTS[self.kind]
+
+        def save(stem: str, table: Any, output: object) -> list[object]:
+            source = self.folder / f"{stem}.parquet"
+            table.to_parquet(source)
+            options = ["--partition-by", "k"] if self.kind == "hive" else []
+            program = f"t.repartition(npartitions={table.k.nunique()})"
+            return ["eval", program, f"t={source}", "-o", output, *options]
+
+        self.live.mkdir()
+        if self.action == "overwrite":
+            ndtile(*save("old", self.old, self.path))
+            if self.kind == "sqlite":
+                ndtile(*save("old", self.old, self.live / "t.db::sibling"))
+        shutil.copytree(self.live, self.folder / "before")
+        self.arguments = [*save("new", self.new, self.path), "--overwrite"]
+
+    def reset(self) -> None:
+        shutil.rmtree(self.live)
+        shutil.copytree(self.folder / "before", self.live)
+
+    def is_done(self) -> bool:
+        """Fails unless the output is wholly old or wholly new."""
+        copy = self.folder / "copy.parquet"
+        arguments = command("convert", self.path, copy, "--overwrite")
+        read = subprocess.run(arguments, capture_output=True, check=False)
+        if read.returncode and self.action == "create" and not list(self.live.glob("t*")):
+            return False
+        assert read.returncode == 0, read.stderr
+        found = sorted_rows(pd.read_parquet(copy))
+        is_new = np.array_equal(found, sorted_rows(self.new))
+        assert is_new or np.array_equal(found, sorted_rows(self.old))
+        if (self.kind, self.action) == ("sqlite", "overwrite"):
+            with contextlib.closing(sqlite3.connect(self.live / "t.db")) as database:
+                sibling = pd.read_sql("SELECT * FROM sibling", database)
+            assert_same(sorted_rows(sibling), sorted_rows(self.old))
+        return is_new
+
+    def finish(self) -> None:
+        if not self.is_done():
+            ndtile(*self.arguments)
+            assert self.is_done()
+
+
+def sorted_rows(table: Any) -> Array:
+    return np.asarray(table.sort_values("v")[["v", "k"]])
+
+
+def kill_at_random(write: Write | TableWrite, number: int = signal.SIGKILL) -> int:
     """Gives how many kills hit a running process."""
     moments = random.Random(f"{write.kind} {write.action}")
     start = time.monotonic()
@@ -127,8 +202,8 @@ def kill_at_random(write: Write) -> int:
         write.reset()
         with subprocess.Popen(command(*write.arguments), process_group=0) as process:
             time.sleep(moments.uniform(0, seconds))
-            os.killpg(process.pid, signal.SIGKILL)
-        assert process.returncode in (0, -signal.SIGKILL)
+            os.killpg(process.pid, number)
+        assert process.returncode in (0, -number, 128 + number)
         # A write that ended first does not count, and shows that the moments are too late.
         kills += process.returncode != 0
         seconds *= 1 if process.returncode else 0.9
@@ -145,6 +220,17 @@ def test_a_kill_leaves_the_old_or_the_new(tmp_path_factory: pytest.TempPathFacto
     }
     assert all(kills.values()), kills
     assert sum(kills.values()) >= MIN_KILLS, kills
+
+
+@pytest.mark.parametrize(
+    ("action", "number"),
+    [("create", signal.SIGKILL), ("overwrite", signal.SIGKILL), ("overwrite", signal.SIGINT)],
+)
+@pytest.mark.parametrize("kind", TABLE_OUTPUTS)
+def test_a_kill_leaves_the_old_table_or_the_new(
+    tmp_path: Path, kind: str, action: str, number: int
+) -> None:
+    assert kill_at_random(TableWrite(tmp_path, kind, action), number)
 
 
 def kill_while_marked(write: Write, with_children: bool) -> bytes:
@@ -181,20 +267,11 @@ def test_a_kill_amid_a_change_in_place(tmp_path: Path, with_children: bool) -> N
     assert write.is_done()
 
 
-@pytest.mark.parametrize(("kind", "action"), CASES)
-def test_a_full_disk_leaves_the_old(tmp_path: Path, kind: str, action: str) -> None:
+def fail_on_a_full_disk(write: Write | TableWrite, limit: int) -> None:
     def limit_files() -> None:
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    write, limit = Write(tmp_path, kind, action), FILE_LIMIT_BYTES
-    if write.is_in_place:
-        # Room for the new file, and none for its journal.
-        ndtile(*write.arguments)
-        limit = 1 + max(
-            write.path.stat().st_size, (tmp_path / "before" / write.path.name).stat().st_size
-        )
-        write.reset()
     failed = subprocess.run(
         command(*write.arguments), preexec_fn=limit_files, capture_output=True, check=False
     )
@@ -204,6 +281,31 @@ def test_a_full_disk_leaves_the_old(tmp_path: Path, kind: str, action: str) -> N
     assert not write.is_done()
     write.finish()
     assert not list(write.path.parent.glob(".ndtile*"))
+
+
+@pytest.mark.parametrize(("kind", "action"), CASES)
+def test_a_full_disk_leaves_the_old(tmp_path: Path, kind: str, action: str) -> None:
+    write, limit = Write(tmp_path, kind, action), FILE_LIMIT_BYTES
+    if write.is_in_place:
+        # Room for the new file, and none for its journal.
+        ndtile(*write.arguments)
+        limit = 1 + max(
+            write.path.stat().st_size, (tmp_path / "before" / write.path.name).stat().st_size
+        )
+        write.reset()
+    fail_on_a_full_disk(write, limit)
+
+
+@pytest.mark.parametrize("kind", TABLE_OUTPUTS)
+def test_a_full_disk_leaves_the_old_table(tmp_path: Path, kind: str) -> None:
+    write = TableWrite(tmp_path, kind, "overwrite")
+    fail_on_a_full_disk(write, FILE_LIMIT_BYTES)
+    if kind == "sqlite":
+        # Room for the staged table, and none for the database to grow.
+        write.new = pd.concat([write.new, write.new.head(TABLE_ROWS // 2)])
+        write.new.to_parquet(tmp_path / "new.parquet")
+        write.reset()
+        fail_on_a_full_disk(write, (write.live / "t.db").stat().st_size)
 
 
 @pytest.mark.parametrize("kind", ["npy", "zarr2", "zarr3"])
