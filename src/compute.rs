@@ -12,6 +12,6 @@ pub use runtime::{Runtime, RuntimeBuilder};
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};
 #[cfg(feature = "cli")]
-pub(crate) use rounds::settle_columns;
+pub(crate) use rounds::settle;
 #[cfg(feature = "tables")]
 pub(crate) use rounds::{persist_rows, schema_of};

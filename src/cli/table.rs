@@ -234,6 +234,19 @@ impl Frame {
         Ok(self.types(std::slice::from_ref(column))?.remove(0))
     }
 
+    /// The type that no later value widens, for a choice that would be wrong after that.
+    pub(super) fn final_type_of(&self, column: &Expr, session: &Session) -> Result<DataType> {
+        if self.type_of(column)? != DataType::Utf8 {
+            self.settle(session)?;
+        }
+        self.type_of(column)
+    }
+
+    /// Makes every type final, unless the program is only explained.
+    pub(super) fn settle(&self, session: &Session) -> Result<()> {
+        if session.explains { Ok(()) } else { Ok(self.rows().settle()?) }
+    }
+
     /// Changes each column, which keeps its name.
     pub(super) fn map(
         &self,

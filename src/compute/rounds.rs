@@ -130,13 +130,13 @@ pub(crate) fn schema_of(root: &RowsRef) -> Result<SchemaRef> {
     Ok(query.steps[query.roots[0]].schema.clone())
 }
 
-/// Scans the sources, if any could have columns that it has not shown.
+/// Scans the chosen sources to their ends, after which their columns and types are final.
 #[cfg(feature = "cli")]
-pub(crate) fn settle_columns(root: &RowsRef) -> Result<()> {
+pub(crate) fn settle(root: &RowsRef, is_chosen: fn(&dyn RowSource) -> bool) -> Result<()> {
     let runtime = Runtime::current()?;
     let job = Job::new(&runtime);
     let mut query = job.bind(std::slice::from_ref(root))?;
-    query.steps.retain(|step| matches!(&step.op, RowOp::Read(it) if it.may_gain_columns()));
+    query.steps.retain(|step| matches!(&step.op, RowOp::Read(it) if is_chosen(&**it)));
     job.settle(&query).map(drop)
 }
 
@@ -197,9 +197,26 @@ impl<'a> Job<'a> {
             let may_mend =
                 error.kind() == ErrorKind::DType || query.sources().any(|it| it.may_gain_columns());
             if !(may_mend && self.settle(&query)?) {
-                return Err(error);
+                return Err(self.explained(error, &query));
             }
         }
+    }
+
+    /// An error of types, with the file and line of values that made their columns text.
+    fn explained(&self, error: Error, query: &Query) -> Error {
+        if error.kind() != ErrorKind::DType {
+            return error;
+        }
+        let sizes = Sizes::within(self.runtime.budget().unpinned());
+        let scans = query.sources().flat_map(|source| source.objections(sizes));
+        let faults = scans.filter_map(|scan| self.run_dry(scan).err());
+        let faults = faults.filter(|it| it.kind() == ErrorKind::Format && !it.is_replan());
+        faults.fold(error, |error, it| error.noting(format_args!("{}, so it is str", it.cause())))
+    }
+
+    /// Runs a scan for what it finds, and not for its rows.
+    fn run_dry(&self, scan: Arc<dyn Parts>) -> Result<()> {
+        self.run(scan, Arc::new(Fork { pipe: Pipe::default(), drains: Vec::new() })).map(drop)
     }
 
     /// Whether any source had something to learn.
@@ -209,7 +226,7 @@ impl<'a> Job<'a> {
             let RowOp::Read(source) = &step.op else { continue };
             while let Some(scan) = source.settling(sizes).map_err(|error| error.at(step.origin))? {
                 has_learnt = true;
-                match self.run(scan, Arc::new(Fork { pipe: Pipe::default(), drains: Vec::new() })) {
+                match self.run_dry(scan) {
                     Err(error) if !error.is_replan() => return Err(error.at(step.origin)),
                     _ => {}
                 }

@@ -93,7 +93,9 @@ impl LazyFrame {
         ];
         let origin = Origin::here("describe");
         self.with_schema(origin, move |frame, schema| {
-            let numeric = schema.fields().iter().filter(|it| it.data_type().is_numeric());
+            // A column with no value so far is read too, since it may yet have numbers.
+            let may_be_numeric = |it: &DataType| it.is_numeric() || it.is_null();
+            let numeric = schema.fields().iter().filter(|it| may_be_numeric(it.data_type()));
             let names = Vec::from_iter(numeric.map(|it| it.name()));
             if names.is_empty() {
                 return Err(origin.error(ErrorKind::DType, "no column is numeric"));

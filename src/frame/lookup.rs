@@ -49,8 +49,13 @@ impl LazyFrame {
 
     /// The names of all the columns. A source that may yet show more is first scanned.
     pub(crate) fn settled_names(&self) -> Result<Vec<String>> {
-        compute::settle_columns(&self.0.clone()?)?;
+        compute::settle(&self.0.clone()?, |source| source.may_gain_columns())?;
         Ok(or_all(&[], &*self.schema()?))
+    }
+
+    /// Scans every source whose types may yet widen.
+    pub(crate) fn settle(&self) -> Result<()> {
+        compute::settle(&self.0.clone()?, |_| true)
     }
 
     /// These rows in their order, with the other columns of `table`, whose first columns are distinct

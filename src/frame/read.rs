@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::LazyFrame;
 #[cfg(feature = "sqlite")]
 use crate::io::rows::Subject;
-use crate::io::rows::{self, TableFormat};
+use crate::io::rows::{self, InputFormat};
 use crate::types::{Origin, Result};
 
 impl LazyFrame {
@@ -48,7 +48,7 @@ impl LazyFrame {
     pub fn read_parquet(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(
             &[path.as_ref().into()],
-            Some(TableFormat::Parquet),
+            Some(InputFormat::Parquet),
             Origin::here("read_parquet"),
         )
     }
@@ -56,7 +56,7 @@ impl LazyFrame {
     /// [`open`](Self::open) for Arrow IPC files and streams, and Feather.
     #[track_caller]
     pub fn read_ipc(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(&[path.as_ref().into()], Some(TableFormat::Ipc), Origin::here("read_ipc"))
+        Self::read(&[path.as_ref().into()], Some(InputFormat::Ipc), Origin::here("read_ipc"))
     }
 
     /// [`open`](Self::open) for JSON Lines, whatever the files are called.
@@ -64,7 +64,7 @@ impl LazyFrame {
     pub fn read_ndjson(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(
             &[path.as_ref().into()],
-            Some(TableFormat::JsonLines),
+            Some(InputFormat::JsonLines),
             Origin::here("read_ndjson"),
         )
     }
@@ -73,7 +73,7 @@ impl LazyFrame {
     #[cfg(feature = "sqlite")]
     #[track_caller]
     pub fn read_sqlite(path: impl AsRef<Path>, table: &str) -> Result<Self> {
-        let format = TableFormat::Sqlite(Some(Subject::Named(table.into())));
+        let format = InputFormat::Sqlite(Some(Subject::Named(table.into())));
         Self::read(&[path.as_ref().into()], Some(format), Origin::here("read_sqlite"))
     }
 
@@ -81,13 +81,13 @@ impl LazyFrame {
     #[cfg(feature = "sqlite")]
     #[track_caller]
     pub fn read_sql(path: impl AsRef<Path>, query: &str) -> Result<Self> {
-        let format = TableFormat::Sqlite(Some(Subject::Query(query.into())));
+        let format = InputFormat::Sqlite(Some(Subject::Query(query.into())));
         Self::read(&[path.as_ref().into()], Some(format), Origin::here("read_sql"))
     }
 
     pub(crate) fn read(
         paths: &[PathBuf],
-        format: Option<TableFormat>,
+        format: Option<InputFormat>,
         origin: Origin,
     ) -> Result<Self> {
         let source = rows::open(paths, format.as_ref()).map_err(|error| error.at(origin))?;

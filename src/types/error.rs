@@ -134,6 +134,12 @@ impl Error {
         Self::new(ErrorKind::Format, cause).signalling(Signal::Replan)
     }
 
+    /// Adds to the message.
+    pub(crate) fn noting(mut self, note: impl fmt::Display) -> Self {
+        Arc::make_mut(&mut self.0).cause += &format!("; {note}");
+        self
+    }
+
     pub(crate) fn is_enough(&self) -> bool {
         self.0.signal == Some(Signal::Enough)
     }

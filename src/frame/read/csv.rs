@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::frame::LazyFrame;
-use crate::io::rows::TableFormat;
+use crate::io::rows::InputFormat;
 use crate::io::rows::csv::CsvOptions;
 use crate::types::{Origin, Result};
 
@@ -33,7 +33,7 @@ impl LazyFrame {
     /// ```
     #[track_caller]
     pub fn read_csv_with(path: impl AsRef<Path>, options: &CsvOptions) -> Result<Self> {
-        let format = TableFormat::Csv(options.clone());
+        let format = InputFormat::Csv(options.clone());
         Self::read(&[path.as_ref().into()], Some(format), Origin::here("read_csv"))
     }
 }

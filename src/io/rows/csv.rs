@@ -5,6 +5,7 @@ mod options;
 mod sniff;
 mod spelling;
 mod split;
+mod strays;
 
 use std::sync::Arc;
 
@@ -20,10 +21,12 @@ use super::text::{
 use crate::io::input::malformed;
 use crate::types::{Error, ErrorKind, Result, TypeName, canonical, field, position};
 use sniff::Head;
-use split::Dialect;
+use split::{Csv, Dialect};
 
 /// How much text the layout and the types are inferred from. The later sizes are for long rows.
 const SAMPLE_BYTES: [usize; 3] = [128 << 10, 1 << 20, 4 << 20];
+/// How much of the end of a longer file is searched for a row of totals.
+const TAIL_BYTES: usize = 16 << 10;
 
 /// Opens a file, compressed or not, or a member of a zip.
 pub(crate) fn open(
@@ -58,11 +61,8 @@ fn source(
 ) -> Result<TextSource> {
     let (origin, start) = (sample.start as u64, (sample.start + head.start) as u64);
     let faulty = |fault: Fault| input.locate(start, fault, &());
-    let (text, all) = (&mut sample.text[head.start..], Vec::from_iter(0..head.names.len()));
-    let mut grid = Grid { columns: vec![Vec::new(); all.len()], ..Grid::default() };
-    let used =
-        head.csv.splitter(&[], &all).split(text, sample.is_whole, SAMPLE_BYTES[0], &mut grid);
-    let text = &text[..used.map_err(faulty)?];
+    let (text, grid) =
+        first_rows(&head.csv, &mut sample.text[head.start..], sample.is_whole).map_err(faulty)?;
     check_utf8(text).map_err(faulty)?;
 
     let mut columns = fixed_columns(&head.names, options).map_err(|error| {
@@ -75,11 +75,19 @@ fn source(
     }
     if options.header.is_none() && options.names.is_none() {
         let (row, line) = (head.row as u64, Fault::new);
-        spelling::check_header(&columns, &notation)
+        strays::check_header(&columns, head.has_rows, &notation)
             .map_err(|it| input.locate(origin + row, line(0, it), &()))?;
-        spelling::check_first_row(text, &grid, &notation).map_err(faulty)?;
+        strays::check_words(text, &grid, &notation).map_err(faulty)?;
         if sample.is_whole {
-            spelling::check_last_row(text, &grid, &notation).map_err(faulty)?;
+            strays::check_totals(None, (text, &grid), &notation).map_err(faulty)?;
+        } else {
+            let mut tail = sniff::after_line(&input.tail(TAIL_BYTES)?).to_vec();
+            // It may begin within quotes. If the fault is real, a scan meets it.
+            if let Ok((tail, end)) = first_rows(&head.csv, &mut tail, true) {
+                strays::check_totals(Some((text, &grid)), (tail, &end), &notation).map_err(
+                    |it| malformed(format_args!("{}, at its end", input.name), it.cause),
+                )?;
+            }
         }
     }
     let (row_bytes, expansion) =
@@ -87,6 +95,14 @@ fn source(
     let layout =
         Layout { input, format: Box::new(head.csv), notation, start, row_bytes, expansion };
     Ok(TextSource::new(layout, columns, grid.spans_lines))
+}
+
+/// The text and the cells of as many rows as a sample takes.
+fn first_rows<'a>(csv: &Csv, text: &'a mut [u8], is_last: bool) -> Result<(&'a [u8], Grid), Fault> {
+    let all = Vec::from_iter(0..csv.columns);
+    let mut grid = Grid { columns: vec![Vec::new(); all.len()], ..Grid::default() };
+    let used = csv.splitter(&[], &all).split(text, is_last, SAMPLE_BYTES[0], &mut grid)?;
+    Ok((&text[..used], grid))
 }
 
 /// The columns, with the types that the user gave.

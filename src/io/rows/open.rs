@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
-pub(crate) use self::format::TableFormat;
+pub(crate) use self::format::InputFormat;
 use self::format::{Kind, has_array_signature, zip_members};
 use self::paths::{Found, expand, first_file};
 use super::file::InputFile;
@@ -65,7 +65,7 @@ pub fn list_tables(path: impl AsRef<Path>) -> Result<Vec<TableInfo>> {
 
 /// All of `paths` as one table. Each is a file, a pattern or a directory, and may end in `::MEMBER`.
 /// Without a format, each file's comes from its content, or else from its extension.
-pub(crate) fn open(paths: &[PathBuf], format: Option<&TableFormat>) -> Result<Arc<dyn RowSource>> {
+pub(crate) fn open(paths: &[PathBuf], format: Option<&InputFormat>) -> Result<Arc<dyn RowSource>> {
     let name = match paths {
         [] => return Err(Error::new(ErrorKind::Value, "there is no path to read")),
         [only] => shown(only),
@@ -98,7 +98,7 @@ fn unite(name: String, mut members: Vec<Member>) -> Result<Arc<dyn RowSource>> {
     }
 }
 
-fn open_members(paths: &[PathBuf], format: Option<&TableFormat>) -> Result<Vec<Member>> {
+fn open_members(paths: &[PathBuf], format: Option<&InputFormat>) -> Result<Vec<Member>> {
     let (found, depth) = expand(paths)?;
     let is_remote = paths.iter().any(|path| is_url(path));
     let opened = for_each_file(found.len(), is_remote, &|at| {
@@ -125,13 +125,13 @@ fn open_members(paths: &[PathBuf], format: Option<&TableFormat>) -> Result<Vec<M
 /// `None` for an empty file in a directory, such as a marker or the part of a worker that had no rows.
 fn open_member(
     found: &Found,
-    format: Option<&TableFormat>,
+    format: Option<&InputFormat>,
     partition: Partition,
 ) -> Result<Option<Member>> {
     let member = found.member.as_deref();
     #[cfg(feature = "sqlite")]
     match format {
-        Some(TableFormat::Sqlite(subject)) => return open_database(found, subject, partition),
+        Some(InputFormat::Sqlite(subject)) => return open_database(found, subject, partition),
         None if is_named_as_database(&found.path) => return open_database(found, &None, partition),
         _ => {}
     }
@@ -143,17 +143,17 @@ fn open_member(
     let format = match format {
         Some(format) => format,
         None => {
-            detected = TableFormat::detect(&file, member)?;
+            detected = InputFormat::detect(&file, member)?;
             &detected
         }
     };
     let (is_remote, is_inferred) =
-        (file.is_remote(), !matches!(format, TableFormat::Parquet | TableFormat::Ipc));
+        (file.is_remote(), !matches!(format, InputFormat::Parquet | InputFormat::Ipc));
     let (source, rows): (Arc<dyn RowSource>, _) = match (format, member) {
-        (TableFormat::Csv(options), _) => (csv::open(file, member, options)?, None),
-        (TableFormat::JsonLines, _) => (json::open(file, member)?, None),
+        (InputFormat::Csv(options), _) => (csv::open(file, member, options)?, None),
+        (InputFormat::JsonLines, _) => (json::open(file, member)?, None),
         #[cfg(feature = "sqlite")]
-        (TableFormat::Sqlite(subject), _) => {
+        (InputFormat::Sqlite(subject), _) => {
             drop(file);
             return open_database(found, subject, partition);
         }
@@ -162,12 +162,12 @@ fn open_member(
                 format_args!("::{member} can name only a SQLite table, or text in a zip file");
             return Err(malformed(file, cause));
         }
-        (TableFormat::Parquet, None) => {
+        (InputFormat::Parquet, None) => {
             let source = ParquetFile::open(file)?;
             let rows = source.rows;
             (Arc::new(source), Some(rows))
         }
-        (TableFormat::Ipc, None) => {
+        (InputFormat::Ipc, None) => {
             let source = IpcFile::open(file)?;
             let rows = source.count_rows()?;
             (Arc::new(source), rows)

@@ -36,6 +36,11 @@ pub(crate) trait RowSource: Send + Sync {
     fn settling(&self, _sizes: Sizes) -> Result<Option<Arc<dyn Parts>>> {
         Ok(None)
     }
+
+    /// For a few columns that are text but begin otherwise, a scan each that fails where it changes.
+    fn objections(&self, _sizes: Sizes) -> Vec<Arc<dyn Parts>> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone)]

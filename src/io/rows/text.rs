@@ -6,6 +6,7 @@
 mod cells;
 mod column;
 mod date;
+mod decoding;
 mod dictionary;
 mod input;
 mod kind;

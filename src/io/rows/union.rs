@@ -84,6 +84,11 @@ impl RowSource for Union {
     fn settling(&self, sizes: Sizes) -> Result<Option<Arc<dyn Parts>>> {
         Ok(Scan::of_types(&self.0, sizes)?.map(|scan| Arc::new(scan) as _))
     }
+
+    fn objections(&self, sizes: Sizes) -> Vec<Arc<dyn Parts>> {
+        let mut all = self.0.members.iter().map(|member| member.source.objections(sizes));
+        all.find(|scans| !scans.is_empty()).unwrap_or_default()
+    }
 }
 
 /// What the files so far make of one column.

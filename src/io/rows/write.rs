@@ -87,6 +87,10 @@ struct Target {
 pub(crate) fn target(path: &Path, options: &TableOptions) -> Result<Arc<dyn RowTarget>> {
     let (name, (path, table)) = (shown(path), split_dataset(path));
     let (extension, packing) = extensions(&path);
+    if matches!(&*extension, "zip" | "bz2" | "xz" | "tar") {
+        let cause = format!("a table is not written as .{extension}; text may end in .gz or .zst");
+        return Err(refusal(ErrorKind::Value, name, cause));
+    }
     let Some(format) = options.format.or(TableFormat::of_extension(&extension)) else {
         let cause = "the name of a table must end in .csv, .tsv, .jsonl, .parquet, .arrow or \
                      .sqlite::NAME";

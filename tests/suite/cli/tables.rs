@@ -68,6 +68,7 @@ fn what_would_differ_from_pandas_is_refused() {
         ("df[(df.n > 1) and (df.n < 5)]", "use `&`"),
         ("df.resample('7min', on='n')", "do not divide a day"),
         ("df.to_csv('sales.csv')", "overwrite"),
+        ("df.to_csv('sales.zip')", "not written as .zip"),
     ] {
         let error = shop().fails(1, &["eval", program, "df=sales.csv"]);
         assert!(error.contains(message), "{program}: {error}");
@@ -115,5 +116,25 @@ fn a_column_that_shows_late_is_kept() {
     for program in ["df[df.a > 1]", "df.assign(a=df.a)[-1:]"] {
         folder.succeeds(&["eval", program, "df=rows.jsonl", "-o", "out.csv", "--overwrite"]);
         assert_eq!(read(&folder, "out.csv"), "a,late\n2,5\n");
+    }
+}
+
+#[test]
+fn a_choice_by_type_sees_late_values() {
+    let folder = Folder::new();
+    let usual = "1,,2024-01-01 10:00\n".repeat(20_000);
+    fs::write(folder.0.path().join("rows.csv"), format!("a,b,t\n{usual}x,1.26,?\n")).unwrap();
+    for (program, expected) in [
+        ("df.a.isin(['x']).sum()", "1"),
+        ("df.a.replace('x', 'y').max()", "y"),
+        ("pd.to_numeric(df.a, errors='coerce').count()", "20000"),
+        ("pd.to_datetime(df.t, errors='coerce').count()", "20000"),
+        ("df.a.astype(bool).sum()", "20001"),
+        ("df.select_dtypes('number').columns", "['b']"),
+        ("df.describe().columns", "['b']"),
+        ("df.round(1).b.max()", "1.3"),
+    ] {
+        let printed = folder.succeeds(&["eval", program, "df=rows.csv"]);
+        assert_eq!(printed.trim(), expected, "{program}");
     }
 }

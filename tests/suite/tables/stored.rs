@@ -1,5 +1,6 @@
 //! Stored tables: what the tests of each format share.
 
+mod csv;
 mod files;
 mod ipc;
 mod parquet;

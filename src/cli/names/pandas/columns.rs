@@ -125,6 +125,7 @@ pub(super) fn of_types(
     is_wanted: fn(&DataType) -> bool,
 ) -> Result<Frame> {
     let columns = frame.columns(call.session)?;
+    frame.settle(call.session)?;
     let typed = frame.types(&columns)?.into_iter().zip(columns);
     Ok(frame.with(frame.kind, typed.filter(|it| is_wanted(&it.0)).map(|it| it.1).collect()))
 }
@@ -138,7 +139,11 @@ fn astype(call: &Call) -> Result<Frame> {
         let dtype = by_name.as_ref().map_or(Some(&dtype), |it| it.get(&column.name()));
         Ok(match dtype.map(cells::data_type).transpose()?.flatten() {
             None => column.clone(),
-            Some(DataType::Boolean) if frame.type_of(column)? == DataType::Utf8 => column.ne(""),
+            Some(DataType::Boolean)
+                if frame.final_type_of(column, call.session)? == DataType::Utf8 =>
+            {
+                column.ne("")
+            }
             Some(to) => column.cast(to),
         })
     })
@@ -149,7 +154,7 @@ fn to_numeric(call: &Call) -> Result<Frame> {
     let series = series(call)?;
     let is_strict = call.choice("errors", &["raise", "coerce"])? == "raise";
     series.map(call.session, |column| {
-        if series.type_of(column)? != DataType::Utf8 {
+        if series.final_type_of(column, call.session)? != DataType::Utf8 {
             return Ok(column.clone());
         }
         let text = column.str().strip_chars(None);
@@ -200,6 +205,21 @@ fn suits(value: &Value, data_type: &DataType) -> bool {
     }
 }
 
+/// The type of a column in which `values` are sought. It is final, if any would be passed over.
+fn type_for<'a>(
+    mut values: impl Iterator<Item = &'a Value>,
+    column: &Expr,
+    call: &Call,
+) -> Result<DataType> {
+    let frame = call.cells()?;
+    let own = frame.type_of(column)?;
+    if values.all(|it| suits(it, &own)) {
+        Ok(own)
+    } else {
+        frame.final_type_of(column, call.session)
+    }
+}
+
 fn fillna(call: &Call) -> Result<Frame> {
     let (mut frame, value, session) = (call.cells()?, call.get::<Value>("value")?, call.session);
     let is_wide = matches!(frame.kind, Kind::Table | Kind::Totals);
@@ -245,7 +265,7 @@ fn isin(call: &Call) -> Result<Frame> {
         Value::Array(array) => Frame::of_array(&array.lazy)?,
         Value::Sequence(list) => {
             return frame.map(call.session, |column| {
-                let own = frame.type_of(column)?;
+                let own = type_for(list.items.iter(), column, call)?;
                 let (mut plain, mut test) = (Vec::new(), None);
                 for item in list.items.iter().filter(|item| suits(item, &own)) {
                     let is = match cells::constant(item, call.session)? {
@@ -293,7 +313,7 @@ fn substituted(
     otherwise: Expr,
     call: &Call,
 ) -> Result<Expr> {
-    let own = call.cells()?.type_of(column)?;
+    let own = type_for(pairs.iter().map(|pair| pair.0), column, call)?;
     let mut pairs = pairs.iter().rev().filter(|(old, _)| suits(old, &own));
     pairs.try_fold(otherwise, |otherwise, (old, new)| {
         let test = match cells::is_missing(old) {

@@ -12,7 +12,7 @@ use crate::cli::operators;
 use crate::cli::table::{Frame, cells, subscripts};
 use crate::cli::value::{Brackets, MAX_ITEMS, Value};
 use crate::frame::{LazyFrame, SaveFrame, col};
-use crate::io::rows::TableFormat as Reader;
+use crate::io::rows::InputFormat;
 use crate::io::rows::csv::CsvOptions;
 use crate::io::rows::write::{Compression, TableFormat};
 use crate::types::{Number, Origin};
@@ -24,10 +24,12 @@ const CSV: &str = "path|filepath_or_buffer|urlpath * sep|delimiter header names 
 pub(super) const READING: &[Function] = &[
     frame("read_csv", CSV, |c| read_csv(c, CsvOptions::new())),
     frame("read_table", CSV, |c| read_csv(c, CsvOptions::new().separator('\t'))),
-    frame("read_parquet", "path engine columns", |c| with_columns(c, read(c, Reader::Parquet)?)),
-    frame("read_feather", "path columns", |c| with_columns(c, read(c, Reader::Ipc)?)),
+    frame("read_parquet", "path engine columns", |c| {
+        with_columns(c, read(c, InputFormat::Parquet)?)
+    }),
+    frame("read_feather", "path columns", |c| with_columns(c, read(c, InputFormat::Ipc)?)),
     frame("read_json", "path * lines nrows", |c| match c.or("lines", false)? {
-        true => first_rows(c, read(c, Reader::JsonLines)?).map(Frame::from),
+        true => first_rows(c, read(c, InputFormat::JsonLines)?).map(Frame::from),
         false => fail("only JSON Lines can be read; give lines=True"),
     }),
     frame("read_sql_table", "sql|table_name con * columns", |c| {
@@ -98,7 +100,7 @@ pub(super) fn list(series: &Frame, call: &Call) -> Result<Value> {
     Value::sequence(Brackets::List, cells::values(&series, call.session)?)
 }
 
-fn read(call: &Call, format: Reader) -> Result<LazyFrame> {
+fn read(call: &Call, format: InputFormat) -> Result<LazyFrame> {
     let paths = Vec::from_iter(call.get::<Vec<String>>("path")?.into_iter().map(PathBuf::from));
     Ok(LazyFrame::read(&paths, Some(format), Origin::here("read"))?)
 }
@@ -197,7 +199,7 @@ fn csv_options(call: &Call, mut options: CsvOptions) -> Result<CsvOptions> {
 }
 
 fn read_csv(call: &Call, options: CsvOptions) -> Result<Frame> {
-    let mut table = first_rows(call, read(call, Reader::Csv(csv_options(call, options)?))?)?;
+    let mut table = first_rows(call, read(call, InputFormat::Csv(csv_options(call, options)?))?)?;
     // The names of the columns that an argument gives by name or by position.
     let chosen = |table: &LazyFrame, argument| -> Result<Vec<String>> {
         let names = Value::texts(call.session.names(table)?)?;

@@ -203,7 +203,8 @@ fn clip(call: &Call) -> Result<Frame> {
 fn round(call: &Call) -> Result<Frame> {
     let (frame, decimals) = (call.cells()?, call.or("decimals", 0)?);
     frame.map(call.session, |column| {
-        let is_kept = frame.kind == Kind::Table && !frame.type_of(column)?.is_numeric();
+        let is_kept =
+            frame.kind == Kind::Table && !frame.final_type_of(column, call.session)?.is_numeric();
         Ok(if is_kept { column.clone() } else { column.round(decimals) })
     })
 }

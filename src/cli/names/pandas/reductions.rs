@@ -69,7 +69,8 @@ pub(super) const ROWS: &[Function] = &[
         how => totals(&c.frame()?, c, &reducer(name_of(&how)?, 1, 0.5)?),
     }),
     frame(".describe()", "a", |c| {
-        let numeric = of_types(&c.frame()?, c, DataType::is_numeric)?.without_keys();
+        let numeric =
+            of_types(&c.frame()?, c, |it| it.is_numeric() || it.is_null())?.without_keys();
         let described = Frame::from(numeric.lazy().describe());
         described.lazy().schema()?;
         let columns = numeric.columns(c.session)?.iter().map(|it| col(it.name())).collect();

@@ -131,7 +131,8 @@ fn to_datetime(call: &Call) -> Result<Frame> {
     };
     let (column, format) = (frame.only()?, call.optional::<String>("format")?);
     let is_strict = call.choice("errors", &["raise", "coerce"])? == "raise";
-    let mut time = match format.is_none() && frame.type_of(&column)?.is_numeric() {
+    let own = frame.final_type_of(&column, call.session)?;
+    let mut time = match format.is_none() && own.is_numeric() {
         true => {
             let length = length_of(&call.or("unit", String::from("ns"))?)?;
             scaled(&frame, &column, length, |unit| DataType::Timestamp(unit, None))?

@@ -53,7 +53,8 @@ pub(super) fn index(
         ends.clear();
         ends.reserve_exact(text.len() + LANES);
     }
-    let mut pass = Pass { dialect, text, found: Summary::default(), opened: None, closed: None };
+    let found = Summary::default();
+    let mut pass = Pass { dialect, text, found, opened: None, closed: None, is_in_comment: false };
     let list = ends.as_deref_mut();
     match isa {
         Isa::Baseline => dispatch!(Level::baseline(), simd => pass.run(simd, list)),
@@ -90,12 +91,14 @@ struct Pass<'a> {
     opened: Option<usize>,
     /// The offset of the latest closing quote.
     closed: Option<usize>,
+    /// Whether a comment goes on from the block before.
+    is_in_comment: bool,
 }
 
 impl Pass<'_> {
     #[inline(always)]
     fn run<S: Simd>(&mut self, simd: S, mut ends: Option<&mut Vec<u32>>) {
-        let (text, Dialect { separator, quote, .. }) = (self.text, *self.dialect);
+        let (text, Dialect { separator, quote, comment, .. }) = (self.text, *self.dialect);
         let (blocks, rest) = text.as_chunks::<LANES>();
         let mut padded = [0; LANES];
         padded[..rest.len()].copy_from_slice(rest);
@@ -115,9 +118,14 @@ impl Pass<'_> {
                 Some(quote) => equal(bytes, quote),
                 None => 0,
             };
-            if quotes != 0 || self.opened.is_some() {
-                self.found.whole = whole;
-                let inside = self.inside(base, quotes, marks | returns, line_ends);
+            let inside = match comment {
+                Some(comment) => {
+                    Some(self.quote_by_quote(base, quotes | equal(bytes, comment), line_ends))
+                }
+                None if quotes == 0 && self.opened.is_none() => None,
+                None => Some(self.inside(base, quotes, marks | returns, line_ends)),
+            };
+            if let Some(inside) = inside {
                 self.found.spans_lines |= line_ends & inside != 0;
                 (marks, line_ends) = (marks & !inside, line_ends & !inside);
             }
@@ -163,7 +171,7 @@ impl Pass<'_> {
         let (opening, closing) = (quotes & inside, quotes & !inside);
         let may_open = (marks | closing) << 1 | u64::from(self.may_open(base));
         let may_close = (marks | quotes) >> 1 | u64::from(self.may_close(base + LANES - 1)) << 63;
-        if opening & !may_open | closing & !may_close != 0 || self.dialect.comment.is_some() {
+        if opening & !may_open | closing & !may_close != 0 {
             return self.quote_by_quote(base, quotes, line_ends);
         }
         let is_after_quote = u64::from(self.closed.is_some_and(|at| at + 1 == base));
@@ -176,15 +184,26 @@ impl Pass<'_> {
         inside
     }
 
+    /// The same, and those within comments, whose marks are among the `quotes`.
     #[inline(never)]
     fn quote_by_quote(&mut self, base: usize, mut quotes: u64, line_ends: u64) -> u64 {
         self.found.has_odd_quotes = true;
         let mut inside = if self.opened.is_some() { u64::MAX } else { 0 };
+        if self.is_in_comment {
+            inside = self.comment(u64::MAX, line_ends);
+            quotes &= !inside;
+        }
         while quotes != 0 {
             let (at, onward) =
                 (base + quotes.trailing_zeros() as usize, u64::MAX << quotes.trailing_zeros());
             quotes &= quotes - 1;
-            if let Some(opened) = self.opened.take() {
+            if Some(self.text[at]) == self.dialect.comment {
+                if self.opened.is_none() {
+                    let comment = self.comment(onward, line_ends);
+                    (inside, quotes) = (inside | comment, quotes & !comment);
+                }
+                continue;
+            } else if let Some(opened) = self.opened.take() {
                 if !self.may_close(at) {
                     let cause = "a quote is not closed at the end of its field; if quotes are \
                                  plain text, turn off the option `quote`";
@@ -192,17 +211,21 @@ impl Pass<'_> {
                     return inside | onward;
                 }
                 self.closed = Some(at);
-            } else {
-                let line_end = (line_ends & !inside & !onward).checked_ilog2();
-                let row = line_end.map_or(self.found.whole, |end| base + end as usize + 1);
-                if !self.may_open(at) || Some(self.text[row]) == self.dialect.comment {
-                    continue;
-                }
+            } else if self.may_open(at) {
                 self.opened = Some(at);
+            } else {
+                continue;
             }
             inside ^= onward;
         }
         inside
+    }
+
+    /// Those of the bytes `onward` that come before a line end.
+    fn comment(&mut self, onward: u64, line_ends: u64) -> u64 {
+        let ends = line_ends & onward;
+        self.is_in_comment = ends == 0;
+        onward & ends.wrapping_sub(1) & !ends
     }
 
     /// Whether a quote at `at`, outside quotes, would begin a field or end a pair.
@@ -218,7 +241,7 @@ impl Pass<'_> {
     fn may_close(&self, at: usize) -> bool {
         let after = self.text.get(at + 1..).unwrap_or_default();
         let next = after.iter().find(|&&byte| byte != b' ' || byte == self.dialect.separator);
-        next.is_none_or(|&byte| self.dialect.is_mark(byte))
+        next.is_none_or(|&byte| self.dialect.is_mark(byte) || Some(byte) == self.dialect.comment)
             || after.first().copied() == self.dialect.quote
     }
 }

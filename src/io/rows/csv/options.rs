@@ -66,7 +66,7 @@ impl CsvOptions {
         Self { quote: quote.into(), ..self }
     }
 
-    /// Skips the lines that begin with this ASCII character.
+    /// Outside quotes, this ASCII character begins a comment, which goes on to the end of the line.
     pub fn comment(self, comment: char) -> Self {
         Self { comment: Some(comment), ..self }
     }
@@ -112,7 +112,8 @@ impl CsvOptions {
         Self { skip_rows: Some(lines), ..self }
     }
 
-    /// More spellings of null. Unlike `NA`, they hold in text columns too.
+    /// More spellings of null. Unlike `NA`, they hold in text columns too. `-999` also stands for
+    /// `-999.0` and `-9.99e2`.
     pub fn null_values(self, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { null_values: values.into_iter().map(Into::into).collect(), ..self }
     }

@@ -50,7 +50,7 @@ pub(super) fn head(sample: &Sample, options: &CsvOptions) -> Result<Option<Head>
     }
 }
 
-fn after_line(text: &[u8]) -> &[u8] {
+pub(super) fn after_line(text: &[u8]) -> &[u8] {
     let rest = &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..];
     rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default()
 }
@@ -105,7 +105,7 @@ fn table(
     let mut ends = Vec::new();
     let found = index(Isa::best(), &dialect, text, is_whole, Some(&mut ends));
     let has_header = options.header.unwrap_or(options.names.is_none());
-    let is_empty = |row: &Row, at| matches!(text[row.field(at)].trim_ascii(), b"" | b"\"\"");
+    let is_empty = |row: &Row, at| dialect.is_empty(text, row.field(at));
     let filled = |row: &Row| (0..row.ends.len()).filter(|&at| !is_empty(row, at)).count();
     let csv = |columns, has_trailing| Csv {
         dialect,
@@ -187,7 +187,7 @@ fn preamble(text: &[u8], first: Row, later: Row) -> Fault {
     let line = |row: Row| shown(text[row.start..row.end()].trim_ascii());
     let cause = format!(
         "the row has {} fields, in {}, which do not match the first row, {}; if the table begins \
-         further down, give the option `skip_rows`, or else `separator`",
+         further down, give the option `skip_rows` or `comment`, or else `separator`",
         later.ends.len(),
         line(later),
         line(first)
@@ -197,7 +197,7 @@ fn preamble(text: &[u8], first: Row, later: Row) -> Fault {
 
 /// A field of the header. Spaces around it count only within quotes.
 fn name(text: &[u8], header: Row, at: usize, dialect: Dialect) -> String {
-    let mut field = text[header.field(at)].to_vec();
+    let mut field = text[dialect.uncommented(text, header.field(at))].to_vec();
     let len = field.len();
     let cell = dialect.cell(&mut field, 0..len);
     let name = if cell.is_quoted(&field, dialect.quote) {

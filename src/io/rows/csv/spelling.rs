@@ -1,14 +1,7 @@
 //! Infers how a file spells numbers and dates, and refuses what could be read in two ways.
 
 use super::CsvOptions;
-use crate::io::rows::text::{
-    Cell, Column, Fault, Grid, Notation, Seen, day_first, parse_number, shown,
-};
-
-/// Whole numbers in a header are names if they are years, or count from 0.
-const YEARS: std::ops::Range<i64> = 1800..2200;
-/// How far a total may be from the sum of the rounded values that a sheet shows, as a share of it.
-const ROUNDING: f64 = 1e-3;
+use crate::io::rows::text::{Cell, Column, Fault, Grid, Notation, Seen, day_first, shown};
 
 pub(super) fn notation(
     text: &[u8],
@@ -51,11 +44,27 @@ pub(super) fn notation(
             example = example.or(Some((column, cell)));
         }
     }
-    let Some((column, cell)) = example else { return Ok(notation) };
     let has_points = |reading: &Notation| {
         open.iter().any(|it| seen(it.1, &notation).is_typed() && !seen(it.1, reading).is_typed())
     };
     let [grouped, comma, both] = readings;
+    let Some((column, cell)) = example else {
+        // Semicolons are the custom where points mark thousands.
+        let numbers = open.iter().filter(|it| seen(it.1, &notation).data_type().is_floating());
+        let mut cells = numbers.flat_map(|it| it.1.iter().map(move |cell| (it.0, cell)));
+        return match cells.find(|it| it.1.of(text).contains(&b'.')) {
+            Some((column, cell)) if separator == b';' && !has_points(&both) => {
+                let cause = format!(
+                    "in column {:?}, the point of {} may mark decimals or thousands; give the \
+                     option `decimal` or `thousands` as \".\"",
+                    column.name,
+                    shown(cell.of(text))
+                );
+                Err(Fault::new(cell.start as usize, cause))
+            }
+            _ => Ok(notation),
+        };
+    };
     match fit {
         [true, false, false] => Ok(grouped),
         // Where commas are not the custom, `1,2` is as likely to be a list.
@@ -70,80 +79,5 @@ pub(super) fn notation(
             );
             Err(Fault::new(cell.start as usize, cause))
         }
-    }
-}
-
-/// Refuses names that would fit their columns as values, since a row would be lost.
-pub(super) fn check_header(columns: &[Column], notation: &Notation) -> Result<(), String> {
-    let typed = Vec::from_iter(columns.iter().filter(|column| column.seen.is_typed()));
-    let fits = |column: &&Column| {
-        // Equal values have been given distinct names.
-        let bare = column.name.rsplit_once('.').map(|it| it.0);
-        let name =
-            bare.filter(|&bare| columns.iter().any(|it| it.name == bare)).unwrap_or(&column.name);
-        let seen = Seen::of_cell(name.as_bytes(), Cell::new(0..name.len()), notation);
-        seen.families() == column.seen.families()
-    };
-    let named = Vec::from_iter(typed.into_iter().filter(|it| !it.name.starts_with("Unnamed: ")));
-    let numbers: Option<Vec<i64>> = named.iter().map(|it| it.name.parse().ok()).collect();
-    let are_years =
-        numbers.is_some_and(|it| it.len() > 1 && it.iter().all(|it| YEARS.contains(it)));
-    let labels = columns.iter().filter(|it| !it.name.starts_with("Unnamed: "));
-    let count_up = labels.zip(0_usize..).all(|(column, at)| column.name == at.to_string());
-    match named.first() {
-        Some(first) if !are_years && !count_up && named.iter().all(fits) => Err(format!(
-            "the first row may be data, since {:?} is like the values below it; give the option `header`",
-            first.name
-        )),
-        _ => Ok(()),
-    }
-}
-
-/// Refuses a row of units or a second header, which would turn every column into text.
-pub(super) fn check_first_row(text: &[u8], grid: &Grid, notation: &Notation) -> Result<(), Fault> {
-    let seen = |cells: &[Cell]| Seen::of_cells(text, cells, notation);
-    let numbers =
-        grid.columns.iter().filter(|it| it.len() > 2 && seen(&it[1..]).data_type().is_numeric());
-    let (words, others): (Vec<_>, Vec<_>) =
-        numbers.partition(|it| !seen(&it[..1]).has(Seen::NUMBER));
-    match Vec::from_iter(words.iter().filter(|it| seen(&it[..1]).has(Seen::TEXT)))[..] {
-        [cells, _, ..] if others.is_empty() => {
-            let cause = format!(
-                "the row has words, such as {}, wherever later rows have numbers; skip it with the \
-                 options `skip_rows` and `names`, or keep it by setting `header`",
-                shown(cells[0].of(text))
-            );
-            Err(Fault::new(cells[0].start as usize, cause))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Refuses a spreadsheet's row of totals, which would be counted with the rows that it sums.
-pub(super) fn check_last_row(text: &[u8], grid: &Grid, notation: &Notation) -> Result<(), Fault> {
-    let is_label = |cell: &Cell| {
-        let label = cell.of(text).trim_ascii().to_ascii_lowercase();
-        label.starts_with(b"total") || label == b"grand total" || label == b"sum"
-    };
-    let value = |cell: &Cell| Some(parse_number(cell.of(text).trim_ascii(), notation)?.float);
-    let sums_up = |cells: &Vec<Cell>| match &cells[..] {
-        [others @ .., last] if others.len() > 1 => value(last).is_some_and(|total| {
-            (others.iter().filter_map(value).sum::<f64>() - total).abs() < ROUNDING * total.abs()
-        }),
-        _ => false,
-    };
-    match grid.columns.first().and_then(|cells| cells.split_last()) {
-        Some((last, others))
-            if is_label(last)
-                && !others.iter().any(is_label)
-                && grid.columns.iter().any(sums_up) =>
-        {
-            let cause = format!(
-                "the row {} sums the rows above it; remove it, or keep it by setting the option `header`",
-                shown(last.of(text))
-            );
-            Err(Fault::new(last.start as usize, cause))
-        }
-        _ => Ok(()),
     }
 }

@@ -54,7 +54,26 @@ impl Dialect {
             *start = row.end() + 1;
             Some(row)
         });
-        rows.filter(move |row| Some(text[row.start]) != self.comment)
+        rows.filter(move |row| {
+            self.comment.is_none_or(|it| text[row.field(0)].trim_ascii_start().first() != Some(&it))
+        })
+    }
+
+    /// A field without the comment that may end it.
+    pub(super) fn uncommented(&self, text: &[u8], field: Range<usize>) -> Range<usize> {
+        let Some(comment) = self.comment else { return field };
+        let value = &text[field.clone()];
+        let first = value.iter().find(|&&byte| !(self.is_padded && byte == b' '));
+        let (quote, mut is_inside) = (self.quote.filter(|it| first == Some(it)), false);
+        let len = value.iter().position(|&byte| {
+            is_inside ^= Some(byte) == quote;
+            !is_inside && byte == comment
+        });
+        field.start..len.map_or(field.end, |len| field.start + len)
+    }
+
+    pub(super) fn is_empty(&self, text: &[u8], field: Range<usize>) -> bool {
+        matches!(text[self.uncommented(text, field)].trim_ascii(), b"" | b"\"\"")
     }
 
     /// The value of a field. If it has pairs of quotes, it is rewritten in place.
@@ -162,8 +181,8 @@ impl Splitter for CsvSplitter<'_> {
             return Err(fault);
         }
         for value in &self.csv.null_values {
-            let cells = grid.columns.iter_mut().flatten();
-            cells.filter(|it| it.of(text) == value.as_bytes()).for_each(|it| *it = Cell::default());
+            let (cells, is_null) = (grid.columns.iter_mut().flatten(), spells(value));
+            cells.filter(|it| is_null(it.of(text))).for_each(|it| *it = Cell::default());
         }
         grid.rows = rows;
         Ok(if rows < most_rows { found.whole } else { next.min(found.whole) })
@@ -200,7 +219,7 @@ impl CsvSplitter<'_> {
         for row in filled.take(most_rows) {
             let (fields, line) = (row.ends.len(), text[row.start..row.end()].trim_ascii_end());
             let is_trailing = has_trailing && fields == columns + 1;
-            if is_trailing && !matches!(text[row.field(columns)].trim_ascii(), b"" | b"\"\"") {
+            if is_trailing && !dialect.is_empty(text, row.field(columns)) {
                 let cause = "the row has a value after the separator that ends earlier rows; \
                              give the option `names`, with a name for it";
                 return Err(Fault::new(row.start, cause));
@@ -210,7 +229,7 @@ impl CsvSplitter<'_> {
                 return Err(Fault::new(row.start, cause));
             }
             for (&at, cells) in self.wanted.iter().zip(&mut grid.columns) {
-                cells.push(Cell::new(row.field(at)));
+                cells.push(Cell::new(dialect.uncommented(text, row.field(at))));
             }
             (rows, next) = (rows + 1, row.end() + 1);
         }
@@ -218,6 +237,17 @@ impl CsvSplitter<'_> {
             *cell = dialect.cell(text, cell.start as usize..(cell.start + cell.len) as usize);
         }
         Ok((rows, next))
+    }
+}
+
+/// Whether a cell is `value`. A number may have spaces around it, or be another spelling of a float.
+fn spells(value: &str) -> impl Fn(&[u8]) -> bool {
+    let (value, number) = (value.as_bytes(), fast_float2::parse::<f64, _>(value).ok());
+    let is_float = |text: &[u8]| text.iter().any(|byte| b".eE".contains(byte));
+    move |cell| match (number, cell.trim_ascii()) {
+        (None, _) => cell == value,
+        (_, cell) if cell == value => true,
+        (_, cell) => (is_float(value) || is_float(cell)) && fast_float2::parse(cell).ok() == number,
     }
 }
 

@@ -13,7 +13,7 @@ use crate::io::rows::sqlite::Subject;
 use crate::io::{netcdf, npy};
 use crate::types::{Error, Result};
 
-pub(crate) enum TableFormat {
+pub(crate) enum InputFormat {
     Csv(CsvOptions),
     JsonLines,
     Parquet,
@@ -34,7 +34,7 @@ pub(super) enum Kind {
     Zip,
 }
 
-impl TableFormat {
+impl InputFormat {
     pub(super) fn detect(file: &InputFile, member: Option<&str>) -> Result<Self> {
         match Kind::of(file, member) {
             Some(Kind::Csv) => Ok(Self::Csv(CsvOptions::default())),

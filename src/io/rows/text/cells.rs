@@ -54,12 +54,14 @@ pub(crate) struct Fault {
     pub(crate) cause: String,
     /// Whether the block merely ends within a value.
     pub(crate) is_unclosed: bool,
+    /// Whether the text is not UTF-8 there.
+    pub(crate) is_bad_byte: bool,
 }
 
 impl Fault {
     #[cold]
     pub(crate) fn new(at: usize, cause: impl Into<String>) -> Self {
-        Self { at, cause: cause.into(), is_unclosed: false }
+        Self { at, cause: cause.into(), is_unclosed: false, is_bad_byte: false }
     }
 }
 
@@ -105,7 +107,7 @@ pub(crate) fn check_utf8(text: &[u8]) -> Result<(), Fault> {
         "the byte 0x{:02X} is not UTF-8; for CSV, give the option `encoding`, such as \"latin1\"",
         text[at]
     );
-    Err(Fault::new(at, cause))
+    Err(Fault { is_bad_byte: true, ..Fault::new(at, cause) })
 }
 
 /// A value as a message shows it.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::Fault;
+use super::decoding::Decoded;
 use crate::io::container::contain_panic;
 use crate::io::input::{invalid, malformed, read_error};
 use crate::io::rows::Control;
@@ -88,6 +88,10 @@ impl Input {
             // The second is a skippable frame, with which pzstd begins.
             (head @ ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]), _) => {
                 input.codec = Codec::Zstd { window: zstd_window(head) };
+            }
+            ([b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] | [0xfd, b'7', b'z', b'X', ..], _) => {
+                let cause = "bzip2 and xz are not read; unpack it, or pack it with gzip or zstd";
+                return Err(malformed(&input.name, cause));
             }
             _ => {}
         }
@@ -195,9 +199,8 @@ impl Input {
                 Box::new(Checked(CrcReader::new(DeflateDecoder::new(stored)), crc))
             }
         };
-        if self.encoding.is_some() {
-            let mut builder = DecodeReaderBytesBuilder::new();
-            text = Box::new(builder.encoding(self.encoding).strip_bom(true).build(text));
+        if let Some(encoding) = self.encoding {
+            text = Box::new(Decoded::new(text, encoding));
         }
         Ok(Stream { text, consumed })
     }
@@ -213,6 +216,15 @@ impl Input {
         Ok(Sample { text, start: self.mark, is_whole: len < bytes, expansion })
     }
 
+    /// The text of about the last `bytes`, or none if it is compressed.
+    pub(crate) fn tail(&self, bytes: usize) -> Result<Vec<u8>> {
+        let Codec::None = self.codec else { return Ok(Vec::new()) };
+        // Even, for UTF-16.
+        let from = self.file.len().saturating_sub(bytes as u64) & !1;
+        let stored = self.file.read_range(from..self.file.len())?;
+        Ok(self.encoding.unwrap_or(UTF_8).decode_without_bom_handling(&stored).0.as_bytes().into())
+    }
+
     pub(super) fn failed(&self, error: io::Error) -> Error {
         error.downcast::<Error>().unwrap_or_else(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => read_error(&self.name, error),
@@ -222,8 +234,14 @@ impl Input {
 
     /// The error for a fault in the block at `offset`. It reads all that comes before, to count lines.
     pub(crate) fn locate(&self, offset: u64, fault: Fault, control: &dyn Control) -> Error {
+        let cause = match self.encoding.filter(|_| fault.is_bad_byte) {
+            Some(it) => {
+                format!("it has bytes that are not {}; check the option `encoding`", it.name())
+            }
+            None => fault.cause,
+        };
         match self.line_at(offset + fault.at as u64, control) {
-            Ok(line) => malformed(format_args!("{}, line {line}", self.name), fault.cause),
+            Ok(line) => malformed(format_args!("{}, line {line}", self.name), cause),
             Err(error) => error,
         }
     }

@@ -83,6 +83,10 @@ impl Seen {
         self.0 & other.0 == other.0
     }
 
+    pub(super) fn without_text(self) -> Self {
+        Self(self.0 & !Self::TEXT.0)
+    }
+
     fn when(self, condition: bool) -> Self {
         if condition { self } else { Self::default() }
     }

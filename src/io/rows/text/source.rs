@@ -13,6 +13,9 @@ use crate::io::input::malformed;
 use crate::io::rows::{Parts, RowSource, ScanRequest, Sizes};
 use crate::types::{Result, field, position};
 
+/// For how many columns a message says why they are text.
+const OBJECTIONS: usize = 3;
+
 /// What the start of a file says of it.
 pub(crate) struct Layout {
     pub(crate) input: Input,
@@ -133,5 +136,25 @@ impl RowSource for TextSource {
         let wanted = (0..known.columns.len()).filter(|&at| may_widen(&known.columns[at])).collect();
         let scan = Scan::new(self.0.clone(), known, wanted, None, sizes);
         Ok(Some(Arc::new(TextParts::new(scan, sizes))))
+    }
+
+    fn objections(&self, sizes: Sizes) -> Vec<Arc<dyn Parts>> {
+        let known = Knowledge { is_settled: true, ..lock(&self.0.knowledge).clone() };
+        let is_mixed = |it: &Column| {
+            it.fixed.is_none() && it.seen.has(Seen::TEXT) && it.seen.without_text().is_typed()
+        };
+        let scan = |(at, column): (usize, &Column)| {
+            let types = Some(vec![column.seen.without_text().data_type()]);
+            let scan = Scan::new(self.0.clone(), known.clone(), vec![at], types, sizes);
+            Arc::new(TextParts::new(scan, sizes)) as _
+        };
+        known
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|it| is_mixed(it.1))
+            .take(OBJECTIONS)
+            .map(scan)
+            .collect()
     }
 }

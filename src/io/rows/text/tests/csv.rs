@@ -213,6 +213,8 @@ fn files_as_people_save_them_read_like_the_clean_one() {
         ("p,q,r\n1,2.5,x\n3,1234,y\n", new().names(["a", "b", "c"]).header(true)),
         ("\"Sales\nby,day\na,b,c\n1,2.5,x\n3,1234,y\n", new().skip_rows(2)),
         ("#,\"\na,b,c\n1,2.5,x\n#a,\"b\n3,1234,y\n", new().comment('#')),
+        ("a,b,c # d,e\n1,2.5,x#,\"\n  # f\n3,1234,\"y\" # \"g\"", new().comment('#')),
+        ("a;b;c\n1;2,5;x\n3;1.234;y\n", new().thousands('.')),
         ("a,b,c\n1,'2,5','x'\n3,1 234,y\n", new().quote('\'').decimal(',').thousands(' ')),
     ] {
         assert_eq!(read_with(text, options), clean, "{text:?}");
@@ -229,10 +231,64 @@ fn ambiguous_files_name_the_option() {
         ("a,b\nx,1\ny,2\nTotal,3\n", ["line 4", "`header`"]),
         ("d\n01/02/2024\n", ["line 2", "`day_first`"]),
         ("a,b\nkg,m\n1,2\n3,4\n", ["line 2", "`names`"]),
+        ("a,b\n,m\n1,2\n3,4\n", ["line 2", "`names`"]),
+        ("a,b\nUTC,m\n2024-01-01,2\n2024-01-02,4\n", ["line 2", "`names`"]),
+        ("site,Oslo\nlat,59.9\n\nt,v\n1,2\n3,4\n", ["line 4", "`skip_rows`"]),
+        ("a,b\n1,2\na,b\n3,4\n5,6\n", ["line 3", "a header"]),
+        ("i,a,b\n7,x,1\n8,y,2\n,Total,3\n,,\nSource: z,,\n", ["line 4", "`header`"]),
+        ("a;b\nx;900\ny;12.500\n", ["line 3", "`thousands`"]),
+        ("3,4\n", ["line 1", "`header`"]),
+        ("1,NA\n2,3\n", ["line 1", "`header`"]),
+        ("BZh91AY&SY", ["bzip2", "gzip"]),
         ("a\0,\0b\0", ["line 1", "`encoding`"]),
     ] {
         assert_mentions(&read(text), &parts);
     }
+}
+
+#[test]
+fn data_that_resembles_a_stray_row_is_read() {
+    for text in [
+        "a,b\nx,unknown\ny,1\nz,2\n",
+        "a,b\n1,2\n?,?\n3,4\n5,6\n",
+        "a,b\nx,1\ny,2\nTotal SA,4\n",
+        "a;b\n1.234;0.125\n",
+        "2020,2021\n",
+    ] {
+        assert_mentions(&read(text), &[" = "]);
+    }
+    assert_mentions(&read(format!("{}2,Total SA\n", filler())), &[" = "]);
+}
+
+#[test]
+fn a_total_is_seen_at_the_end_of_a_long_file() {
+    let text = format!("{}140,Total\n,\n", filler());
+    let utf16 = Vec::from_iter(format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [text.as_bytes(), &utf16] {
+        assert_mentions(&read(bytes), &["\"Total\"", "`header`"]);
+        assert!(read_with(bytes, CsvOptions::new().header(true)).ends_with("140|Total / ∅|∅"));
+    }
+}
+
+#[test]
+fn comments_end_with_their_line_at_every_block_size() {
+    for len in 0..140 {
+        let (comment, value) = (",\"".repeat(len / 2), "#".repeat(len));
+        let text = format!("k,v\n1,\"{value}\n\"#{comment}\r\n#{comment}\n2,b\"#\"\n3,#");
+        let opened = open_csv(text, &CsvOptions::new().comment('#')).unwrap();
+        let rows = opened.rows(sizes(1 + len * 7 % 200, 1 + len * 3)).unwrap();
+        assert_eq!(rows, [["1", &format!("{value}\n")], ["2", "b\""], ["3", NULL]]);
+    }
+}
+
+#[test]
+fn bad_bytes_are_an_error_in_any_encoding() {
+    let japanese = || CsvOptions::new().encoding("shift_jis");
+    assert_eq!(read_with(b"a\n\x82\xA0", japanese()), "a:str = あ");
+    let late = [filler().as_bytes(), b"1,\x82\n2,x\n"].concat();
+    assert_mentions(&read_with(late, japanese()), &["line 142", "Shift_JIS"]);
+    assert_eq!(read(b"\xFF\xFEa\0\n\0\xFD\xFF"), "a:str = \u{FFFD}");
+    assert_mentions(&read(b"\xFF\xFEa\0\n\0b\0c"), &["line 2", "UTF-16LE"]);
 }
 
 #[test]

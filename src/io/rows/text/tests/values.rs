@@ -47,6 +47,9 @@ fn the_inferred_type_changes_no_value() {
 fn options_decide_what_a_value_is() {
     let new = CsvOptions::new;
     assert_eq!(column("007;12.0", new().dtype("v", DType::I16)), "v:int16 = 7;12");
+    let missing = || new().null_values(["-999", "7"]);
+    assert_eq!(column("-999.00; -999;-9.99e2;-999.5", missing()), "v:float64 = ∅;∅;∅;-999.5");
+    assert_eq!(column("007;7", missing()), "v:str = 007;∅");
     assert_eq!(column("1;false", new().dtype("v", DType::Bool)), "v:bool = true;false");
     assert_eq!(column("01/02/2024", new().day_first(true)), "v:date = 2024-02-01");
     assert_eq!(column("24-32", new().date_format("%y-%j")), "v:date = 2024-02-01");
