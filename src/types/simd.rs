@@ -75,8 +75,12 @@ pub(crate) fn prefetch<T>(place: *const T) {
     let _ = place;
 }
 
-/// Whether `table` is unlikely to be in L1 or L2, so that its entries are worth a [`prefetch`].
+/// How many elements ahead an entry of a table is prefetched: about one miss to memory.
+#[cfg(feature = "tables")]
+pub(crate) const LOOKAHEAD: usize = 32;
+
+/// Whether `table` is unlikely to be in a near cache, so that its entries are worth a [`prefetch`].
 #[cfg(feature = "tables")]
 pub(crate) fn is_distant<T>(table: &[T]) -> bool {
-    size_of_val(table) > 128 << 10
+    size_of_val(table) > 64 << 10
 }

@@ -6,11 +6,8 @@ use super::fold::{Fold, load, store};
 use super::{MAX_PLANES, Reducer, States, Steps};
 use crate::kernel::panel::Panel;
 use crate::kernel::reduction::ReduceKind;
-use crate::kernel::simd::{is_distant, prefetch};
+use crate::kernel::simd::{LOOKAHEAD, is_distant, prefetch};
 use crate::types::Result;
-
-/// How many elements ahead a state is prefetched: about one miss to memory.
-const LOOKAHEAD: usize = 32;
 
 const NOWHERE: Steps = Steps { first: 0, row: 0, col: 0 };
 
@@ -81,6 +78,9 @@ impl Grouped {
     pub(crate) fn merge(&mut self, groups: &[u32], planes: &[&[u64]]) {
         let width = self.planes();
         for (row, &group) in groups.iter().enumerate() {
+            if let Some(&later) = groups.get(row + LOOKAHEAD) {
+                prefetch(self.words.as_ptr().wrapping_add(later as usize * width));
+            }
             let mut from = [0; MAX_PLANES];
             from.iter_mut().zip(planes).for_each(|(word, plane)| *word = plane[row]);
             let into = &mut self.words[group as usize * width..][..width];
@@ -118,6 +118,9 @@ pub(super) unsafe fn fold_groups<F: Fold>(
 ) {
     let (fold, count, distant) = (F::new(reducer), words.len() / F::PLANES, is_distant(words));
     let states = state(words);
+    for &group in groups.iter().take(LOOKAHEAD).filter(|_| distant) {
+        prefetch(states.ptr.wrapping_add(group as usize * F::PLANES));
+    }
     for (row, &group) in groups.iter().enumerate() {
         if distant && let Some(&later) = groups.get(row + LOOKAHEAD) {
             prefetch(states.ptr.wrapping_add(later as usize * F::PLANES));

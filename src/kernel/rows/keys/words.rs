@@ -4,7 +4,7 @@ use arrow_buffer::NullBuffer;
 
 use super::hash::{SALTS, fold};
 use super::{ABSENT, STRIP_ROWS, slots_for};
-use crate::kernel::simd::{is_distant, prefetch};
+use crate::kernel::simd::{LOOKAHEAD, is_distant, prefetch};
 
 /// A range this many times the number of keys takes no more memory indexed than hashed.
 const DENSE_SPREAD: usize = 4;
@@ -59,6 +59,11 @@ impl Words {
     pub(super) fn find(&self, keys: &[u64], ids: &mut [u32]) {
         match &self.index {
             Index::Direct { first, ids: known } => {
+                if is_distant(known) {
+                    let at =
+                        |&key| known.as_ptr().wrapping_add(offset(key, self.spare_bits, *first));
+                    keys[..ids.len().min(STRIP_ROWS)].iter().for_each(|key| prefetch(at(key)));
+                }
                 for (id, &key) in ids.iter_mut().zip(keys) {
                     *id = *known.get(offset(key, self.spare_bits, *first)).unwrap_or(&ABSENT);
                 }
@@ -141,6 +146,9 @@ impl Words {
         } else {
             let mut slots = vec![(0, ABSENT); slots_for(self.keys.len())];
             for (id, &key) in entries() {
+                if let Some(&later) = self.keys.get(id as usize + LOOKAHEAD) {
+                    prefetch(&slots[home(later, slots.len())]);
+                }
                 let at = probe(&slots, key);
                 slots[at] = (key, id);
             }

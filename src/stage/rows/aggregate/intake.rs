@@ -145,7 +145,11 @@ impl Consumer for Intake<'_> {
             own.rows += rows.rows;
             let groups = own.groups.len();
             let is_hopeless = own.rows >= TELLING_ROWS && 5 * groups > 4 * own.rows;
-            if is_hopeless || groups > 1 && own.groups.bytes() > round.table_bytes() {
+            if is_hopeless && own.rows == rows.rows {
+                // The rows cost the shards less than their states would.
+                self.own = None;
+                self.queue(rows, false)?;
+            } else if is_hopeless || groups > 1 && own.groups.bytes() > round.table_bytes() {
                 let is_worthwhile = own.rows >= WORTHWHILE_ROWS * groups;
                 self.queue_own()?;
                 self.own = is_worthwhile.then(|| Own::new(&round.grouper)).transpose()?;
