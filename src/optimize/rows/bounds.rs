@@ -10,7 +10,7 @@ use arrow_schema::Schema;
 
 use crate::io::rows::{Bounds, Condition};
 use crate::kernel::map_op::{Binary, Compare, Unary};
-use crate::kernel::rows::evaluator::Evaluator;
+use crate::kernel::rows::evaluator::{Evaluator, Meter};
 use crate::kernel::rows::function::{Function, Literal};
 use crate::kernel::rows::term::{Term, TermOp, TermRef};
 use crate::types::{Batch, field, plain};
@@ -20,6 +20,9 @@ const MOST_CHOICES: usize = 64;
 
 /// Bounds the walk of a term whose operands are shared.
 const MOST_DEPTH: usize = 8;
+
+/// Bounds the text that a test may make of two values.
+const MOST_BYTES: usize = 1 << 20;
 
 pub(super) fn condition(column: String, term: TermRef) -> Condition {
     let name = column.clone();
@@ -82,8 +85,9 @@ fn is_constant(bounds: &Bounds) -> bool {
 /// True too where that cannot be told.
 fn holds_for_any(term: &TermRef, column: &str, values: &ArrayRef) -> bool {
     let schema = Schema::new([field(column, values.data_type().clone())]);
+    let batch = Batch::new(vec![values.clone()], values.len());
     let truths = Evaluator::new(std::slice::from_ref(term), &schema)
-        .and_then(|evaluator| evaluator.evaluate(&Batch::new(vec![values.clone()], values.len())))
+        .and_then(|evaluator| evaluator.evaluate(&batch, &mut Meter::new(MOST_BYTES)))
         .and_then(|columns| plain(&columns[0]));
     let any = |truths: ArrayRef| truths.as_boolean_opt().is_none_or(|it| it.true_count() > 0);
     values.null_count() > 0 || truths.map_or(true, any)

@@ -1,4 +1,7 @@
 //! A run of projections and filters, applied to one cache-sized batch at a time.
+//!
+//! What expressions make is measured. Where text grows or intermediates are many, it takes fewer rows
+//! at once.
 
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Schema};
@@ -6,7 +9,8 @@ use arrow_select::filter::FilterBuilder;
 
 use super::Operator;
 use crate::io::rows::{Consumer, Sizes, Task};
-use crate::kernel::rows::evaluator::Evaluator;
+use crate::kernel::rows::evaluator::{Evaluator, Meter};
+use crate::kernel::rows::pile::batch_bytes;
 use crate::kernel::rows::term::TermRef;
 use crate::types::{Batch, Result, conform, plain};
 
@@ -15,6 +19,14 @@ const VARIABLE_BYTES: usize = 32;
 
 /// Fewer rows would cost more in calls than they save in memory.
 const LEAST_ROWS: usize = 64;
+
+/// A task that makes text starts with this many rows, since one step may lengthen them a lot.
+const TRIAL_ROWS: usize = 16;
+const MOST_GROWTH: usize = 32;
+
+/// One row may always take this many bytes, and some copies of itself.
+const LEAST_ROW_ALLOWANCE: usize = 4 << 20;
+const ROW_COPIES: usize = 4;
 
 pub(crate) enum Change {
     Project(Vec<usize>),
@@ -45,7 +57,11 @@ impl Change {
         }
     }
 
-    fn apply(&self, batch: Batch) -> Result<Batch> {
+    fn makes_text(&self) -> bool {
+        matches!(self, Self::Evaluate(it, _) | Self::Filter(it, _) if it.makes_text())
+    }
+
+    fn apply(&self, batch: Batch, meter: &mut Meter) -> Result<Batch> {
         match self {
             Self::Project(positions) => Ok(batch.project(positions)),
             Self::Widen(columns) => {
@@ -55,9 +71,11 @@ impl Change {
                 });
                 Ok(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
             }
-            Self::Evaluate(evaluator, _) => Ok(Batch::new(evaluator.evaluate(&batch)?, batch.rows)),
+            Self::Evaluate(evaluator, _) => {
+                Ok(Batch::new(evaluator.evaluate(&batch, meter)?, batch.rows))
+            }
             Self::Filter(evaluator, positions) => {
-                let truths = plain(&evaluator.evaluate(&batch)?[0])?;
+                let truths = plain(&evaluator.evaluate(&batch, meter)?[0])?;
                 let Some(truths) = truths.as_boolean_opt() else { return Ok(Batch::default()) };
                 let filter = FilterBuilder::new(truths);
                 let filter = if positions.len() > 1 { filter.optimize() } else { filter }.build();
@@ -72,6 +90,9 @@ pub(crate) struct Transform {
     changes: Vec<Change>,
     /// Longer batches are cut, so that new columns cannot outgrow the task.
     most_rows: usize,
+    /// The most that expressions may make of several rows, and of one.
+    allowance: usize,
+    row_allowance: usize,
     heap_bytes: usize,
 }
 
@@ -81,10 +102,12 @@ impl Transform {
         let most_rows = (2 * sizes.batch_bytes)
             .checked_div(row_bytes)
             .map_or(usize::MAX, |it| it.max(LEAST_ROWS));
-        // The results, as much again for what leads to them, and a filter's copy.
-        let heap_bytes =
-            if row_bytes == 0 { 0 } else { 2 * most_rows * row_bytes + sizes.batch_bytes };
-        Self { changes, most_rows, heap_bytes }
+        // The results, and as much again for what leads to them.
+        let allowance = 2 * (most_rows * row_bytes);
+        // A filter makes a copy.
+        let heap_bytes = if row_bytes == 0 { 0 } else { allowance + sizes.batch_bytes };
+        let row_allowance = sizes.task_bytes.max(LEAST_ROW_ALLOWANCE);
+        Self { changes, most_rows, allowance, row_allowance, heap_bytes }
     }
 }
 
@@ -98,7 +121,9 @@ impl Operator for Transform {
         task: Task<'a>,
         next: Box<dyn Consumer + 'a>,
     ) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(Transforming { transform: self, task, next }))
+        let rows =
+            if self.changes.iter().any(Change::makes_text) { TRIAL_ROWS } else { self.most_rows };
+        Ok(Box::new(Transforming { transform: self, task, next, rows }))
     }
 }
 
@@ -106,30 +131,50 @@ struct Transforming<'a> {
     transform: &'a Transform,
     task: Task<'a>,
     next: Box<dyn Consumer + 'a>,
+    /// How many rows to take at once, by what earlier ones of this task have needed.
+    rows: usize,
 }
 
 impl Transforming<'_> {
-    fn pass_on(&mut self, mut batch: Batch) -> Result<()> {
+    /// Gives `None` if the rows are too many to change at once.
+    fn change(&mut self, mut batch: Batch) -> Result<Option<Batch>> {
+        let (&Transform { most_rows, allowance, row_allowance, .. }, rows) =
+            (self.transform, batch.rows);
+        let most =
+            if rows > 1 { allowance } else { row_allowance + ROW_COPIES * batch_bytes(&batch) };
+        let mut meter = Meter::new(most);
         for change in &self.transform.changes {
-            batch = change.apply(batch)?;
+            batch = match change.apply(batch, &mut meter) {
+                Err(_) if meter.is_over() && rows > 1 => {
+                    self.rows = (rows / meter.peak.div_ceil(allowance.max(1))).max(1);
+                    return Ok(None);
+                }
+                changed => changed?,
+            };
             if batch.rows == 0 {
-                return Ok(());
+                break;
             }
         }
-        self.next.push(batch)
+        let growth = (allowance / 2 / meter.peak.max(1)).min(MOST_GROWTH);
+        self.rows = self.rows.max(rows.saturating_mul(growth)).min(most_rows);
+        Ok(Some(batch))
     }
 }
 
 impl Consumer for Transforming<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        let most_rows = self.transform.most_rows;
-        if batch.rows <= most_rows {
-            return self.pass_on(batch);
-        }
-        (0..batch.rows).step_by(most_rows).try_for_each(|start| {
+        let mut start = 0;
+        while start < batch.rows {
             self.task.control.check()?;
-            self.pass_on(batch.slice(start, most_rows.min(batch.rows - start)))
-        })
+            let rows = self.rows.min(batch.rows - start);
+            let slice = if rows == batch.rows { batch.clone() } else { batch.slice(start, rows) };
+            let Some(changed) = self.change(slice)? else { continue };
+            start += rows;
+            if changed.rows > 0 {
+                self.next.push(changed)?;
+            }
+        }
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

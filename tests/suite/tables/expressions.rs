@@ -228,3 +228,18 @@ fn deep_and_shared_expressions_take_linear_time() {
     let doubled = (0..200).fold(col("i"), |x, _| (&x + &x).clip(-100, 100));
     check([(long, "20007|19993|_|20000"), (doubled, "100|-100|_|0")]);
 }
+
+#[test]
+fn growing_text_comes_in_fewer_rows_and_is_refused_beyond_the_limit() {
+    let long = "x".repeat(100);
+    let table = frame([("s", texts((0..3000).map(|row| if row < 2000 { "x" } else { &*long })))]);
+    let doubled = |times| (0..times).fold(col("s"), |text, _| &text + &text);
+    let small = doubled(7).map_batches(DataType::Utf8, |text| {
+        if text.get_array_memory_size() < 1 << 20 { Ok(text.clone()) } else { Err("too large") }
+    });
+    let total = |text: Expr| {
+        table.select([text.str().len_bytes().sum()]).compute_on(&super::runtime(2, "16MiB"))
+    };
+    assert_eq!(lines(&total(small).unwrap()), [(102_000 << 7).to_string()]);
+    assert_eq!(total(doubled(40)).unwrap_err().kind(), ErrorKind::Memory);
+}

@@ -55,17 +55,17 @@ type Remembered = (Weak<dyn Array>, Vec<ArrayRef>);
 pub(super) struct Step {
     work: Work,
     pub(super) args: Vec<Id>,
-    results: Vec<Id>,
+    pub(super) results: Vec<Id>,
     /// The arguments that no later step uses.
     pub(super) frees: Vec<Id>,
-    origin: Origin,
+    pub(super) origin: Origin,
     remembered: Mutex<Vec<Remembered>>,
 }
 
 /// A node's value in one batch. A constant has one element.
 #[derive(Clone)]
 pub(super) struct Slot<'a> {
-    column: ArrayRef,
+    pub(super) column: ArrayRef,
     faults: Vec<Fault<'a>>,
 }
 
@@ -173,7 +173,6 @@ impl Step {
             }
             slots[self.results[index]] = Some(slot);
         }
-        self.frees.iter().for_each(|&id| slots[id] = None);
         Ok(())
     }
 
