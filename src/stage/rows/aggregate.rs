@@ -7,6 +7,7 @@ mod grouper;
 mod intake;
 mod quantiles;
 mod results;
+mod sides;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use arrow_schema::Schema;
 
 use self::grouper::Grouper;
 use self::intake::Round;
-use self::quantiles::Ranker;
+use self::sides::Sides;
 use super::{Gather, Gathered, Room, Rounds};
 use crate::io::rows::{Consumer, Drain, Sizes, Task};
 use crate::kernel::rows::aggregate::{Aggregate, Recipe};
@@ -30,73 +31,32 @@ pub(crate) fn gather(
 ) -> Result<Arc<dyn Gather>> {
     let recipe = Recipe::new(input, keys, outputs)?;
     // While the input comes, the main table has half of a task's memory and the sides share the rest.
-    let share = |parts: usize| Sizes { task_bytes: room.sizes.task_bytes / parts, ..room.sizes };
-    let (main, side) = match recipe.deferred.len() {
-        0 => (room.sizes, room.sizes),
-        sides => (share(2), share(2 * sides)),
-    };
-    let mut deferred = Vec::<Side>::new();
-    for apart in &recipe.deferred {
-        deferred.push(if apart.quantiles.is_empty() {
-            let pairs = Recipe::new(input, &[keys, &[apart.column]].concat(), &[])?;
-            Side::Distinct(Round::new(&Grouper::new(pairs, room, side)?, None))
-        } else {
-            let sibling = deferred.iter().find_map(|side| match side {
-                Side::Ranked(ranker) => Some(&**ranker),
-                Side::Distinct(_) => None,
-            });
-            Side::Ranked(Arc::new(Ranker::new(input, keys, apart, room, side, sibling)?))
-        });
-    }
-    Ok(Arc::new(Aggregation {
-        main: Round::new(&Grouper::new(recipe, room, main)?, None),
-        deferred,
-    }))
+    let parts = if recipe.deferred.is_empty() { 1 } else { 2 };
+    let half = Sizes { task_bytes: room.sizes.task_bytes / parts, ..room.sizes };
+    let main = Round::new(&Grouper::new(recipe, room, half)?, None);
+    let sides = Sides::new(input, keys, &main.grouper().recipe.deferred, room, half)?;
+    Ok(Arc::new(Aggregation { main, sides }))
 }
 
 struct Aggregation {
     main: Round,
-    /// One for each that the recipe defers.
-    deferred: Vec<Side>,
-}
-
-enum Side {
-    /// Groups by the keys and the column together.
-    Distinct(Round),
-    Ranked(Arc<Ranker>),
-}
-
-impl Aggregation {
-    fn drains(&self) -> impl Iterator<Item = &dyn Drain> {
-        let sides = self.deferred.iter().map(|side| match side {
-            Side::Distinct(round) => round as &dyn Drain,
-            Side::Ranked(ranker) => &**ranker,
-        });
-        sides.chain([&self.main as &dyn Drain])
-    }
+    sides: Sides,
 }
 
 impl Drain for Aggregation {
     fn heap_bytes(&self) -> usize {
-        self.drains().map(Drain::heap_bytes).sum()
+        self.main.heap_bytes() + self.sides.heap_bytes()
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(self.drains().map(|drain| drain.open(task)).collect::<Result<Vec<_>>>()?))
+        Ok(Box::new(vec![self.sides.open(task)?, self.main.open(task)?]))
     }
 }
 
 impl Gather for Aggregation {
     fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
-        let grouper = self.main.grouper();
-        for (side, deferred) in self.deferred.iter().zip(&grouper.recipe.deferred) {
-            let parts = match side {
-                Side::Distinct(round) => round.grouper().finish(rounds)?,
-                Side::Ranked(ranker) => ranker.finish(rounds)?,
-            };
-            rounds.run(parts, Arc::new(Round::new(grouper, Some(deferred.states.clone()))))?;
-        }
-        Ok(Gathered::Rows(grouper.finish(rounds)?))
+        self.sides.feed(self.main.grouper(), rounds)?;
+        Ok(Gathered::Rows(self.main.grouper().finish(rounds)?))
     }
 }
 
@@ -109,7 +69,7 @@ impl Drain for Nowhere {
     }
 
     fn open<'a>(&'a self, _: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(Vec::<Box<dyn Consumer>>::new()))
+        Ok(Box::new(Vec::new()))
     }
 }
 

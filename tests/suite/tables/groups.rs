@@ -312,3 +312,25 @@ fn times_and_decimals_keep_their_meaning() {
     assert_eq!(cause(col("name").mean()), "mean cannot take a column of str");
     assert!(cause(price.quantile(1.5)).contains("from 0 to 1"));
 }
+
+#[test]
+fn many_distinct_counts_and_medians_take_turns() {
+    // Column `c` repeats `0..=2c`, in each of three groups.
+    let (names, rows) = (Vec::from_iter((0..45).map(|c| format!("c{c}"))), 3 * 400);
+    let value = |c: usize, row: i64| (row / 3 < 4 * (2 * c as i64 + 1)).then_some(row / 3 / 4);
+    let columns = names
+        .iter()
+        .enumerate()
+        .map(|(c, name)| (&**name, integers((0..rows).map(|row| value(c, row)))));
+    let table = frame(columns.chain([("key", integers((0..rows).map(|row| row % 3)))]));
+    let all = || {
+        names.iter().flat_map(|it| [col(it).n_unique(), col(it).median().alias(format!("m{it}"))])
+    };
+    let expected = Vec::from_iter((0..45).map(|c| format!("{},{c}.0", 2 * c + 1))).join(",");
+    for (threads, memory) in [(1, "4MiB"), (3, "4MiB"), (2, "1GiB")] {
+        let run = |frame: LazyFrame| lines(&frame.compute_on(&runtime(threads, memory)).unwrap());
+        assert_eq!(run(table.select(all())), [&*expected]);
+        assert_eq!(run(table.group_by(["key"]).agg(all()).drop(["key"])), [&*expected; 3]);
+        assert!(run(table.head(0).group_by(["key"]).agg(all())).is_empty());
+    }
+}

@@ -19,6 +19,9 @@ use crate::types::Result;
 
 /// More would make each batch's share of a shard too short to be worth a call.
 const MOST_SHARDS: usize = 32;
+/// Wide rows come in short batches, so they get fewer shards: enough for this many rows each.
+const LEAST_SHARD_ROWS: usize = 64;
+const WIDE_SHARDS: usize = 4;
 /// An allowance is not cut into shards smaller than this.
 const LEAST_SHARD_BYTES: usize = 128 << 10;
 /// Keeps ids, and offsets into a shard's text, within 31 bits.
@@ -54,7 +57,9 @@ impl Grouper {
             allowance /= 2;
             kept = room.keep(allowance)?;
         }
-        let count = 1 << (allowance / LEAST_SHARD_BYTES).clamp(1, MOST_SHARDS).ilog2();
+        let batch_rows = sizes.batch_bytes / (size_of::<u64>() * recipe.columns.len().max(1));
+        let worthwhile = (batch_rows / LEAST_SHARD_ROWS).clamp(WIDE_SHARDS, MOST_SHARDS);
+        let count = 1 << (allowance / LEAST_SHARD_BYTES).clamp(1, worthwhile).ilog2();
         let shard =
             |_| Ok(Shard { groups: Groups::new(&recipe, count)?, has_overflowed: false }.into());
         let columns = recipe.keys.len() + recipe.group_bytes() / 16;
@@ -64,7 +69,7 @@ impl Grouper {
             recipe,
             room: room.clone(),
             sizes,
-            shard_bytes: allowance / count,
+            shard_bytes: (allowance / count).min(MOST_SHARD_BYTES),
             kept: kept.into(),
             exchange: Arc::new(Exchange::new(&room.spill, count * fanout)),
             tasks: AtomicUsize::new(0),

@@ -63,6 +63,12 @@ impl Round {
         (self.sizes().task_bytes / 4).min(4 * self.sizes().part_bytes)
     }
 
+    /// A task's own table has every state, which is a waste where a few of many are fed.
+    fn has_own_tables(&self) -> bool {
+        const MANY_STATES_BYTES: usize = 2 << 10;
+        self.fed.is_none() || self.grouper.recipe.group_bytes() < MANY_STATES_BYTES
+    }
+
     fn add(&self, groups: &mut Groups, rows: &Batch, memo: &mut Memo) -> Result<()> {
         match &self.fed {
             Some(states) => groups.feed(states, rows, memo),
@@ -74,7 +80,8 @@ impl Round {
 impl Drain for Round {
     fn heap_bytes(&self) -> usize {
         let own = 2 * (self.table_bytes() + slice_bytes(self.sizes()));
-        let waiting = if self.grouper.recipe.keys.is_empty() { 0 } else { self.waiting_bytes() };
+        let is_one_group = self.grouper.recipe.keys.is_empty() && self.has_own_tables();
+        let waiting = if is_one_group { 0 } else { self.waiting_bytes() };
         own + waiting + self.grouper.overflow_bytes()
     }
 
@@ -82,7 +89,7 @@ impl Drain for Round {
         Ok(Box::new(Intake {
             round: self,
             task,
-            own: Some(Own::new(&self.grouper)?),
+            own: self.has_own_tables().then(|| Own::new(&self.grouper)).transpose()?,
             waiting: Vec::new(),
             waiting_bytes: 0,
             outlet: self.grouper.outlet(task, self.earlier),

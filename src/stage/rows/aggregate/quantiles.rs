@@ -15,7 +15,6 @@ use arrow_schema::{DataType, Schema};
 use super::{Nowhere, partitions, run_bytes, slice_bytes, slices};
 use crate::io::lock;
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
-use crate::kernel::rows::aggregate::Deferred;
 use crate::kernel::rows::aggregate::rank::{Quantiles, Tally};
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo};
 use crate::kernel::rows::pack::take;
@@ -43,15 +42,17 @@ pub(super) struct Ranker {
 }
 
 impl Ranker {
-    /// It spills to the same file as `sibling`.
+    /// The last column of `input` is ranked, and the others are keys. It spills to the same file as
+    /// `sibling`.
     pub(super) fn new(
         input: &Schema,
-        keys: &[usize],
-        deferred: &Deferred,
+        quantiles: &[f64],
         room: &Room,
         intake: Sizes,
         sibling: Option<&Self>,
     ) -> Result<Self> {
+        let column = input.fields().len() - 1;
+        let keys = Vec::from_iter(0..column);
         let most = Exchange::most_partitions(run_bytes(intake), keys.len() + 1);
         let count = if keys.is_empty() { 1 } else { most.min(MOST_PARTITIONS) };
         let exchange = match sibling {
@@ -59,13 +60,10 @@ impl Ranker {
             None => Exchange::new(&room.spill, count),
         };
         Ok(Self {
-            quantiles: Quantiles::new(
-                &deferred.quantiles,
-                input.field(deferred.column).data_type(),
-            )?,
-            keys: keys.to_vec(),
+            quantiles: Quantiles::new(quantiles, input.field(column).data_type())?,
             key_types: keys.iter().map(|&key| input.field(key).data_type().clone()).collect(),
-            column: deferred.column,
+            keys,
+            column,
             exchange,
             intake,
             sizes: room.sizes,
