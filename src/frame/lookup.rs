@@ -9,6 +9,8 @@ use super::lift::{self, Scratch};
 use super::{Expr, Join, LazyFrame, col, lit, row_index};
 use crate::compute;
 use crate::graph::rows::RowOp;
+use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::term::{TermOp, TermRef};
 use crate::types::{DType, Origin, Result};
 
 /// Apart from the names that `Scratch` gives.
@@ -18,6 +20,13 @@ impl Expr {
     /// Whether its value in a row depends on that row alone.
     pub(crate) fn is_row_wise(&self) -> bool {
         self.term().is_ok_and(|term| !term.subterms().iter().any(|it| lift::spans_rows(it)))
+    }
+
+    /// Whether it has an aggregate that picks a row by its place.
+    pub(crate) fn picks_by_place(&self) -> bool {
+        let picks =
+            |it: &&TermRef| matches!(it.op, TermOp::Aggregate(Aggregate::First | Aggregate::Last));
+        self.term().is_ok_and(|term| term.subterms().iter().any(picks))
     }
 
     pub(crate) fn is_constant(&self) -> bool {

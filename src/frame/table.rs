@@ -7,6 +7,8 @@ use arrow_array::{Array, ArrayRef, RecordBatch, new_empty_array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, SchemaRef};
 
+use crate::kernel::rows::interval::spelled;
+use crate::kernel::rows::layout::elements;
 use crate::types::{DType, Element, Error, ErrorKind, Result, TypeName, conform, position};
 
 /// A longer or wider table prints its two ends, and a longer value its start.
@@ -139,6 +141,9 @@ fn text(column: &ArrayRef, row: usize) -> Result<Option<String>> {
     }
     if let Some(texts) = column.as_string_opt::<i32>() {
         return Ok(Some(texts.value(row).into()));
+    }
+    if let &DataType::Duration(unit) = column.data_type() {
+        return Ok(Some(spelled(elements::<i64>(column)[row], unit)));
     }
     let options =
         FormatOptions::new().with_null("null").with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"));

@@ -4,7 +4,7 @@ use super::intervals::Rule;
 use super::{Frame, KeyOrder, Kind, Shared, cells, told_apart};
 use crate::cli::failure::{Result, fail};
 use crate::cli::session::Session;
-use crate::frame::{Expr, col, row_index};
+use crate::frame::{Expr, col, row_index, when};
 
 #[derive(Clone)]
 pub(in crate::cli) struct Groups {
@@ -22,6 +22,8 @@ pub(in crate::cli) struct Groups {
     pub(in crate::cli) drops_missing: bool,
     /// If the only key is an interval of time, so that empty intervals have rows too.
     pub(in crate::cli) intervals: Option<Rule>,
+    /// The times that those intervals hold, as a Series. pandas puts the rows in their order.
+    pub(in crate::cli) times: Option<Frame>,
 }
 
 /// One column of the result.
@@ -44,6 +46,7 @@ impl Groups {
             keeps_keys: true,
             drops_missing: false,
             intervals: None,
+            times: None,
         }
     }
 
@@ -67,11 +70,17 @@ impl Groups {
     }
 
     fn grouped(&self, kind: Kind, outputs: &[Output], session: &Session) -> Result<Frame> {
-        let (table, keys) = self.with_keys(session)?;
+        let (mut table, keys) = self.with_keys(session)?;
+        let picks = outputs.iter().any(|it| (it.reduce)(&it.input).picks_by_place());
+        let times = self.times.as_ref().filter(|_| picks).map(|it| table.adopt(it, session));
+        let times = times.transpose()?;
         let mut inputs = Vec::from_iter(outputs.iter().map(|output| output.input.clone()));
         inputs.extend((!self.is_sorted).then(row_index));
         let mut source = table.with(Kind::Table, inputs).keyed(keys, KeyOrder::MayRepeat);
-        source = source.flattened(&[]).0;
+        source = match times {
+            Some(times) => source.reordered(&times, |rows, times| rows.sort(times))?,
+            None => source.flattened(&[]).0,
+        };
         if self.drops_missing || self.intervals.is_some() {
             for key in source.keys.clone() {
                 source = source.filter(!key.is_missing())?;
@@ -127,6 +136,38 @@ impl Groups {
             Self { is_sorted: true, ..self.clone() }.grouped(self.kind, outputs, session)?;
         let (mut table, keys) = self.with_keys(session)?;
         let columns = table.look_up(keys, &groups, session)?;
+        Ok(table.with(self.kind, columns))
+    }
+
+    /// What `change` makes of each of `columns` while the rows of each group lie together. It is also
+    /// given the number of the row at which the group then starts.
+    pub(in crate::cli) fn in_order(
+        &self,
+        columns: Vec<Expr>,
+        session: &Session,
+        change: impl Fn(&Expr, &Expr) -> Expr,
+    ) -> Result<Frame> {
+        if self.times.is_some() {
+            return fail("this is for groups by keys; group by dt.floor(...) for intervals");
+        }
+        let (mut table, keys) = self.with_keys(session)?;
+        let numbered = table
+            .with(Kind::Table, columns)
+            .keyed([vec![row_index()], keys].concat(), KeyOrder::Distinct);
+        let mut numbered = numbered.flattened(&[]).0;
+        for key in numbered.keys[1..].to_vec().iter().filter(|_| self.drops_missing) {
+            numbered = numbered.filter(!key.is_missing())?;
+        }
+        let sorted = numbered.reordered(&numbered.keys[1..], |rows, keys| rows.sort(keys))?;
+        let differs = |key: &Expr| {
+            let before = key.shift(1);
+            key.ne(&before).fill_null(true) & !(key.is_missing() & before.is_missing())
+        };
+        let is_first = sorted.keys[1..].iter().map(differs).fold(row_index().eq(0), |a, b| a | b);
+        let start = Expr::from(when(is_first).then(row_index())).forward_fill();
+        let changed = sorted.map(session, |column| Ok(change(column, &start)))?;
+        let changed = changed.keyed(sorted.keys[..1].to_vec(), KeyOrder::Distinct);
+        let columns = table.look_up(vec![row_index()], &changed, session)?;
         Ok(table.with(self.kind, columns))
     }
 }

@@ -68,6 +68,8 @@ methods! {
     count() => TermOp::Aggregate(Aggregate::Count);
     /// The sum.
     sum() => TermOp::Aggregate(Aggregate::Sum);
+    /// The product.
+    product() => TermOp::Aggregate(Aggregate::Product);
     /// The mean.
     mean() => TermOp::Aggregate(Aggregate::Mean);
     /// The least value.

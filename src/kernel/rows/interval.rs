@@ -26,6 +26,20 @@ pub(crate) fn exact_unit(nanoseconds: i128) -> TimeUnit {
     coarser.into_iter().find(|&unit| nanoseconds % tick(unit) == 0).unwrap_or(TimeUnit::Nanosecond)
 }
 
+/// A length as pandas shows it, such as `-1 days +22:30:00`.
+pub(crate) fn spelled(ticks: i64, unit: TimeUnit) -> String {
+    let length = i128::from(ticks) * tick(unit);
+    let (days, seconds) = (length.div_euclid(DAY), length.rem_euclid(DAY) / SECOND);
+    let fraction = match length.rem_euclid(SECOND) {
+        0 => String::new(),
+        whole if whole % 1000 == 0 => format!(".{:06}", whole / 1000),
+        nanoseconds => format!(".{nanoseconds:09}"),
+    };
+    let (hours, minutes, sign) =
+        (seconds / 3600, seconds / 60 % 60, if days < 0 { "+" } else { "" });
+    format!("{days} days {sign}{hours:02}:{minutes:02}:{:02}{fraction}", seconds % 60)
+}
+
 impl Interval {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (sign, mut rest) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));

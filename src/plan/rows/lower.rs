@@ -213,6 +213,7 @@ impl<'a> Line<'a> {
                     input,
                     &numbered(input, added)?,
                     self.room,
+                    step.origin,
                 )?);
             }
             (RowOp::Apply(function, output), _) => self.prepend_operator(Box::new(Apply {

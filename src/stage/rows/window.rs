@@ -22,7 +22,7 @@ use crate::kernel::rows::window::rolling::{ROLLER_ROW_BYTES, Roller};
 use crate::kernel::rows::window::running::Running;
 use crate::kernel::rows::window::tape::{Tape, slice_bytes};
 use crate::kernel::simd::Isa;
-use crate::types::{Batch, ByteSize, DType, Error, ErrorKind, Result};
+use crate::types::{Batch, ByteSize, DType, Error, ErrorKind, Origin, Result};
 
 /// What a buffered column takes beside its values, in bytes, and so what keeps tiny batches in bounds.
 const COLUMN_OVERHEAD_BYTES: usize = 256;
@@ -34,6 +34,7 @@ pub(crate) fn operator(
     input: &Schema,
     windows: &[(Window, Option<usize>)],
     room: &Room,
+    origin: Origin,
 ) -> Result<Box<dyn Operator>> {
     let types = Vec::from_iter(input.fields().iter().map(|field| field.data_type()));
     let (mut history, mut lead, mut running) = (vec![0; types.len()], 0, Vec::new());
@@ -70,6 +71,7 @@ pub(crate) fn operator(
         share,
         roller_bytes,
         allowance,
+        origin,
         heap_bytes: share + scratch + if is_exact { needed } else { allowance },
         carry: Turns::new(Carry { tapes, running, taken: 0, given: 0, longest_batch: 1 }),
     }))
@@ -95,6 +97,7 @@ struct Windows {
     roller_bytes: usize,
     /// The most for rollers and carried rows together.
     allowance: usize,
+    origin: Origin,
     heap_bytes: usize,
     carry: Turns<Carry>,
 }
@@ -219,12 +222,13 @@ impl Part<'_> {
     fn release(&mut self, is_part_over: bool) -> Result<()> {
         let (shared, task) = (self.shared, self.task);
         let is_end = is_part_over && task.number + 1 == task.count;
+        let blame = |error: Error| error.at(shared.origin);
         let batches = std::mem::take(&mut self.buffer);
         self.bytes = 0;
         let (spans, tapes) = if batches.is_empty() && !is_end {
             Default::default()
         } else {
-            shared.exchange(&mut *shared.carry.wait(task)?, batches, is_end)?
+            shared.exchange(&mut *shared.carry.wait(task)?, batches, is_end).map_err(blame)?
         };
         if is_part_over {
             shared.carry.pass(task);
@@ -234,7 +238,9 @@ impl Part<'_> {
             let mut columns: Vec<_> =
                 tapes.iter().map(|it| it.read(&rows, 0)).collect::<Result<_>>()?;
             for (index, values) in running.into_iter().enumerate() {
-                columns.push(values.map_or_else(|| self.column(index, &tapes, &rows), Ok)?);
+                columns.push(
+                    values.map_or_else(|| self.column(index, &tapes, &rows), Ok).map_err(blame)?,
+                );
             }
             self.next.push(Batch::new(columns, rows.len()))?;
         }

@@ -24,6 +24,13 @@ fn programs_give_pandas_rows() {
         ("df.groupby('shop', dropna=True, sort=False).n.max()", "shop,n\nb,4\na,1\n"),
         ("g = df.groupby('shop'); g.n.sum() / g.size()", "shop,\"0\"\na,1.0\nb,3.0\n,8.0\n"),
         ("df.groupby('shop').n.transform('sum')", "n\n6\n1\n6\n8\n"),
+        ("(df.n > 1).groupby(df.item).prod()", "item,n\nink,0\npen,1\n"),
+        ("df.groupby('item').n.prod()", "item,n\nink,4\npen,16\n"),
+        ("df[['n', 'price']].tail(3).head(1).prod()", "column,\"0\"\nn,1.0\nprice,1.0\n"),
+        (
+            "g = df.groupby('item'); df.assign(a=g.n.diff(), b=g.shop.shift(-1), c=g.cumcount())[['a', 'b', 'c']]",
+            "a,b,c\n,,0\n,b,0\n3,,1\n6,,1\n",
+        ),
         ("b = df; df['n'] += 1; df.loc[df.n > 4, 'n'] = 0; b.n", "n\n3\n2\n0\n0\n"),
         ("df[df.price > 1].sort_values('n', ascending=False)[['item']]", "item\nink\npen\n"),
         (
@@ -137,4 +144,19 @@ fn a_choice_by_type_sees_late_values() {
         let printed = folder.succeeds(&["eval", program, "df=rows.csv"]);
         assert_eq!(printed.trim(), expected, "{program}");
     }
+}
+
+#[test]
+fn intervals_have_their_first_and_last_by_time() {
+    let folder = Folder::new();
+    let rows = "t,v\n2024-01-20,1\n2024-01-31,2\n2024-01-05,3\n2024-01-09,4\n";
+    fs::write(folder.0.path().join("t.csv"), rows).unwrap();
+    let eval = |program| folder.succeeds(&["eval", program, "df=t.csv"]);
+    assert_eq!(
+        eval("r = df.resample('MS', on='t').v; r.first().item(), r.last().item()"),
+        "(3, 2)\n"
+    );
+    assert_eq!(eval("df.t.max() - df.t.min()"), "26 days 00:00:00\n");
+    let spelled = "(-pd.Series([1.5]) * pd.Timedelta('1s')).astype(str).item()";
+    assert_eq!(eval(spelled), "-1 days +23:59:58.500000\n");
 }

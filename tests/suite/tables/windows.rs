@@ -107,6 +107,7 @@ fn overflow_and_windows_that_do_not_fit_are_errors() {
     let table = frame([("n", integers([i64::MAX, 1]))]);
     let error = |expr: Expr| table.select([expr]).compute_on(&runtime(1, "4MiB")).unwrap_err();
     assert!(error(col("n").cum_sum()).cause().contains("overflows int64"));
+    assert_eq!(error(col("n").cum_sum()).operation(), Some("select"));
     assert_eq!(error(col("n").rolling_sum(1 << 30)).kind(), ErrorKind::Memory);
     assert_eq!(error(col("n").shift(i64::MIN)).kind(), ErrorKind::Memory);
     assert_eq!(error(col("n").rolling_sum(0)).kind(), ErrorKind::Value);

@@ -11,7 +11,7 @@ use crate::cli::table::groups::{Groups, Output};
 use crate::cli::table::intervals::Rule;
 use crate::cli::table::{Accessor, Frame, Kind, UNNAMED};
 use crate::cli::value::Value;
-use crate::frame::{Expr, Rolling, lit};
+use crate::frame::{Expr, Rolling, lit, row_index, when};
 
 pub(super) const MAKING: &[Function] = &[
     value(".groupby()", "a by * level as_index sort dropna observed", |c| {
@@ -35,7 +35,7 @@ pub(super) const MAKING: &[Function] = &[
 
 pub(super) const ROWS: &[Function] = &[
     frame(
-        ".count() .sum() .mean() .median() .min() .max() .first() .last() .nunique() .any() .all()",
+        ".count() .sum() .prod() .mean() .median() .min() .max() .first() .last() .nunique() .any() .all()",
         "a * numeric_only",
         |c| of_each(c, || called(c, 1)),
     ),
@@ -57,6 +57,12 @@ pub(super) const ROWS: &[Function] = &[
         let outputs = outputs(c, &groups, || reducer(name_of(&how)?, 1, 0.5))?;
         groups.transform(&outputs, c.session)
     }),
+    frame(".shift()", "a periods", |c| by_periods(c, Expr::shift)),
+    frame(".diff()", "a periods", |c| by_periods(c, Expr::diff)),
+    frame(".cumcount()", "a", |c| {
+        let groups = Groups { kind: Kind::Series, ..groups(c)? };
+        groups.in_order(vec![lit(0).alias(UNNAMED)], c.session, |_, start| row_index() - start)
+    }),
 ];
 
 pub(super) const ROLLING: &[Function] = &[
@@ -71,7 +77,8 @@ pub(super) const ROLLING: &[Function] = &[
 
 fn group(call: &Call, by: Vec<Value>) -> Result<Value> {
     let mut table = call.frame()?;
-    let (mut keys, mut key_columns, mut intervals) = (Vec::new(), Vec::new(), None);
+    let (mut keys, mut key_columns) = (Vec::new(), Vec::new());
+    let (mut intervals, mut times) = (None, None);
     for item in &by {
         let (key, is_column) = match item {
             _ if call.is_given("level") => {
@@ -88,6 +95,7 @@ fn group(call: &Call, by: Vec<Value>) -> Result<Value> {
                 };
                 let time = name.as_ref().map_or_else(|| table.only_key(), |it| table.column(it))?;
                 intervals = (by.len() == 1).then(|| rule.clone());
+                times = (by.len() == 1).then(|| table.series(time.clone()));
                 (rule.label(&table, &time)?, name.is_some())
             }
             Value::Frame(_) | Value::Array(_) => {
@@ -110,6 +118,7 @@ fn group(call: &Call, by: Vec<Value>) -> Result<Value> {
         keeps_keys: call.or("as_index", true)?,
         drops_missing: call.or("dropna", false)?,
         intervals,
+        times,
         ..Groups::new(&table, &keys)
     };
     // The groups see columns that are assigned later.
@@ -138,6 +147,15 @@ fn outputs(
 fn of_each(call: &Call, reduce: impl Fn() -> Result<Reducer>) -> Result<Frame> {
     let groups = groups(call)?;
     groups.aggregate(groups.kind, &outputs(call, &groups, reduce)?, call.session)
+}
+
+/// A function of each row and the one `periods` before it in its group.
+fn by_periods(call: &Call, function: fn(&Expr, i64) -> Expr) -> Result<Frame> {
+    let (groups, rows) = (groups(call)?, call.or("periods", 1)?);
+    let columns = groups.values(call.session)?.columns(call.session)?;
+    groups.in_order(columns, call.session, |column, start| {
+        when(start.shift(rows).eq(start)).then(function(column, rows)).into()
+    })
 }
 
 fn agg(call: &Call) -> Result<Frame> {

@@ -17,10 +17,11 @@ use crate::types::{DType, Number};
 /// It is given the column, `ddof` and `q`.
 type Aggregate = fn(&Expr, u8, f64) -> Expr;
 
-const AGGREGATES: [(&str, Aggregate); 16] = [
+const AGGREGATES: [(&str, Aggregate); 17] = [
     ("count", |x, _, _| x.count()),
     ("size", |_, _, _| len()),
     ("sum", |x, _, _| x.sum()),
+    ("prod", |x, _, _| x.product()),
     ("mean", |x, _, _| x.mean()),
     ("median", |x, _, _| x.median()),
     ("quantile", |x, _, q| x.quantile(q)),
@@ -38,7 +39,7 @@ const AGGREGATES: [(&str, Aggregate); 16] = [
 
 pub(super) const ROWS: &[Function] = &[
     frame(
-        ".count() .sum() .mean() .median() .min() .max() .nunique() .any() .all()",
+        ".count() .sum() .prod() .mean() .median() .min() .max() .nunique() .any() .all()",
         "a axis * numeric_only",
         |c| reduce(c, 1),
     ),
@@ -100,7 +101,7 @@ pub(super) const ROWS: &[Function] = &[
 
 /// NumPy leaves these to the methods of a Series, but with its own `ddof`.
 pub(super) const NUMPY: &[Function] = &[
-    frame("sum mean min max any all", "a", of_series),
+    frame("sum prod mean min max any all", "a", of_series),
     frame("var std", "a * ddof", of_series),
     frame("len", "a", |c| Ok(c.frame()?.with(Kind::Scalar, vec![len()]))),
     frame("persist", "a", |c| c.cells()?.persist(c.session)),

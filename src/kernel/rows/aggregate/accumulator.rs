@@ -145,6 +145,7 @@ impl Accumulator {
         // A result needs more values than `too_few`.
         let (kind, too_few) = match output.aggregate {
             Aggregate::Sum => (ReduceKind::Sum, -1.0),
+            Aggregate::Product => (kind, -1.0),
             Aggregate::Var(ddof) => (ReduceKind::Var(Ddof::new(ddof)), ddof.max(0.0)),
             Aggregate::Std(ddof) => (ReduceKind::Std(Ddof::new(ddof)), ddof.max(0.0)),
             _ => (kind, 0.0),

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Schema};
 use super::Aggregate;
 use super::operand::stored_as;
 use super::picked::Pick;
-use crate::kernel::reduction::{Ddof, ReduceKind};
+use crate::kernel::reduction::{Ddof, ReduceKind, Reduction};
 use crate::types::{DType, Result};
 
 /// About what a group takes for a key column, its share of the index included, and for a state.
@@ -97,7 +97,7 @@ impl Recipe {
                     let has_mean = outputs.contains(&(Aggregate::Mean, Some(column)));
                     let family = family(aggregate, type_of(column), has_mean);
                     let needs_count = matches!(family, Family::Reduce(_, dtype) if !dtype.is_float())
-                        && aggregate != Aggregate::Sum;
+                        && !matches!(aggregate, Aggregate::Sum | Aggregate::Product);
                     let mut state = |family| recipe.state(family, column, type_of(column));
                     (state(family), needs_count.then(|| state(Family::Count)))
                 }
@@ -140,6 +140,10 @@ fn family(aggregate: Aggregate, input: &DataType, has_mean: bool) -> Family {
     let dtype = stored.unwrap_or(DType::F64);
     match aggregate {
         Aggregate::Sum if !has_mean => Family::Reduce(ReduceKind::Sum, dtype),
+        Aggregate::Product => {
+            let product = Reduction { kind: ReduceKind::Prod, skip_nan: true };
+            Family::Reduce(product.kind, product.input(dtype))
+        }
         Aggregate::Sum | Aggregate::Mean => Family::Reduce(ReduceKind::Mean, dtype),
         Aggregate::Var(_) | Aggregate::Std(_) => {
             let dtype = if dtype.is_float() { dtype } else { DType::F64 };

@@ -11,8 +11,8 @@ use super::calendar::{Reading, Zone};
 use super::step::Rule;
 use crate::kernel::map_op::MapOp;
 use crate::kernel::rows::function::Literal;
-use crate::kernel::rows::interval::{DAY, Interval, exact_unit, tick};
-use crate::kernel::rows::layout::{TextBuilder, collect, column_of, element_bytes};
+use crate::kernel::rows::interval::{DAY, Interval, exact_unit, spelled, tick};
+use crate::kernel::rows::layout::{TextBuilder, collect, column_of, element_bytes, elements};
 use crate::types::{DType, Error, ErrorKind, Result, TypeName};
 
 impl Binder {
@@ -49,6 +49,14 @@ impl Binder {
             (Utf8, Date32 | Timestamp(..)) => self.parse_times(rule, x, to, Reading::of_iso),
             (Utf8, &Duration(unit)) => self.parse_texts(rule, x, to.clone(), move |text| {
                 i64::try_from(Interval::duration(text).ok()?.div_euclid(tick(unit))).ok()
+            }),
+            (&Duration(unit), Utf8) => self.kernel(Rule::Pure, &[x], Utf8, move |columns| {
+                let mut texts = TextBuilder::new(columns[0].len(), 0);
+                for (row, &ticks) in elements::<i64>(&columns[0]).iter().enumerate() {
+                    let is_valid = columns[0].is_valid(row);
+                    texts.row(|out| is_valid.then(|| out.push_str(&spelled(ticks, unit))))?;
+                }
+                Ok(texts.finish())
             }),
             (Boolean, Utf8) => self.kernel(Rule::Pure, &[x], Utf8, |columns| {
                 let mut texts = TextBuilder::new(columns[0].len(), 0);
