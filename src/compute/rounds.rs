@@ -63,10 +63,13 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
         let (room, mut outputs, mut results, mut held) =
             (job.room(bytes), Vec::new(), Vec::new(), Vec::new());
         let steps = Vec::from_iter(query.roots.iter().map(|&root| &query.steps[root]));
+        // A sink holds up to a task's share throughout, so more than two must make do with less.
+        let sinks = steps.iter().filter(|step| matches!(step.op, RowOp::Write(_))).count();
+        let sink_sizes = Sizes::within(bytes / sinks.div_ceil(2).max(1));
         let drains = steps.iter().map(|step| match &step.op {
             RowOp::Write(target) => {
                 let sink = target
-                    .begin(&step.schema, room.sizes)
+                    .begin(&step.schema, sink_sizes)
                     .map_err(|error| error.at(step.origin))?;
                 held.push(
                     job.reserve_what_is_left(sink.held_bytes())

@@ -245,3 +245,12 @@ fn empty_text_null_and_nan_survive_saving_over_the_input() {
         assert_eq!(super::lines(&found), super::lines(&table.compute().unwrap()), "{name}");
     }
 }
+
+#[test]
+fn many_outputs_leave_room_for_groups() {
+    let (folder, groups) = (tempfile::tempdir().unwrap(), counting(3).group_by(["n"]).agg([]));
+    let paths = Vec::from_iter((0..20).map(|at| folder.path().join(format!("{at}.csv"))));
+    let saves = Vec::from_iter(paths.iter().map(|path| groups.sort(["n"]).save(path)));
+    saves.compute_on(&runtime(2, "64MiB")).unwrap();
+    assert!(paths.iter().all(|path| fs::read_to_string(path).unwrap() == counted(0..3)));
+}
