@@ -10,6 +10,8 @@ mod element;
 mod error;
 mod grid;
 mod index_map;
+#[cfg(feature = "tables")]
+pub(crate) mod pile;
 mod region;
 mod ruler;
 mod shape;

@@ -8,7 +8,6 @@ pub(crate) mod keys;
 pub(crate) mod layout;
 pub(crate) mod order;
 pub(crate) mod pack;
-pub(crate) mod pile;
 pub(crate) mod scatter;
 pub(crate) mod term;
 pub(crate) mod window;

@@ -14,8 +14,8 @@ use super::Spill;
 use crate::io::lock;
 use crate::io::rows::{Emit, Task};
 use crate::kernel::rows::pack::{Block, Fetch, View, concat};
-use crate::kernel::rows::pile::{Pile, Share};
 use crate::memory::Buffer;
+use crate::types::pile::{Pile, Share};
 use crate::types::{Batch, Result};
 
 /// Reading fewer bytes of a column than this costs more than copying them twice.

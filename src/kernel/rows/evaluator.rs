@@ -24,8 +24,8 @@ use self::bind::{Binder, Id, Kind};
 use self::order::{Schedule, Start};
 use self::step::Slot;
 use super::layout::look_up;
-use super::pile::column_bytes;
 use super::term::TermRef;
+use crate::types::pile::column_bytes;
 use crate::types::{Batch, ByteSize, Error, ErrorKind, Result};
 
 pub(crate) struct Evaluator {

@@ -14,7 +14,7 @@ use arrow_buffer::{NullBuffer, ScalarBuffer};
 
 use self::words::Words;
 use super::pack::row_format;
-use super::pile::as_bytes;
+use crate::types::pile::as_bytes;
 use crate::types::{Batch, Result, plain};
 
 /// NaN and then nulls come last in either direction, unless `nulls_first` puts nulls and then NaN first.

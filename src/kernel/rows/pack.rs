@@ -18,8 +18,8 @@ use bytemuck::cast_slice;
 pub(crate) use view::{Fetch, View, share};
 
 use self::write::{put, write_bits, write_fixed, write_text};
-use super::pile::{as_bytes, column_bytes, plain_type};
 use crate::memory::{Buffer, Layout};
+use crate::types::pile::{as_bytes, column_bytes, plain_type};
 use crate::types::{Batch, Error, ErrorKind, Result, plain};
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;

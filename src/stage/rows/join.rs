@@ -18,8 +18,8 @@ use self::keys::Keys;
 use super::partition::place;
 use super::{Gather, Gathered, Room, Rounds};
 use crate::io::rows::{Consumer, Drain, Task};
-use crate::kernel::rows::pile::batch_bytes;
 use crate::store::{Exchange, Scatterer};
+use crate::types::pile::batch_bytes;
 use crate::types::{Batch, Result};
 
 /// One input of a join.

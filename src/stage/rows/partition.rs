@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Rounds;
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
-use crate::kernel::rows::pile::Share;
 use crate::store::Exchange;
+use crate::types::pile::Share;
 use crate::types::{Batch, Result};
 
 /// Where `column` is among those that an exchange stores. It is added if it is new.

@@ -14,9 +14,9 @@ use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
 use crate::kernel::rows::order::Ranking;
 pub(crate) use crate::kernel::rows::order::SortKey;
 use crate::kernel::rows::pack::{Block, concat, take};
-use crate::kernel::rows::pile::{Pile, Share, batch_bytes};
 use crate::kernel::rows::scatter::invert;
 use crate::store::Exchange;
+use crate::types::pile::{Pile, Share, batch_bytes};
 use crate::types::{Batch, Result};
 
 /// A guess at how many parts read a run, by which it keeps a dictionary or not.

@@ -10,8 +10,8 @@ use arrow_select::filter::FilterBuilder;
 use super::Operator;
 use crate::io::rows::{Consumer, Sizes, Task};
 use crate::kernel::rows::evaluator::{Evaluator, Meter};
-use crate::kernel::rows::pile::batch_bytes;
 use crate::kernel::rows::term::TermRef;
+use crate::types::pile::batch_bytes;
 use crate::types::{Batch, Result, conform, plain};
 
 /// A guess at the bytes of a value that has no fixed width.

@@ -3,8 +3,8 @@
 use super::Exchange;
 use crate::io::rows::Task;
 use crate::kernel::rows::pack::Block;
-use crate::kernel::rows::pile::{Pile, Share};
 use crate::kernel::rows::scatter::place_rows;
+use crate::types::pile::{Pile, Share};
 use crate::types::{Batch, Result};
 
 /// A row's partition, in a vector that doubles.

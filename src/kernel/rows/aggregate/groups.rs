@@ -8,7 +8,7 @@ use arrow_array::ArrayRef;
 use super::accumulator::Accumulator;
 use super::recipe::{Recipe, Source};
 use crate::kernel::rows::keys::{KeyTable, Memo};
-use crate::kernel::rows::pile::plain_type;
+use crate::types::pile::plain_type;
 use crate::types::{Batch, Result, plain};
 
 pub(crate) struct Groups {

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 
 use super::operand::present;
 use crate::kernel::rows::keys::Spelling;
-use crate::kernel::rows::pile::{ARRAY_BYTES, column_bytes};
+use crate::types::pile::{ARRAY_BYTES, column_bytes};
 use crate::types::{Result, plain};
 
 /// What an allocator adds to a small block.

@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Spelling, mark_nulls, to_words, word_bits};
-use crate::kernel::rows::pile::plain_type;
+use crate::types::pile::plain_type;
 use crate::types::{Result, plain};
 
 /// Odd, and otherwise arbitrary: the golden ratio, and digits of pi.

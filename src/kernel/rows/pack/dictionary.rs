@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, BinaryArray, Int32Array};
 
-use crate::kernel::rows::pile::{as_bytes, column_bytes};
+use crate::types::pile::{as_bytes, column_bytes};
 
 /// The codes of each piece and their distinct values, none of them null. Gives nothing unless the
 /// pieces are mostly dictionaries of text, and `readers` copies of the values are smaller than the rows.

@@ -12,8 +12,8 @@ use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::DataType;
 
 use super::{Header, is_nested, row_format};
-use crate::kernel::rows::pile::coded_bytes;
 use crate::memory;
+use crate::types::pile::coded_bytes;
 use crate::types::{Batch, Result};
 
 /// Bytes that no longer change.

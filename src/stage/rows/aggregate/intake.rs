@@ -16,9 +16,9 @@ use crate::io::rows::{Consumer, Drain, Sizes, Task, Turns};
 use crate::kernel::rows::aggregate::Groups;
 use crate::kernel::rows::keys::{Memo, shard_rows};
 use crate::kernel::rows::pack::take;
-use crate::kernel::rows::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
 use crate::kernel::rows::scatter::scatter;
 use crate::store::Scatterer;
+use crate::types::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
 use crate::types::{Batch, Result, plain};
 
 /// What a row needs on its way into a table, for its id and its converted values.

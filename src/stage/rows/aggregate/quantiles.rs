@@ -18,9 +18,9 @@ use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
 use crate::kernel::rows::aggregate::rank::{Quantiles, Tally};
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo};
 use crate::kernel::rows::pack::take;
-use crate::kernel::rows::pile::Share;
 use crate::stage::rows::{Room, Rounds};
 use crate::store::{Exchange, Scatterer};
+use crate::types::pile::Share;
 use crate::types::{Batch, Result};
 
 /// Enough to keep every core busy, and few enough to keep the dictionaries of text keys.

@@ -10,10 +10,10 @@ use crate::io::rows::{Emit, Parts, Sizes, Task};
 use crate::kernel::rows::aggregate::{Groups, Recipe};
 use crate::kernel::rows::keys::Memo;
 use crate::kernel::rows::pack::concat;
-use crate::kernel::rows::pile::{Pile, Share};
 use crate::stage::rows::room::Kept;
 use crate::store::{Exchange, Scatterer};
 use crate::types::Result;
+use crate::types::pile::{Pile, Share};
 
 /// A smaller table would be mostly index, and overflow again at every depth.
 const LEAST_TABLE_BYTES: usize = 96 << 10;

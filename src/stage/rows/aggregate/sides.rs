@@ -13,9 +13,9 @@ use super::intake::Round;
 use super::quantiles::Ranker;
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
 use crate::kernel::rows::aggregate::{Deferred, Recipe};
-use crate::kernel::rows::pile::Share;
 use crate::stage::rows::{Room, Rounds};
 use crate::store::{Exchange, Scatterer};
+use crate::types::pile::Share;
 use crate::types::{Batch, Result};
 
 /// With less, a side's runs would be mostly bookkeeping.

@@ -12,7 +12,7 @@ use arrow_cast::cast;
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
 use super::Side;
-use crate::kernel::rows::pile::plain_type;
+use crate::types::pile::plain_type;
 use crate::types::{Batch, DType, Error, ErrorKind, Result, TypeName, common_type, plain};
 
 const SECONDS_A_DAY: i64 = 86_400;

@@ -11,10 +11,10 @@ use super::table::{self, Table};
 use super::{BUILD, Lone, PROBE, Plan, Wanted, keys};
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
 use crate::kernel::rows::keys::hash_rows;
-use crate::kernel::rows::pile::{Pile, Share};
 use crate::stage::rows::partition::Partition;
 use crate::stage::rows::{Gather, Gathered, Rounds};
 use crate::store::{Exchange, Extent, Scatterer};
+use crate::types::pile::{Pile, Share};
 use crate::types::{Batch, Error, Result};
 
 /// The most that a task's table takes, in parts' worth of memory. Partitions aim at half of it.

@@ -15,7 +15,7 @@ use super::{BUILD, Lone, Plan, Wanted};
 use crate::io::rows::{Emit, Sizes, Task};
 use crate::kernel::rows::keys::{ABSENT, Memo};
 use crate::kernel::rows::pack::take;
-use crate::kernel::rows::pile::{Share, longest_row};
+use crate::types::pile::{Share, longest_row};
 use crate::types::{Batch, Result};
 
 /// A row counts as at least this, for its key and the numbers of its matches.

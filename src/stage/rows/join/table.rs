@@ -11,9 +11,9 @@ use arrow_schema::DataType;
 use super::{Plan, keys};
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo, mark_nulls, shard_rows, word_bits};
 use crate::kernel::rows::pack::{concat, take};
-use crate::kernel::rows::pile::{batch_bytes, longest_row};
 use crate::kernel::rows::scatter::scatter;
 use crate::store::Extent;
+use crate::types::pile::{batch_bytes, longest_row};
 use crate::types::{Batch, Result};
 
 /// The most that a key of one word takes in a [`KeyTable`], which may be a quarter full.

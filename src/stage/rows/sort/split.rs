@@ -11,10 +11,10 @@ use std::sync::Arc;
 use super::{COPIES, Part, Plan, Sort};
 use crate::kernel::rows::order::Ranking;
 use crate::kernel::rows::pack::{concat, take};
-use crate::kernel::rows::pile::{ARRAY_BYTES, batch_bytes};
 use crate::stage::rows::Rounds;
 use crate::stage::rows::partition::{Partition, for_each};
 use crate::store::Exchange;
+use crate::types::pile::{ARRAY_BYTES, batch_bytes};
 use crate::types::{Batch, Result};
 
 /// With this many samples a part, one of twice the size is more than five standard deviations out.

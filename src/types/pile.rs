@@ -8,7 +8,7 @@ use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_schema::DataType;
 
-use crate::types::{Batch, Result, plain};
+use super::{Batch, Result, plain};
 
 /// What an array takes beside its values, in bytes.
 pub(crate) const ARRAY_BYTES: usize = 256;
