@@ -11,6 +11,10 @@ pub(crate) struct Contents {
     pub(crate) group: String,
     pub(crate) attributes: Attributes,
     /// The groups inside it, by their paths from it, each after those around it.
+    #[cfg_attr(
+        not(any(feature = "zarr", feature = "hdf5")),
+        expect(dead_code, reason = ".npy has no groups")
+    )]
     pub(crate) subgroups: Vec<(String, Attributes)>,
     /// At least one.
     pub(crate) arrays: Vec<ArraySpec>,

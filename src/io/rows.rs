@@ -24,7 +24,9 @@ pub(crate) mod write;
 pub use open::{TableInfo, list_tables};
 
 pub(crate) use flow::{Consumer, Control, Drain, Emit, Parts, Sizes, Task};
-pub(crate) use open::{InputFormat, is_table, open};
+#[cfg(feature = "cli")]
+pub(crate) use open::is_table;
+pub(crate) use open::{InputFormat, open};
 pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::Subject;

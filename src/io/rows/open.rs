@@ -75,6 +75,7 @@ pub(crate) fn open(paths: &[PathBuf], format: Option<&InputFormat>) -> Result<Ar
 }
 
 /// Whether `path` is to be opened as a table and not as an array. It looks into one file at most.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line has to guess"))]
 pub(crate) fn is_table(path: &Path) -> bool {
     let (path, member) = split_dataset(path);
     let by_name = |name: &str| Kind::of_name(name, member.as_deref()).is_some();

@@ -109,6 +109,7 @@ pub(crate) fn target(path: &Path, options: &TableOptions) -> Result<Arc<dyn RowT
 
 impl TableFormat {
     /// The format that the name of an output stands for, if it is one for tables.
+    #[cfg(feature = "cli")]
     pub(crate) fn of_path(path: &Path) -> Option<Self> {
         Self::of_extension(&extensions(&split_dataset(path).0).0)
     }
