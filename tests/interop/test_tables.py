@@ -110,7 +110,7 @@ def test_a_program_means_what_it_does_in_pandas(
         "open('df.db', 'records')",
     ],
 )
-def test_a_database_reads(
+def test_sqlite_reads(
     program: str, folder: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.chdir(folder)

@@ -1,9 +1,11 @@
 //! Telling tables from arrays, and reading tables from a server in this process.
 
 use super::*;
+#[cfg(feature = "cli")]
 use crate::io::rows::is_table;
 
 #[test]
+#[cfg(feature = "cli")]
 fn tables_are_told_from_arrays() {
     let folder = tempfile::tempdir().unwrap();
     let files: [(&str, &[u8]); 5] = [
