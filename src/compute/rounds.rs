@@ -219,7 +219,7 @@ impl<'a> Job<'a> {
 
     /// Runs a scan for what it finds, and not for its rows.
     fn run_dry(&self, scan: Arc<dyn Parts>) -> Result<()> {
-        self.run(scan, Arc::new(Fork { pipe: Pipe::default(), drains: Vec::new() })).map(drop)
+        self.run(scan, Arc::new(Fork { pipe: Pipe::default(), drains: Vec::new() }))
     }
 
     /// Whether any source had something to learn.

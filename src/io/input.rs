@@ -113,7 +113,10 @@ pub(super) fn invalid(cause: impl Display) -> io::Error {
 }
 
 /// The error for a format whose Cargo feature is off.
-#[allow(dead_code, reason = "every format may be on")]
+#[cfg(any(
+    not(all(feature = "zarr", feature = "hdf5", feature = "npz")),
+    all(feature = "tables", not(feature = "sqlite"))
+))]
 pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
     malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
 }
