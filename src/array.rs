@@ -28,6 +28,7 @@ mod open;
 mod operators;
 mod packing;
 mod pending;
+mod primitive;
 mod promote;
 mod reader;
 mod reduce;

@@ -1,6 +1,7 @@
 //! Turning lazy values into results: the [`Compute`] trait and the [`Runtime`] that it runs on.
 
 mod evaluate;
+mod explain;
 mod lazy;
 #[cfg(feature = "tables")]
 mod rounds;
@@ -9,6 +10,7 @@ mod runtime;
 pub use lazy::Compute;
 pub use runtime::{Runtime, RuntimeBuilder};
 
+pub(crate) use crate::plan::grain;
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};
 #[cfg(feature = "cli")]

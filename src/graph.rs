@@ -3,7 +3,9 @@
 //! Constructors check their operands, so every node in a graph is valid. Promotion and broadcasting
 //! happen above this layer.
 
+mod block;
 mod concat;
+mod defer;
 mod map;
 mod node;
 mod reduce;

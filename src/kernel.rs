@@ -1,5 +1,6 @@
 //! Loops over slices, each built for several instruction sets and chosen at run time.
 
+pub(crate) mod block;
 mod elementwise;
 pub(crate) mod generator;
 pub(crate) mod map_op;

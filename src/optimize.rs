@@ -41,6 +41,11 @@ const RULES: [fn(&mut Vertex, &Dag); 2] = [constant_cast::apply, constant_power:
 const USUAL_NODES: usize = 14;
 
 pub(crate) fn optimize(roots: &[NodeRef]) -> Dag<'_> {
+    optimize_down_to(roots, |_| false)
+}
+
+/// Leaves out the inputs of the nodes that `is_leaf` picks.
+pub(crate) fn optimize_down_to(roots: &[NodeRef], is_leaf: fn(&Op) -> bool) -> Dag<'_> {
     let mut dag = Dag { nodes: Vec::with_capacity(USUAL_NODES), roots: SmallVec::new() };
     let mut by_structure = HashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
     let mut by_address: HashMap<*const Node, NodeId> = HashMap::default();
@@ -56,7 +61,7 @@ pub(crate) fn optimize(roots: &[NodeRef]) -> Dag<'_> {
                 && let Some(&id) = by_address.get(&Arc::as_ptr(node))
             {
                 dag.roots.push(id);
-            } else if let Some(input) = node.inputs.get(visited) {
+            } else if let Some(input) = node.inputs.get(visited).filter(|_| !is_leaf(&node.op)) {
                 path.extend([(node, visited + 1), (input, 0)]);
             } else {
                 let inputs = dag.roots.drain(dag.roots.len() - visited..).collect();

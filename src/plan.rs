@@ -4,10 +4,10 @@
 //! `survey` gathers facts forwards, `place` decides backwards where each node is computed and drafts
 //! the passes, `tiling` cuts each pass to fit, and `lower` builds the stages.
 
+mod assembly;
 mod demand;
 mod draft;
 mod explain;
-mod join;
 mod lattice;
 mod locals;
 mod lower;
@@ -24,11 +24,12 @@ mod wishes;
 
 use std::sync::Arc;
 
-use crate::optimize::Dag;
+use crate::graph::{NodeRef, Op};
+use crate::optimize::{Dag, optimize_down_to};
 use crate::schedule::{Scheduled, Stage};
 use crate::stage::{Merge, Outlet, Pass};
 use crate::store::{Spill, Whole};
-use crate::types::{ByteSize, ErrorKind, Origin, Result};
+use crate::types::{ByteSize, Dims, ErrorKind, Origin, Result};
 
 /// Where a root's value goes.
 #[derive(Clone)]
@@ -102,6 +103,15 @@ impl Means {
     fn task_bytes(self) -> usize {
         self.room / 4
     }
+}
+
+/// The smallest box of `node` that comes cheaply to a computation with `room` bytes to work in.
+pub(crate) fn grain(node: &NodeRef, room: usize) -> Dims {
+    let is_leaf = |op: &Op| matches!(op, Op::Gather(_) | Op::Defer(_));
+    let dag = optimize_down_to(std::slice::from_ref(node), is_leaf);
+    let mut facts = survey::survey(&dag, Means { room, keep: 0, thrift: Thrift::None });
+    let grain = facts.swap_remove(dag.roots[0]).grain;
+    grain.iter().zip(&node.shape).map(|(&grain, &len)| grain.min(len).max(1)).collect()
 }
 
 impl Plan {

@@ -14,6 +14,6 @@ pub(crate) use fold::{Fold, FoldTo};
 pub(crate) use footprint::{Footprint, Reach};
 pub(crate) use merge::Merge;
 pub(crate) use pass::{
-    Drain, DrainTo, Feed, Joined, Load, LoadFrom, Mirror, Part, Pass, Staged, StagedTo, Supply,
-    Sweep,
+    AnySweep, Computed, Drain, DrainTo, Feed, KernelSweep, Load, LoadFrom, LocalArray, Method,
+    Mirror, Part, Pass, Staged, StagedTo, Supply, Sweep,
 };

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tables")]
 mod batch;
+mod chunks;
 #[cfg(feature = "tables")]
 mod column;
 mod cuts;
@@ -26,6 +27,7 @@ pub use value::Number;
 
 #[cfg(feature = "tables")]
 pub(crate) use batch::{Batch, conform, plain};
+pub(crate) use chunks::Chunks;
 #[cfg(feature = "tables")]
 pub(crate) use column::{TypeName, canonical, check_distinct, common_type, field, position};
 pub(crate) use cuts::Cuts;

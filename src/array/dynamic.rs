@@ -10,6 +10,7 @@ use super::labels::Labels;
 use super::pending::Recipe;
 use crate::compute::{self, Compute, Requests, Results, Runtime};
 use crate::graph::{Node, NodeRef};
+use crate::schedule::Workers;
 use crate::types::{
     ByteSize, DType, Element, Error, ErrorKind, Grid, Number, Origin, Result, Tuple, Value, volume,
 };
@@ -74,7 +75,6 @@ impl DynArray {
     }
 
     /// An array that declares no chunks.
-    #[cfg(feature = "tables")]
     pub(crate) fn of_node(node: Result<NodeRef>) -> Self {
         Self::new(node.map(Built::unchunked))
     }
@@ -150,7 +150,9 @@ impl DynArray {
 
     /// [`persist`](Self::persist) on `runtime`.
     pub fn persist_on(&self, runtime: &Runtime) -> Result<Self> {
-        let node = compute::persist(&runtime.as_current(|| self.node())?, runtime)?;
+        // A quarter of the limit is left to work in.
+        let most = runtime.budget().unpinned() / 4 * 3;
+        let node = compute::persist(&runtime.as_current(|| self.node())?, most, runtime)?;
         let array = self.built()?;
         Ok(Self::new(Ok(Built { node, weak: None, ..array.clone() })))
     }

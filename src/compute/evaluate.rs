@@ -1,10 +1,12 @@
 //! From roots to results: plan, reserve, run, publish.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::Runtime;
+use super::explain::stop_dry_run;
 use crate::graph::{Node, NodeRef, Op, Reader, Resident};
 use crate::io::{TemporaryArray, TemporaryFile};
 use crate::memory::{Buffer, Dense, Reservation};
@@ -18,9 +20,13 @@ use crate::types::{ByteSize, Error, ErrorKind, Result, row_major_strides, volume
 /// A nested computation this small runs even on a full budget. It is less than a thread's stack.
 const NEGLIGIBLE_BYTES: usize = 256 << 10;
 
+/// A round over no more elements than this, such as the reading of a coordinate, runs in a dry run too.
+const SMALL_ROUND: usize = 1 << 20;
+
 pub(super) fn compute(roots: &[NodeRef], runtime: &Runtime) -> Result<Vec<Dense>> {
     let mut results = Vec::with_capacity(roots.len());
-    Job::of(roots, runtime)?.run(|root| {
+    let roots = expanded(roots, result_bytes(roots, runtime)?, runtime)?;
+    Job::of(&roots, runtime)?.run(|root| {
         results.push(Dense::zeroed(root.dtype, &root.shape)?);
         Ok(results[results.len() - 1].ptr())
     })?;
@@ -28,7 +34,8 @@ pub(super) fn compute(roots: &[NodeRef], runtime: &Runtime) -> Result<Vec<Dense>
 }
 
 pub(super) fn explain(roots: &[NodeRef], runtime: &Runtime) -> Result<String> {
-    let job = Job::of(roots, runtime)?;
+    let roots = expanded(roots, result_bytes(roots, runtime)?, runtime)?;
+    let job = Job::of(&roots, runtime)?;
     Ok(job.plan.explain(job.room, job.result_bytes))
 }
 
@@ -41,15 +48,17 @@ pub(crate) unsafe fn compute_into(
     runtime: &Runtime,
 ) -> Result<()> {
     let goals = [Goal::Memory(Arc::new(Whole::lent(strides.into())))].into_iter().collect();
-    Job::new(std::slice::from_ref(root), goals, 0, runtime)?.run(|_| Ok(first)).map(drop)
+    let roots = expanded(std::slice::from_ref(root), 0, runtime)?;
+    Job::new(&roots, goals, 0, runtime)?.run(|_| Ok(first)).map(drop)
 }
 
-/// Evaluates `root` now, and gives a leaf that holds its values: in memory if that leaves a quarter
-/// of the limit to work in, and otherwise in a temporary file.
-pub(crate) fn persist(root: &NodeRef, runtime: &Runtime) -> Result<NodeRef> {
-    let roots = std::slice::from_ref(root);
-    let fits = bytes(root) <= runtime.budget().unpinned() / 4 * 3;
-    let Some(job) = fits.then(|| Job::of(roots, runtime).ok()).flatten() else {
+/// Evaluates `root` now, and gives a leaf that holds its values: in memory if they take at most
+/// `most_bytes` and the plan then fits, and otherwise in a temporary file.
+pub(crate) fn persist(root: &NodeRef, most_bytes: usize, runtime: &Runtime) -> Result<NodeRef> {
+    let fits = bytes(root) <= most_bytes;
+    let roots = expanded(std::slice::from_ref(root), if fits { bytes(root) } else { 0 }, runtime)?;
+    let root = &roots[0];
+    let Some(job) = fits.then(|| Job::of(&roots, runtime).ok()).flatten() else {
         let folder = runtime.spill_dir();
         let array = Arc::new(TemporaryArray::create(folder.as_deref(), root.dtype, &root.shape)?);
         compute(&[Node::write(root, array.clone(), root.origin)], runtime)?;
@@ -70,6 +79,35 @@ fn bytes(node: &Node) -> usize {
     volume(&node.shape) * node.dtype.size()
 }
 
+/// What the roots that are not written take in memory.
+fn result_bytes(roots: &[NodeRef], runtime: &Runtime) -> Result<usize> {
+    let (available, mut total) = (runtime.budget().unpinned(), 0usize);
+    for root in roots.iter().filter(|root| !matches!(root.op, Op::Write(_))) {
+        total = total.saturating_add(bytes(root));
+        if total > available {
+            let (needed, available) = (ByteSize(total), ByteSize(available));
+            let cause = format!(
+                "the result needs {needed} in memory, and the limit leaves {available}; save it to a file, or raise the limit"
+            );
+            return Err(root.origin.error(ErrorKind::Memory, cause));
+        }
+    }
+    Ok(total)
+}
+
+/// Settles the methods of the deferred operations, which may take rounds of their own.
+fn expanded<'a>(
+    roots: &'a [NodeRef],
+    result_bytes: usize,
+    runtime: &Runtime,
+) -> Result<Cow<'a, [NodeRef]>> {
+    if !roots.iter().any(|root| root.is_deferred) {
+        return Ok(roots.into());
+    }
+    let room = || runtime.budget().unpinned().saturating_sub(result_bytes);
+    runtime.as_current(|| Node::expanded(roots, &room)).map(Cow::Owned)
+}
+
 /// A computation that is planned and known to fit.
 struct Job<'a> {
     roots: &'a [NodeRef],
@@ -85,21 +123,11 @@ struct Job<'a> {
 impl<'a> Job<'a> {
     /// Plans roots whose values, unless they are written, go to new arrays in memory.
     fn of(roots: &'a [NodeRef], runtime: &'a Runtime) -> Result<Self> {
-        let (available, mut result_bytes) = (runtime.budget().unpinned(), 0usize);
-        let goals = roots.iter().map(|root| {
-            if let Op::Write(target) = &root.op {
-                return Ok(Goal::File(Arc::new(Outlet::new(Arc::clone(&target.0)))));
-            }
-            result_bytes = result_bytes.saturating_add(bytes(root));
-            if result_bytes > available {
-                let (needed, available) = (ByteSize(result_bytes), ByteSize(available));
-                let cause = format!("the result needs {needed} in memory, and the limit leaves {available}; save it to a file, or raise the limit");
-                return Err(root.origin.error(ErrorKind::Memory, cause));
-            }
-            Ok(Goal::Memory(Arc::new(Whole::lent(row_major_strides(&root.shape)))))
+        let goals = roots.iter().map(|root| match &root.op {
+            Op::Write(target) => Goal::File(Arc::new(Outlet::new(Arc::clone(&target.0)))),
+            _ => Goal::Memory(Arc::new(Whole::lent(row_major_strides(&root.shape)))),
         });
-        let goals = goals.collect::<Result<_>>()?;
-        Self::new(roots, goals, result_bytes, runtime)
+        Self::new(roots, goals.collect(), result_bytes(roots, runtime)?, runtime)
     }
 
     fn new(
@@ -120,6 +148,9 @@ impl<'a> Job<'a> {
     /// it returns still covers them.
     fn run(self, mut memory: impl FnMut(&Node) -> Result<*mut u8>) -> Result<Reservation> {
         let Self { roots, runtime, dag, goals, plan, result_bytes, room } = self;
+        if dag.nodes.iter().any(|node| volume(node.shape) > SMALL_ROUND) {
+            stop_dry_run(|| plan.explain(room, result_bytes))?;
+        }
         let context = Arc::new(runtime.new_context());
         let _readers = borrow_lent(&dag)?;
         if let Some((bytes, origin)) = plan.largest_spill(room) {

@@ -1,5 +1,6 @@
 //! The trait that all lazy values share, and its forms for tuples and vectors.
 
+use super::explain::dry_run;
 #[cfg(feature = "tables")]
 use super::rounds::{self, Collected};
 use super::{Runtime, evaluate};
@@ -32,7 +33,7 @@ pub trait Compute {
 
     /// Describes the stages that [`compute_on`](Self::compute_on) would run, and runs none.
     fn explain_on(&self, runtime: &Runtime) -> Result<String> {
-        runtime.as_current(|| Requests::of(self)?.explain(runtime))
+        runtime.as_current(|| dry_run(|| Requests::of(self)?.explain(runtime)))
     }
 
     /// Adds the roots of this value, or gives the error that building it met.

@@ -18,7 +18,7 @@ impl Node {
         match &inputs[..] {
             [] => Self::empty(dtype, &shape, origin),
             [only] => Ok(Arc::clone(only)),
-            _ => Ok(Arc::new(Self { op: Op::Concat(axis), inputs, dtype, shape, origin })),
+            _ => Ok(Self::new(Op::Concat(axis), inputs, dtype, shape, origin)),
         }
     }
 }

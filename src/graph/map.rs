@@ -27,7 +27,7 @@ impl Node {
         if volume(shape) == 0 {
             return Self::empty(dtype, shape, origin);
         }
-        Ok(Arc::new(Self { op: Op::Map(op), inputs, dtype, shape: shape.into(), origin }))
+        Ok(Self::new(Op::Map(op), inputs, dtype, shape.into(), origin))
     }
 
     pub(crate) fn cast(input: &NodeRef, dtype: DType, origin: Origin) -> Result<NodeRef> {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::Resident;
+use super::defer::Expansion;
 use crate::io::{Source, Target};
+use crate::kernel::block::{Apply, Gather};
 use crate::kernel::generator::Generator;
 use crate::kernel::map_op::MapOp;
 use crate::kernel::reduction::Reduction;
@@ -21,6 +23,8 @@ pub(crate) struct Node {
     pub(crate) dtype: DType,
     pub(crate) shape: Dims,
     pub(crate) origin: Origin,
+    /// Whether it is a Defer or has one under it.
+    pub(crate) is_deferred: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -39,6 +43,10 @@ pub(crate) enum Op {
         reduction: Reduction,
         axes: AxisSet,
     },
+    Apply(Shared<Apply>),
+    Gather(Shared<Gather>),
+    /// Gone before a plan is made.
+    Defer(Shared<Expansion>),
     /// Only ever a root.
     Write(Shared<dyn Target>),
 }
@@ -72,7 +80,33 @@ impl Node {
 
     fn leaf(op: Op, dtype: DType, shape: &[usize], origin: Origin) -> Result<NodeRef> {
         check_shape(shape).map_err(|error| error.at(origin))?;
-        Ok(Arc::new(Self { op, inputs: smallvec![], dtype, shape: shape.into(), origin }))
+        Ok(Self::new(op, smallvec![], dtype, shape.into(), origin))
+    }
+
+    pub(super) fn new(
+        op: Op,
+        inputs: SmallVec<[NodeRef; 2]>,
+        dtype: DType,
+        shape: Dims,
+        origin: Origin,
+    ) -> NodeRef {
+        let is_deferred = matches!(op, Op::Defer(_)) || inputs.iter().any(|it| it.is_deferred);
+        Arc::new(Self { op, inputs, dtype, shape, origin, is_deferred })
+    }
+
+    /// A node of any shape over `inputs`.
+    pub(super) fn over(
+        op: Op,
+        inputs: &[NodeRef],
+        dtype: DType,
+        shape: &[usize],
+        origin: Origin,
+    ) -> Result<NodeRef> {
+        check_shape(shape).map_err(|error| error.at(origin))?;
+        match shape.contains(&0) {
+            true => Self::empty(dtype, shape, origin),
+            false => Ok(Self::new(op, inputs.into(), dtype, shape.into(), origin)),
+        }
     }
 
     pub(super) fn then(
@@ -82,7 +116,7 @@ impl Node {
         shape: Dims,
         origin: Origin,
     ) -> NodeRef {
-        Arc::new(Self { op, inputs: smallvec![Arc::clone(self)], dtype, shape, origin })
+        Self::new(op, smallvec![Arc::clone(self)], dtype, shape, origin)
     }
 }
 

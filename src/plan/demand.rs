@@ -105,7 +105,9 @@ fn unite(a: Reach, b: Reach, whole: &Region, grain: usize) -> Option<Reach> {
     if (a.axis, a.step) == (b.axis, b.step) {
         let distance = a.low.max(b.low) - a.high.min(b.high);
         let is_near = distance <= grain.max(NEAR) as isize;
-        return is_near.then_some(Reach { low: a.low.min(b.low), high: a.high.max(b.high), ..a });
+        let (low, high) = (a.low.min(b.low), a.high.max(b.high));
+        let (first, last) = (a.first.min(b.first), a.last.max(b.last));
+        return is_near.then_some(Reach { low, high, first, last, ..a });
     }
     // A whole lane, as a local reduction takes, serves whatever else is wanted from it.
     let covers = |lane: Reach, other: Reach| {

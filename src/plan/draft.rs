@@ -7,30 +7,33 @@ use smallvec::SmallVec;
 
 use crate::graph::{Resident, Shared};
 use crate::io::Source;
+use crate::kernel::block::Apply;
 use crate::kernel::generator::Generator;
 use crate::kernel::reducer::Reducer;
 use crate::kernel::reduction::Reduction;
 use crate::kernel::simd::Isa;
 use crate::optimize::NodeId;
 use crate::schedule::Needs;
-use crate::stage::{Fold, Footprint, Outlet};
+use crate::stage::{Fold, Footprint, Method, Outlet};
 use crate::store::Whole;
-use crate::types::{AxisSet, Cuts, DType, Dims, IndexMap, Origin, Region, Ruler, Value, volume};
+use crate::types::{
+    AxisSet, Chunks, Cuts, DType, Dims, IndexMap, Origin, Region, Ruler, Term, Value, volume,
+};
 
 pub(super) struct Drafts {
     /// In an order in which they can run.
     pub(super) passes: Vec<PassDraft>,
     pub(super) arrays: Vec<ArrayDraft>,
-    pub(super) joins: HashMap<NodeId, JoinDraft>,
+    pub(super) computed: HashMap<NodeId, ComputedDraft>,
     /// Whether some reduction was thought to fit in a task.
     pub(super) has_narrow: bool,
 }
 
-/// A concatenation, as [`Joined`](crate::stage::Joined) describes it.
-pub(super) struct JoinDraft {
-    pub(super) axis: usize,
-    pub(super) chunks: Cuts,
-    pub(super) starts: Vec<usize>,
+/// A concatenation or a gather, as [`Computed`](crate::stage::Computed) describes it.
+pub(super) struct ComputedDraft {
+    pub(super) chunks: Chunks,
+    pub(super) method: Method,
+    pub(super) inputs: usize,
 }
 
 /// An array that a pass stores.
@@ -63,10 +66,12 @@ impl ArrayDraft {
 pub(super) struct PassDraft {
     pub(super) shape: Dims,
     pub(super) origin: Origin,
-    /// How many concatenations lie between it and a pass that is scheduled.
+    /// How many concatenations and gathers lie between it and a pass that is scheduled.
     pub(super) depth: usize,
     /// The main sweep, then the local ones. Each loads only from later ones, so they run backwards.
     pub(super) sweeps: Vec<SweepDraft>,
+    /// The smallest tile that suits its kernels. Empty if it has none.
+    pub(super) least_tile: Dims,
 }
 
 pub(super) struct SweepDraft {
@@ -79,6 +84,8 @@ pub(super) struct SweepDraft {
     /// In reverse: a value is defined after those that use it.
     pub(super) definitions: Vec<(usize, Definition)>,
     pub(super) drains: SmallVec<[DrainDraft; 1]>,
+    /// In place of definitions: an Apply, and the sweep that fills each of its inputs.
+    pub(super) kernel: Option<(NodeId, Arc<Apply>, Dims)>,
 }
 
 pub(super) enum Definition {
@@ -95,7 +102,7 @@ pub(super) enum Input {
     /// With the node that gives its shape.
     Generated(Generator, NodeId),
     Array(usize),
-    Joined(NodeId),
+    Computed(NodeId),
     /// The result of this sweep of the same pass.
     Local(usize),
 }
@@ -112,9 +119,9 @@ pub(super) enum Output {
     Array(usize),
     File(Arc<Outlet>),
     Local,
-    /// Input `index` of a concatenation, from the concatenation's index `start` on.
+    /// Input `index` of a concatenation or a gather, from [`start`](crate::stage::Part::start) on.
     Part {
-        join: NodeId,
+        of: NodeId,
         index: usize,
         start: Dims,
         chunk: Dims,
@@ -123,8 +130,28 @@ pub(super) enum Output {
 
 impl PassDraft {
     pub(super) fn new(shape: &[usize], origin: Origin) -> Self {
-        let main = SweepDraft::new(Footprint::identity(shape.len()), shape, Region::whole(shape));
-        Self { shape: shape.into(), origin, depth: 0, sweeps: vec![main] }
+        let main = SweepDraft::new(Footprint::identity(shape), shape, Region::whole(shape));
+        Self { shape: shape.into(), origin, depth: 0, sweeps: vec![main], least_tile: Dims::new() }
+    }
+
+    /// Adds a local sweep over `footprint` of an array of `shape`. Gives its number and its indices.
+    pub(super) fn add_sweep(&mut self, footprint: Footprint, shape: &[usize]) -> (usize, IndexMap) {
+        let region = footprint.region(&Region::whole(&self.shape));
+        let sweep = SweepDraft::new(footprint, shape, region);
+        let map = sweep.own_indices();
+        self.sweeps.push(sweep);
+        (self.sweeps.len() - 1, map)
+    }
+
+    pub(super) fn has_kernels(&self) -> bool {
+        self.sweeps.iter().any(|sweep| sweep.kernel.is_some())
+    }
+
+    /// How many elements its kernels take for each of its own, if that is more than one.
+    pub(super) fn weight(&self) -> usize {
+        let inputs = self.sweeps.iter().flat_map(|sweep| &sweep.kernel).flat_map(|it| &it.2);
+        let most = inputs.map(|&input| self.sweeps[input].region.volume()).max();
+        (most.unwrap_or(0) / volume(&self.shape)).max(1)
     }
 
     pub(super) fn drains(&self) -> &[DrainDraft] {
@@ -172,7 +199,26 @@ impl SweepDraft {
             values: 0,
             definitions: Vec::new(),
             drains: SmallVec::new(),
+            kernel: None,
         }
+    }
+
+    /// The map from its indices to themselves.
+    pub(super) fn own_indices(&self) -> IndexMap {
+        let term = |axis: usize| match self.region.len[axis] > 1 {
+            true => Term::new(0, 1, axis),
+            false => Term::fixed(self.region.start[axis]),
+        };
+        (0..self.shape.len()).map(term).collect()
+    }
+
+    /// The sweeps whose results it takes.
+    pub(super) fn locals(&self) -> impl Iterator<Item = usize> {
+        let loaded = self.loads().filter_map(|(input, ..)| match *input {
+            Input::Local(sweep) => Some(sweep),
+            _ => None,
+        });
+        loaded.chain(self.kernel.iter().flat_map(|(.., inputs)| inputs.iter().copied()))
     }
 
     pub(super) fn new_value(&mut self) -> usize {

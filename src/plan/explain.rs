@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Plan, Step, Work};
-use crate::stage::{DrainTo, FoldTo, Pass, StagedTo};
+use crate::stage::{AnySweep, DrainTo, FoldTo, Pass, StagedTo};
 use crate::types::{ByteSize, Tuple};
 
 /// Longer lists are cut short, since a long program has thousands of stages.
@@ -84,7 +84,12 @@ fn write_pass(text: &mut String, pass: &Pass) -> fmt::Result {
             counted(pass.sweeps.len() - 1, "local array")
         )?;
     }
-    for drain in pass.sweeps.last().into_iter().flat_map(|sweep| &sweep.drains) {
+    for sweep in pass.sweeps.iter().take(MOST_LISTED) {
+        if let AnySweep::Kernel(sweep) = sweep {
+            writeln!(text, "  applies {}", sweep.origin.operation)?;
+        }
+    }
+    for drain in pass.fused().next_back().into_iter().flat_map(|sweep| &sweep.drains) {
         match &drain.to {
             DrainTo::Fold(fold) => {
                 let in_parts =

@@ -97,8 +97,9 @@ impl Lattice {
     pub(super) fn gather_footprint(&self, footprint: &Footprint) -> Footprint {
         let reaches = footprint.0.iter().zip(&self.0).map(|(reach, points)| {
             let (first, step) = (points.first as isize, points.step.max(1) as isize);
-            let (low, high) = ((reach.low - first) / step, (reach.high - first) / step);
-            Reach { axis: reach.axis, step: reach.step / step, low, high }
+            let [low, high, first, last] = [reach.low, reach.high, reach.first, reach.last]
+                .map(|index| (index - first) / step);
+            Reach { axis: reach.axis, step: reach.step / step, low, high, first, last }
         });
         Footprint(reaches.collect())
     }

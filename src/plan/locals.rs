@@ -1,6 +1,6 @@
 //! The slab of a pass, and the buffers that its local arrays take turns in.
 
-use super::draft::{Input, PassDraft};
+use super::draft::PassDraft;
 use super::wishes::Wishes;
 use crate::memory::{Layout, Span};
 use crate::types::Dims;
@@ -26,10 +26,8 @@ impl<'a> Locals<'a> {
         // Going from the last sweep to run, a buffer is taken at its last read and freed at its write.
         let (mut buffers, mut free) = (vec![None; pass.sweeps.len()], Vec::new());
         for (number, sweep) in pass.sweeps.iter().enumerate() {
-            for (input, ..) in sweep.loads() {
-                if let Input::Local(local) = *input
-                    && buffers[local].is_none()
-                {
+            for local in sweep.locals() {
+                if buffers[local].is_none() {
                     locals.count += usize::from(free.is_empty());
                     buffers[local] = free.pop().or(Some(locals.count - 1));
                 }
@@ -65,18 +63,25 @@ impl<'a> Locals<'a> {
         slab
     }
 
-    /// Lays out the buffers. Gives the one of each sweep, and the states that local folds share.
+    /// Lays out the buffers. Gives the one of each sweep, and the scratch that folds and kernels share.
     pub(super) fn lay_out(&self, slab: &[usize], layout: &mut Layout) -> (Vec<Span>, Span) {
         let (array, states) = self.largest(slab);
         let spans: Vec<Span> = (0..self.count).map(|_| layout.push(array)).collect();
         (self.buffers.iter().map(|&buffer| spans[buffer]).collect(), layout.push(states))
     }
 
-    /// The bytes of the largest local array, and of the largest states of a local fold.
+    /// The bytes of the largest local array, and of the largest scratch of a fold or a kernel.
     fn largest(&self, slab: &[usize]) -> (usize, usize) {
         self.pass.sweeps[1..].iter().fold((0, 0), |(array, states), sweep| {
             let (drain, swept) = (&sweep.drains[0], sweep.footprint.extents(slab));
-            (array.max(drain.result_bytes(&swept)), states.max(drain.state_bytes(&swept)))
+            let scratch = match &sweep.kernel {
+                Some((_, apply, inputs)) => {
+                    let extents = |&input: &usize| self.pass.sweeps[input].footprint.extents(slab);
+                    apply.kernel.scratch_bytes(&Vec::from_iter(inputs.iter().map(extents)), &swept)
+                }
+                None => drain.state_bytes(&swept),
+            };
+            (array.max(drain.result_bytes(&swept)), states.max(scratch))
         })
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::assembly::Assembly;
 use super::draft::{ArrayDraft, Drafts, Input, Output, PassDraft};
-use super::join::Join;
 use super::locals::Locals;
 use super::sweeps::{Compiled, compile};
 use super::tiling::{Tiler, Tiling};
@@ -16,7 +16,10 @@ use super::wishes::{Wishes, task_elements, twins};
 use super::{Means, Plan, Step, Work, patch};
 use crate::memory::{Layout, Span};
 use crate::optimize::{Dag, NodeId};
-use crate::stage::{Drain, DrainTo, FoldTo, Load, LoadFrom, Merge, Part, Pass, Sweep};
+use crate::stage::{
+    AnySweep, Drain, DrainTo, FoldTo, KernelSweep, Load, LoadFrom, LocalArray, Merge, Part, Pass,
+    Sweep,
+};
 use crate::store::{Intermediate, Spill};
 use crate::types::{Cuts, Origin, volume};
 use inputs::{read_bytes, through_window};
@@ -28,8 +31,10 @@ const STAGING_BYTES: usize = 1 << 20;
 pub(super) fn lower(dag: &Dag, drafts: Drafts, means: Means, spill: &Arc<Spill>) -> Plan {
     let stored = vec![None; drafts.arrays.len()];
     let plan = Plan { steps: Vec::new(), fixed_bytes: 0 };
-    let joins = drafts.joins.into_iter().map(|(id, draft)| (id, Join::new(draft))).collect();
-    let mut lowering = Lowering { dag, arrays: drafts.arrays, stored, joins, means, spill, plan };
+    let computed =
+        drafts.computed.into_iter().map(|(id, draft)| (id, Assembly::new(draft))).collect();
+    let mut lowering =
+        Lowering { dag, arrays: drafts.arrays, stored, computed, means, spill, plan };
     drafts.passes.iter().for_each(|pass| lowering.pass(pass, true));
     let Lowering { arrays, mut plan, .. } = lowering;
     plan.fixed_bytes =
@@ -42,7 +47,7 @@ struct Lowering<'a> {
     arrays: Vec<ArrayDraft>,
     /// For each array that has been lowered: itself, and the step that completes it.
     stored: Vec<Option<(Intermediate, usize)>>,
-    joins: HashMap<NodeId, Join>,
+    computed: HashMap<NodeId, Assembly>,
     means: Means,
     spill: &'a Arc<Spill>,
     plan: Plan,
@@ -61,10 +66,10 @@ struct Build {
 impl Lowering<'_> {
     fn pass(&mut self, draft: &PassDraft, may_exchange: bool) {
         for (input, ..) in draft.sweeps.iter().flat_map(|sweep| sweep.loads()) {
-            if let Input::Joined(id) = input
-                && let Some(join) = self.joins.get_mut(id)
+            if let Input::Computed(id) = input
+                && let Some(assembly) = self.computed.get_mut(id)
             {
-                join.seal();
+                assembly.seal();
             }
         }
         let (mut windows, window_of_load) = self.windows(draft);
@@ -79,6 +84,7 @@ impl Lowering<'_> {
             may_exchange,
         };
         let is_small = tiler.windows.is_empty()
+            && !draft.has_kernels()
             && volume(shape) <= task_elements(dag, draft).min(task_bytes >> 8);
         let (tiling, tasks, run, slab) = if is_small {
             (Tiling::single(shape), Cuts::uncut(shape), 1, shape.clone())
@@ -112,6 +118,21 @@ impl Lowering<'_> {
 
         let mut window_of_load = window_of_load.into_iter();
         for (number, sweep) in draft.sweeps.iter().enumerate().rev() {
+            if let Some((id, apply, inputs)) = &sweep.kernel {
+                let array = |&number: &usize| LocalArray {
+                    buffer: local_spans[number],
+                    footprint: draft.sweeps[number].footprint.clone(),
+                    dtype: draft.sweeps[number].drains[0].dtype,
+                };
+                build.pass.sweeps.push(AnySweep::Kernel(Box::new(KernelSweep {
+                    apply: Arc::clone(apply),
+                    inputs: inputs.iter().map(array).collect(),
+                    output: array(&number),
+                    scratch: local_states,
+                    origin: dag.nodes[*id].origin,
+                })));
+                continue;
+            }
             let loads = sweep.loads().map(|(input, map, dtype)| {
                 let (from, map) = match (input, window_of_load.next().flatten()) {
                     (_, Some(window)) => through_window(&windows[window], &openings[window], map),
@@ -147,7 +168,7 @@ impl Lowering<'_> {
                 (STAGING_BYTES.min(task_bytes / 4) / element_bytes).clamp(64, Sweep::LARGEST_BLOCK);
             let block = block.min(sweep.footprint.volume(&build.pass.slab));
             let (footprint, shape) = (sweep.footprint.clone(), sweep.shape.clone());
-            build.pass.sweeps.push(Sweep {
+            build.pass.sweeps.push(AnySweep::Fused(Box::new(Sweep {
                 footprint,
                 shape,
                 loads,
@@ -155,22 +176,22 @@ impl Lowering<'_> {
                 outputs,
                 drains,
                 block,
-            });
+            })));
         }
         self.finish(build, draft, read_bytes(&windows, &tiling, run));
     }
 
     fn finish(&mut self, build: Build, draft: &PassDraft, read_bytes: usize) {
         let Build { mut pass, mut layout, mut after, shelved_bytes, merges } = build;
-        pass.sweep_scratch =
-            layout.push(pass.sweeps.iter().map(Sweep::scratch_bytes).max().unwrap_or(0));
+        pass.sweep_scratch = layout.push(pass.fused().map(Sweep::scratch_bytes).max().unwrap_or(0));
         pass.needs.workspace = layout.bytes;
         after.sort_unstable();
         after.dedup();
-        if let Output::Part { join, index, start, .. } = &draft.drains()[0].to
-            && let Some(join) = self.joins.get_mut(join)
+        if let Output::Part { of, index, start, .. } = &draft.drains()[0].to
+            && let Some(assembly) = self.computed.get_mut(of)
         {
-            return join.add(*index, Part { pass, start: start.clone() }, after);
+            let size = draft.drains()[0].dtype.size();
+            return assembly.add(*index, Part { pass, start: start.clone(), size }, after);
         }
         let (position, origin) = (self.plan.steps.len(), draft.origin);
         self.plan.steps.push(Step {

@@ -4,7 +4,8 @@
 //! A node is computed in a bounded number of places for each element of it, so plans stay linear
 //! in the number of operations however often a result is shifted and reused.
 
-mod concat;
+mod apply;
+mod computed;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
+pub(super) use self::apply::LEAST_TILE_TO_HALO;
 use super::demand::{Cluster, Hull, LOOKBACK, Use, Uses, cluster};
 use super::draft::{
-    ArrayDraft, Definition, Drafts, DrainDraft, Input, JoinDraft, Output, PassDraft, SweepDraft,
+    ArrayDraft, ComputedDraft, Definition, Drafts, DrainDraft, Input, Output, PassDraft, SweepDraft,
 };
 use super::lattice::{Lattice, Points};
 use super::survey::{COSTLY, Facts, survey};
@@ -22,7 +24,7 @@ use super::{Goal, Means};
 use crate::graph::Op;
 use crate::optimize::{Dag, NodeId};
 use crate::stage::{Footprint, Reach};
-use crate::types::{AxisSet, Dims, IndexMap, Region, Term, volume};
+use crate::types::{AxisSet, Dims, IndexMap, volume};
 
 /// The most places in which the same elements are computed, however cheap they are.
 const MOST_COPIES: usize = 4;
@@ -45,8 +47,8 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
         turns: SmallVec::new(),
         open: HashMap::default(),
         arrays: Vec::new(),
-        joins: HashMap::default(),
-        joined: Uses::new(),
+        computed: HashMap::default(),
+        loads: Uses::new(),
     };
     let mut results: HashMap<NodeId, usize> = HashMap::default();
     for (&root, goal) in
@@ -75,11 +77,11 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
             Some(&array) => placer.store_in(array, id, &Lattice::whole(dag.nodes[id].shape), uses),
             None => placer.place(id, uses),
         }
-        if let Op::Concat(axis) = *dag.nodes[id].op
-            && !placer.joined.is_empty()
-        {
-            let loads = std::mem::take(&mut placer.joined);
-            placer.join(id, axis, &loads);
+        let loads = std::mem::take(&mut placer.loads);
+        match &*dag.nodes[id].op {
+            Op::Concat(axis) if !loads.is_empty() => placer.concatenate(id, *axis, &loads),
+            Op::Gather(gather) => placer.gather(id, &gather.0, &loads),
+            _ => {}
         }
     }
     let mut passes: Vec<_> = placer.turns.into_iter().zip(placer.passes).collect();
@@ -87,7 +89,7 @@ pub(super) fn place(dag: &Dag, goals: &[Goal], means: &mut Means) -> Drafts {
     Drafts {
         passes: passes.into_iter().map(|(_, pass)| pass).collect(),
         arrays: placer.arrays,
-        joins: placer.joins,
+        computed: placer.computed,
         has_narrow: placer.facts.iter().any(|facts| facts.is_narrow),
     }
 }
@@ -110,9 +112,9 @@ struct Placer<'a> {
     /// The latest pass of each turn, family and shape.
     open: HashMap<(Turn, NodeId, Dims), usize>,
     arrays: Vec<ArrayDraft>,
-    joins: HashMap<NodeId, JoinDraft>,
-    /// The loads of the concatenation that is being placed.
-    joined: Uses,
+    computed: HashMap<NodeId, ComputedDraft>,
+    /// The loads of the concatenation or gather that is being placed.
+    loads: Uses,
 }
 
 /// Uses within one pass that one evaluation serves.
@@ -124,13 +126,14 @@ struct Group {
 impl Placer<'_> {
     fn place(&mut self, id: NodeId, uses: Uses) {
         let is_free = match *self.dag.nodes[id].op {
+            _ if self.facts[id].must_be_stored => false,
             Op::View(_) | Op::Fill(_) | Op::Resident(_) | Op::Write(_) => true,
             // Within a pass, tiling decides how often a source is read.
             Op::Source(_) => uses.iter().all(|demand| demand.pass == uses[0].pass),
-            Op::Map(_) | Op::Generate(_) => {
-                !self.facts[id].is_crowded && matches!(&uses[..], [only] if self.repeats(only) <= 2)
+            Op::Map(_) | Op::Generate(_) => matches!(&uses[..], [only] if self.repeats(only) <= 2),
+            Op::Reduce { .. } | Op::Concat(_) | Op::Apply(_) | Op::Gather(_) | Op::Defer(_) => {
+                false
             }
-            Op::Reduce { .. } | Op::Concat(_) => false,
         };
         if is_free {
             return uses.into_iter().for_each(|demand| self.inline(id, demand));
@@ -141,13 +144,17 @@ impl Placer<'_> {
         };
         for cluster in cluster(uses.into_iter().map(with_lattice)) {
             let groups = self.groups(&cluster, &self.facts[id].grain);
-            if self.is_stored(id, &cluster, &groups) {
+            if self.facts[id].must_be_stored || self.is_stored(id, &cluster, &groups) {
                 self.store(id, &cluster.hull, cluster.uses);
                 continue;
             }
             for Group { hull, uses } in groups {
+                if let Op::Apply(apply) = &*self.dag.nodes[id].op {
+                    self.apply(id, &apply.0, hull.footprint, uses);
+                    continue;
+                }
                 let is_local = match *self.dag.nodes[id].op {
-                    Op::Source(_) | Op::Concat(_) => false,
+                    Op::Source(_) | Op::Concat(_) | Op::Gather(_) => false,
                     Op::Reduce { .. } => true,
                     _ => {
                         uses.len() > 1
@@ -180,23 +187,22 @@ impl Placer<'_> {
         let is_repeated = is_scattered || is_costly && computed > 2.25;
         match *node.op {
             Op::Source(_) => is_kept,
-            Op::Concat(_) => {
-                is_kept
-                    || cluster
-                        .uses
-                        .iter()
-                        .any(|demand| self.passes[demand.pass].depth >= concat::DEEPEST)
+            Op::Concat(_) | Op::Gather(_) => {
+                let is_lean = self.means.is_frugal() && matches!(*node.op, Op::Gather(_));
+                let deepest = if is_lean { 0 } else { computed::DEEPEST };
+                is_kept || cluster.uses.iter().any(|it| self.passes[it.pass].depth >= deepest)
+            }
+            Op::Apply(ref apply) => {
+                let lane = volume(self.dag.nodes[node.inputs[0]].shape) / volume(node.shape);
+                let suits =
+                    |group| self.suits(group, lane.max(1)) && self.can_host(id, apply, group);
+                let is_shared = spans_passes && computed > 1.5;
+                self.means.is_frugal() || is_shared || is_repeated || !groups.iter().all(suits)
             }
             Op::Reduce { axes, .. } => {
                 let shape = self.dag.nodes[node.inputs[0]].shape;
                 let lane: usize = axes.iter().map(|axis| shape[axis]).product();
-                let suits = |group: &Group| {
-                    let (footprint, pass) =
-                        (&group.hull.footprint, &self.passes[group.uses[0].pass]);
-                    let elements = footprint.volume(&pass.shape);
-                    // Neither computed at indices that a stride skips, nor again for tile after tile.
-                    elements / 2 <= group.hull.apart && volume(&pass.shape) / elements <= 2 * lane
-                };
+                let suits = |group| self.suits(group, lane);
                 !facts.is_narrow || is_kept || is_repeated || !groups.iter().all(suits)
             }
             _ => {
@@ -204,12 +210,17 @@ impl Placer<'_> {
                     self.repeats(demand) > 2 && self.sweep(demand).region.volume() > SMALL_SWEEP
                 };
                 let is_hoisted = !facts.follows_narrow && (is_costly || elements <= SMALL_OPERAND);
-                facts.is_crowded
-                    || is_kept
-                    || is_repeated
-                    || is_hoisted && cluster.uses.iter().any(is_broadcast)
+                is_kept || is_repeated || is_hoisted && cluster.uses.iter().any(is_broadcast)
             }
         }
+    }
+
+    /// Whether a local result, made of `lane` elements each, would be computed neither at indices
+    /// that a stride skips nor again for tile after tile.
+    fn suits(&self, group: &Group, lane: usize) -> bool {
+        let shape = &self.passes[group.uses[0].pass].shape;
+        let elements = group.hull.footprint.volume(shape);
+        elements / 2 <= group.hull.apart && volume(shape) / elements <= lane.saturating_mul(2)
     }
 
     fn groups(&self, cluster: &Cluster, grain: &[usize]) -> SmallVec<[Group; 1]> {
@@ -255,10 +266,15 @@ impl Placer<'_> {
                 });
                 Definition::Apply(id, operands.collect())
             }
-            Op::Concat(_) => {
-                self.joined.push(demand.clone());
-                load(Input::Joined(id))
+            Op::Concat(_) | Op::Gather(_) => {
+                self.loads.push(demand.clone());
+                load(Input::Computed(id))
             }
+            Op::Apply(apply) => {
+                let footprint = self.sweep(&demand).footprint.through(&demand.map);
+                return self.apply(id, &apply.0, footprint, smallvec![demand]);
+            }
+            Op::Defer(_) => unreachable!("deferred operations are expanded before a plan"),
             Op::Reduce { .. } | Op::Write(_) => unreachable!("these end a sweep"),
         };
         self.define(&demand, definition);
@@ -269,18 +285,7 @@ impl Placer<'_> {
         let (operand, axes) = self.operand(id);
         let shape = self.dag.nodes[operand].shape;
         let footprint = Footprint(with_lanes(footprint.0, axes, shape, |len| Reach::fixed(0..len)));
-        let pass = &mut self.passes[uses[0].pass];
-        let region = footprint.region(&Region::whole(&pass.shape));
-        let term = |axis: usize| {
-            if region.len[axis] > 1 {
-                Term::new(0, 1, axis)
-            } else {
-                Term::fixed(region.start[axis])
-            }
-        };
-        let map = (0..shape.len()).map(term).collect();
-        pass.sweeps.push(SweepDraft::new(footprint, shape, region));
-        let sweep = pass.sweeps.len() - 1;
+        let (sweep, map) = self.passes[uses[0].pass].add_sweep(footprint, shape);
         self.produce(id, uses[0].pass, sweep, map, Output::Local);
         for demand in uses {
             self.define(
@@ -365,7 +370,13 @@ impl Placer<'_> {
     ) -> usize {
         let (turn, family) = (self.turn(id, uses), self.facts[id].family);
         let (shape, new) = (crop.shape(), self.passes.len());
-        let latest = self.open.entry((turn, family, shape.clone())).or_insert(new);
+        // A kernel that no pass could host must choose its own tiles.
+        let is_alone = matches!(*self.dag.nodes[id].op, Op::Apply(_)) && !uses.is_empty();
+        let mut alone = new;
+        let latest = match is_alone {
+            true => &mut alone,
+            false => self.open.entry((turn, family, shape.clone())).or_insert(new),
+        };
         let has_room = |pass: &PassDraft| {
             let same_chunks =
                 pass.written_chunks().zip(to.chunks(&shape)).is_none_or(|(a, b)| a == b);

@@ -1,11 +1,14 @@
 //! Facts about each node that placement needs before it reaches the node's inputs.
 
+use super::place::LEAST_TILE_TO_HALO;
 use super::pressure::Pressure;
 use super::{Means, Thrift};
 use crate::graph::Op;
 use crate::io::Access;
+use crate::kernel::block::{Apply, Need};
 use crate::kernel::generator::Generator;
 use crate::optimize::{Dag, NodeId, Vertex};
+use crate::stage::Footprint;
 use crate::types::{AxisSet, Dims, Strides, row_major_strides, volume};
 
 /// The cost of an element that is decoded, drawn at random or given by a transcendental, in additions.
@@ -33,8 +36,8 @@ pub(super) struct Facts {
     pub(super) grain: Dims,
     /// How many nodes and roots use it.
     pub(super) users: usize,
-    /// Whether it loads from more chunks at once than a task should hold, and so must be stored.
-    pub(super) is_crowded: bool,
+    /// Whether it loads from more chunks at once than a task should hold, or is read at random.
+    pub(super) must_be_stored: bool,
     pressure: Pressure,
     /// Bytes that stored sources give for one element.
     stored_bytes: usize,
@@ -50,7 +53,7 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
     dag.roots.iter().for_each(|&root| facts[root].users += 1);
     for (id, node) in dag.nodes.iter().enumerate().rev() {
         let is_broadcast = match &*node.op {
-            Op::Reduce { .. } => false,
+            Op::Reduce { .. } | Op::Apply(_) | Op::Gather(_) => false,
             Op::View(map) => {
                 facts[id].is_broadcast
                     || (0..node.shape.len()).any(|a| node.shape[a] > 1 && map.follower(a).is_none())
@@ -81,13 +84,14 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
             inherit_grain(&mut own.grain, node, &input.grain);
             own.pressure = match &*node.op {
                 Op::View(map) => input.pressure.shifted(map, &input.grain),
-                Op::Concat(_) => Pressure::default(),
+                Op::Concat(_) | Op::Apply(_) | Op::Gather(_) => Pressure::default(),
                 _ => own.pressure.with(&input.pressure),
             };
         }
         let is_wide = add_own_facts(&mut own, id, dag, &facts, means);
-        own.is_crowded = matches!(*node.op, Op::Map(_)) && own.pressure.exceeds(means.task_bytes());
-        if is_wide || own.is_crowded {
+        own.must_be_stored =
+            matches!(*node.op, Op::Map(_)) && own.pressure.exceeds(means.task_bytes());
+        if is_wide || own.must_be_stored {
             own.pressure = Pressure::default();
         }
         facts[id] = own;
@@ -151,6 +155,17 @@ fn add_own_facts(own: &mut Facts, id: NodeId, dag: &Dag, facts: &[Facts], means:
                 own.pressure = Pressure::of_chunk(id, volume(&own.grain) * node.dtype.size());
             }
         }
+        Op::Apply(apply) => {
+            (own.cost, own.follows_narrow) = (own.cost.saturating_add(COSTLY), true);
+            own.grain = applied_grain(apply, node, dag, facts, means);
+        }
+        Op::Gather(gather) => {
+            (own.cost, own.follows_narrow) = (own.cost.saturating_add(COSTLY), false);
+            (own.grain, own.stored_bytes) = (gather.chunks.cuts.spans(), node.dtype.size());
+            own.pressure =
+                Pressure::of_chunk(id, volume(&own.grain).saturating_mul(node.dtype.size()));
+        }
+        Op::Defer(_) => own.grain = first_run(node.shape, &layout(node.shape, false), RUN),
         Op::Fill(_) | Op::View(_) | Op::Write(_) => {}
     }
     false
@@ -183,6 +198,28 @@ fn joined_chunk(facts: &Facts, input: &Vertex, means: Means) -> Dims {
     chunk
 }
 
+/// The box that a kernel gives from whole grains of its inputs. Where a task cannot hold those, it
+/// will be stored, and so comes in runs.
+fn applied_grain(apply: &Apply, node: &Vertex, dag: &Dag, facts: &[Facts], means: Means) -> Dims {
+    let mut grain = Dims::from_elem(1, node.shape.len());
+    apply.whole.iter().for_each(|axis| grain[axis] = node.shape[axis]);
+    for (&input, needs) in node.inputs.iter().zip(&apply.inputs) {
+        for (need, &len) in needs.iter().zip(&facts[input].grain) {
+            if let Need::Near { axis, step, before, after } = *need {
+                let overlap = before.saturating_add(after).saturating_sub(step - 1);
+                let len = len.max(overlap.saturating_mul(LEAST_TILE_TO_HALO)).div_ceil(step);
+                grain[axis] = len.clamp(grain[axis], node.shape[axis]);
+            }
+        }
+    }
+    let output = Footprint::identity(node.shape);
+    let fits = node.inputs.iter().zip(&apply.inputs).all(|(&input, needs)| {
+        let elements = output.needing(needs, dag.nodes[input].shape).volume(&grain);
+        elements.saturating_mul(dag.nodes[input].dtype.size()) <= means.task_bytes() / 4
+    });
+    if fits { grain } else { first_run(node.shape, &layout(node.shape, false), RUN) }
+}
+
 fn inherit_grain(grain: &mut Dims, node: &Vertex, input: &[usize]) {
     match &*node.op {
         Op::View(map) => {
@@ -198,6 +235,7 @@ fn inherit_grain(grain: &mut Dims, node: &Vertex, input: &[usize]) {
                 .map(|axis| input[axis])
                 .collect();
         }
+        Op::Apply(_) | Op::Gather(_) => {}
         _ => grain.iter_mut().zip(input).for_each(|(own, &len)| *own = len.max(*own)),
     }
 }

@@ -87,6 +87,9 @@ impl Tiler<'_> {
         loop {
             let wishes = wishes(self.windows);
             let mut tiling = self.start(&wishes);
+            for (axis, &len) in self.pass.least_tile.iter().enumerate() {
+                tiling.tiles = tiling.grown(axis, len).unwrap_or(tiling.tiles);
+            }
             if self.exchange_oversized(&tiling.tiles) {
                 continue;
             }
@@ -146,10 +149,12 @@ impl Tiler<'_> {
                 )
             }
         };
-        // An input of a concatenation is asked for one chunk at a time.
+        // A pass that is not scheduled is asked for one tile at a time.
         let is_fixed: Vec<bool> = (0..shape.len())
             .map(|axis| {
-                self.pass.depth > 0 || windows.iter().any(|window| window.is_sparse(axis, shape))
+                let is_needed = self.pass.least_tile.get(axis).is_some_and(|&len| len > 1);
+                self.pass.depth > 0
+                    || !is_needed && windows.iter().any(|window| window.is_sparse(axis, shape))
             })
             .collect();
         let mirror = wishes.mirror.filter(|&mirror| match mirror {
@@ -166,9 +171,12 @@ impl Tiler<'_> {
     /// Exchanges the inputs that keep even the smallest tiles from fitting.
     fn exchange_oversized(&mut self, tiles: &Cuts) -> bool {
         let bytes = self.bytes(tiles);
+        let least_tile = match self.pass.has_kernels() && self.pass.written_chunks().is_none() {
+            true => self.pass.least_tile.clone(),
+            false => tiles.spans(),
+        };
         let is_oversized = |window: &Window, _: &Means| {
-            let exchanged =
-                window.lattice.gather_footprint(window.footprint()).volume(&tiles.spans());
+            let exchanged = window.lattice.gather_footprint(window.footprint()).volume(&least_tile);
             let one_chunk = window.whole_chunks().map_or(0, |_| window.slots(tiles).1);
             let least = exchanged.saturating_mul(window.dtype.size()).saturating_add(one_chunk);
             window.cache_bytes(tiles) / 2 > least
@@ -217,9 +225,14 @@ impl Tiler<'_> {
                     if within_chunks && !is_free { tiling.leads.span(axis) } else { usize::MAX };
                 while volume(&tiling.tiles.spans()) * 3 / 2 <= wishes.elements
                     && tiling.tiles.span(axis) < longest
-                    && self.double(tiling, axis, comfortable.min(wishes.elements * 64))
-                {
-                }
+                    && self.double(
+                        tiling,
+                        axis,
+                        comfortable.min(
+                            wishes.elements.saturating_mul(self.pass.weight()).saturating_mul(64),
+                        ),
+                    )
+                {}
             }
         }
         if let [DrainDraft { to: Output::Array(array), .. }] = self.pass.drains()
@@ -335,7 +348,8 @@ impl Tiler<'_> {
     }
 
     fn io_bytes(&self) -> usize {
-        self.io_needs().total()
+        let states = self.windows.iter().filter_map(Window::supply).map(Supply::state_bytes);
+        states.fold(self.io_needs().total(), usize::saturating_add)
     }
 
     /// Whether tiles can run with their mirror images at no greater cost.

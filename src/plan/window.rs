@@ -79,7 +79,7 @@ impl Window {
                     .collect();
                 let slots = match supply {
                     // Each load of a cell may be in another of the irregular chunks.
-                    Supply::Joined(joined) if !joined.is_regular => {
+                    Supply::Computed(computed) if !computed.chunks.is_regular() => {
                         volume(&touched).max(self.loads).max(2)
                     }
                     _ => volume(&touched),
@@ -112,9 +112,9 @@ impl Window {
     }
 
     fn is_aligned(&self, axis: usize, tiles: &Cuts) -> bool {
-        if let (Some(Supply::Joined(joined)), Some((under, _))) =
+        if let (Some(Supply::Computed(computed)), Some((under, _))) =
             (self.supply(), self.footprint().follower(axis))
-            && !joined.is_regular_along(under)
+            && !computed.parts_cleanly(under)
         {
             return false;
         }

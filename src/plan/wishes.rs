@@ -3,7 +3,7 @@
 use super::demand::haloed_tile;
 use super::draft::{ArrayDraft, Definition, DrainDraft, Input, Output, PassDraft};
 use super::survey::{COSTLY, first_run, layout};
-use super::window::{GOOD_READ, Window};
+use super::window::{GOOD_READ, Via, Window};
 use crate::graph::Op;
 use crate::io::Access;
 use crate::optimize::Dag;
@@ -14,6 +14,8 @@ use crate::types::{Dims, Strides, volume};
 const TILE_ELEMENTS: usize = 1 << 16;
 /// The same for tiles that are shelved, each of which costs an entry in an index.
 const SHELVED_TILE_ELEMENTS: usize = 1 << 18;
+/// The same for what a kernel takes from an exchange, whose pieces are as thin as the tiles.
+const EXCHANGED_TILE_ELEMENTS: usize = 1 << 22;
 /// The least work that is worth a task of its own, in additions.
 const TASK_ADDITIONS: usize = 1 << 17;
 /// The side of a tile when operands lie different ways.
@@ -40,7 +42,7 @@ pub(super) fn task_elements(dag: &Dag, pass: &PassDraft) -> usize {
         Definition::Apply(id, _) if matches!(&*dag.nodes[*id].op, Op::Map(op) if op.is_costly()) => {
             COSTLY as usize
         }
-        Definition::Load(Input::Generated(..) | Input::Source(_) | Input::Joined(_), ..) => {
+        Definition::Load(Input::Generated(..) | Input::Source(_) | Input::Computed(_), ..) => {
             COSTLY as usize
         }
         Definition::Apply(..) | Definition::Load(..) => 1,
@@ -48,7 +50,9 @@ pub(super) fn task_elements(dag: &Dag, pass: &PassDraft) -> usize {
     };
     let definitions = pass.sweeps.iter().flat_map(|sweep| &sweep.definitions);
     let additions: usize = definitions.map(|(_, definition)| cost(definition)).sum();
-    (TASK_ADDITIONS / additions.max(1)).max(1 << 10)
+    let kernels = pass.sweeps.iter().filter(|sweep| sweep.kernel.is_some()).count();
+    let additions = additions + kernels * COSTLY as usize;
+    (TASK_ADDITIONS / additions.max(1)).max(1 << 10) / pass.weight()
 }
 
 impl Wishes {
@@ -85,9 +89,12 @@ impl Wishes {
         for order in orders.iter().filter(|_| is_transposed) {
             raise(&mut stream, run_along(order, shape, TRANSPOSED_SIDE));
         }
-        let mut elements = (volume(shape) / 16)
-            .min(TILE_ELEMENTS)
-            .max(task_elements(dag, pass).min(TILE_ELEMENTS));
+        let is_exchanged = |window: &Window| matches!(window.route, Via::Exchange { whole: false });
+        let usual = match pass.has_kernels() && windows.iter().any(is_exchanged) {
+            true => EXCHANGED_TILE_ELEMENTS,
+            false => TILE_ELEMENTS,
+        } / pass.weight();
+        let mut elements = (volume(shape) / 16).min(usual).max(task_elements(dag, pass).min(usual));
         for drain in pass.drains() {
             match &drain.to {
                 _ if drain.reduce.is_some() => {
@@ -118,7 +125,7 @@ impl Wishes {
         {
             elements = 1;
         }
-        let mirror = find_mirror(pass);
+        let mirror = find_mirror(pass).filter(|_| !pass.has_kernels());
         Self {
             reuse,
             stream,
@@ -150,17 +157,16 @@ fn operands<'a>(
             Input::Source(source) => {
                 dense(source.info().access == Access::Ranges { column_major: true })
             }
-            Input::Generated(..) | Input::Array(_) | Input::Joined(_) | Input::Local(_) => {
+            Input::Generated(..) | Input::Array(_) | Input::Computed(_) | Input::Local(_) => {
                 dense(false)
             }
         };
         (footprint, strides)
     });
     let written = pass.drains().iter().filter_map(|drain| match drain.to {
-        Output::Array(array) if drain.reduce.is_none() => Some((
-            Footprint::identity(pass.shape.len()),
-            arrays[array].whole.as_ref()?.strides.clone(),
-        )),
+        Output::Array(array) if drain.reduce.is_none() => {
+            Some((Footprint::identity(&pass.shape), arrays[array].whole.as_ref()?.strides.clone()))
+        }
         _ => None,
     });
     loaded.chain(written)

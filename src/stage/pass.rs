@@ -6,26 +6,29 @@
 //! array, so that no tile is ever assembled from chunks.
 
 mod cell;
+mod computed;
 mod feed;
-mod joined;
+mod kernel;
 mod mirror;
 mod route;
 mod sweep;
 
 use std::sync::Arc;
 
+pub(crate) use computed::{Computed, Method, Part};
 pub(crate) use feed::{Feed, Supply};
-pub(crate) use joined::{Joined, Part};
+pub(crate) use kernel::{KernelSweep, LocalArray};
 pub(crate) use mirror::Mirror;
 pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
 
 use super::destination::{Outlet, store};
-use super::strided::Workspace;
+use super::strided::{Strided, Workspace};
 use super::{Fold, FoldTo, Footprint};
 use crate::memory::Span;
 use crate::schedule::{Context, Needs, Stage};
 use crate::store::Pieces;
 use crate::types::{AxisSet, Cuts, Dims, IndexMap, Region, Result};
+use computed::Inputs;
 use feed::Cache;
 use route::Walker;
 
@@ -42,13 +45,18 @@ pub(crate) struct Pass {
     /// The parts of feeds that a tile loads from.
     pub(crate) windows: Vec<(usize, Footprint)>,
     /// In order. All but the last fill local arrays.
-    pub(crate) sweeps: Vec<Sweep>,
+    pub(crate) sweeps: Vec<AnySweep>,
     pub(crate) staged: Vec<Staged>,
     /// Lent to one read or write at a time.
     pub(crate) io_scratch: Span,
     /// Lent to one sweep at a time.
     pub(crate) sweep_scratch: Span,
     pub(crate) needs: Needs,
+}
+
+pub(crate) enum AnySweep {
+    Fused(Box<Sweep>),
+    Kernel(Box<KernelSweep>),
 }
 
 /// An output that is gathered a tile at a time, cut into `parts` that lie one after another.
@@ -78,9 +86,11 @@ struct Task<'a> {
     /// What the task's accumulators cover.
     covered: Region,
     tile: Region,
-    /// Where the tile goes, if the pass is an input of a concatenation.
-    out: *mut u8,
+    /// Where the tile goes, if the pass is an input of a concatenation or a gather.
+    out: Strided,
     caches: Vec<Cache>,
+    /// For each feed that is computed, once it has been read.
+    inner: Vec<Option<Inputs<'a>>>,
     /// For each window of a feed that reads ranges: its region for this tile, and where that lies.
     loaded: Vec<Option<(Region, *mut u8)>>,
     walker: Walker,
@@ -106,8 +116,8 @@ impl Stage for Pass {
         for axis in self.mirror.map_or(AxisSet::default(), Mirror::moved).iter() {
             covered.set_range(axis, 0..self.tiles.shape[axis]);
         }
-        let mut task = Task::new(self, covered, workspace, context);
-        let folds = self.sweeps.last().into_iter().flat_map(Sweep::folds);
+        let mut task = Task::new(self, covered, Workspace::new(workspace), context);
+        let folds = self.fused().next_back().into_iter().flat_map(Sweep::folds);
         for fold in folds.clone() {
             // SAFETY: the plan sized the states for the largest task.
             unsafe { fold.begin(task.workspace, fold.kept(&task.covered).volume()) };
@@ -123,32 +133,41 @@ impl Stage for Pass {
 }
 
 impl Pass {
-    /// Computes `region`, which lies in one tile, into `out`.
-    fn fill(
-        &self,
-        region: &Region,
-        out: &mut [u8],
-        workspace: &mut [u8],
-        context: &Context,
-    ) -> Result<()> {
-        Task { out: out.as_mut_ptr(), ..Task::new(self, region.clone(), workspace, context) }
-            .run_tile(region, None)
+    /// The sweeps that run no kernel. The last is the main one.
+    pub(crate) fn fused(&self) -> impl DoubleEndedIterator<Item = &Sweep> {
+        self.sweeps.iter().filter_map(|sweep| match sweep {
+            AnySweep::Fused(sweep) => Some(&**sweep),
+            AnySweep::Kernel(_) => None,
+        })
     }
 }
 
 impl<'a> Task<'a> {
-    fn new(pass: &'a Pass, covered: Region, workspace: &'a mut [u8], context: &'a Context) -> Self {
+    fn new(pass: &'a Pass, covered: Region, workspace: Workspace, context: &'a Context) -> Self {
         Self {
             pass,
             context,
-            workspace: Workspace::new(workspace),
+            workspace,
             tile: covered.clone(),
             covered,
-            out: std::ptr::null_mut(),
+            out: Strided::counter(&[]),
+            inner: pass.feeds.iter().map(|_| None).collect(),
             caches: pass.feeds.iter().map(|_| Cache::default()).collect(),
             loaded: vec![None; pass.windows.len()],
             walker: Walker::default(),
         }
+    }
+
+    /// A task of a pass that is not scheduled.
+    fn inner(pass: &'a Pass, workspace: Workspace, context: &'a Context) -> Self {
+        Self::new(pass, Region::whole(&[]), workspace, context)
+    }
+
+    /// Computes any `region` into `out`, which holds it.
+    fn fill(&mut self, region: &Region, out: Strided) -> Result<()> {
+        let tiles = &self.pass.tiles;
+        self.out = out;
+        region.split(|axis, index| index + tiles.span(axis), |tile| self.run_tile(tile, None))
     }
 
     fn take_turn(&mut self, tile: &Region) -> Result<()> {
@@ -173,7 +192,12 @@ impl<'a> Task<'a> {
         self.load_windows()?;
         tile.split(
             |axis, index| index + pass.slab[axis],
-            |slab| pass.sweeps.iter().try_for_each(|sweep| self.run_sweep(sweep, slab, twin)),
+            |slab| {
+                pass.sweeps.iter().try_for_each(|sweep| match sweep {
+                    AnySweep::Fused(sweep) => self.run_sweep(sweep, slab, twin),
+                    AnySweep::Kernel(sweep) => self.run_kernel(sweep, slab),
+                })
+            },
         )?;
         pass.staged.iter().try_for_each(|staged| self.flush(staged))
     }

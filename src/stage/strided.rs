@@ -88,6 +88,11 @@ impl Workspace {
         Self(bytes.as_mut_ptr())
     }
 
+    /// The workspace that `span` of this one is.
+    pub(super) fn within(self, span: Span) -> Self {
+        Self(self.ptr(span))
+    }
+
     pub(super) fn ptr(self, span: Span) -> *mut u8 {
         self.0.wrapping_add(span.offset)
     }

@@ -65,7 +65,7 @@ impl Lowering<'_> {
     fn supply(&self, input: &Input) -> Option<Supply> {
         match input {
             Input::Source(source) => Some(Supply::source(&source.0)),
-            Input::Joined(id) => self.joins.get(id)?.sealed().map(Supply::Joined),
+            Input::Computed(id) => self.computed.get(id)?.sealed().map(Supply::Computed),
             Input::Array(array) => match &self.stored[*array].as_ref()?.0 {
                 Intermediate::Pieces(pieces) => Some(Supply::Pieces(Arc::clone(pieces))),
                 Intermediate::Whole(_) => None,
@@ -117,13 +117,14 @@ impl Lowering<'_> {
             {
                 return Opening::Whole(Arc::clone(whole));
             }
-            if let Input::Joined(id) = input {
-                build.after.extend(&self.joins[&id].after);
+            if let Input::Computed(id) = input {
+                build.after.extend(&self.computed[&id].after);
             }
             let feeds = &mut build.pass.feeds;
             let number = *feed_of.entry(input.clone()).or_insert(feeds.len());
             feeds.extend(self.supply(&input).filter(|_| number == feeds.len()).map(|supply| {
                 Feed {
+                    state: build.layout.push(supply.state_bytes()),
                     supply,
                     size: window.dtype.size(),
                     cache: Span::default(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Joined, Task};
+use super::{Computed, Task};
 use crate::io::{Access, Source};
 use crate::memory::{Layout, Span};
 use crate::schedule::Needs;
@@ -23,13 +23,15 @@ pub(crate) struct Feed {
     pub(crate) cache: Span,
     pub(crate) slots: usize,
     pub(crate) slot_bytes: usize,
+    /// What a computed supply keeps from chunk to chunk.
+    pub(crate) state: Span,
 }
 
 #[derive(Clone)]
 pub(crate) enum Supply {
     Source(Arc<dyn Source>, Cuts),
     Pieces(Arc<Pieces>),
-    Joined(Arc<Joined>),
+    Computed(Arc<Computed>),
 }
 
 impl Supply {
@@ -41,7 +43,7 @@ impl Supply {
         match self {
             Self::Source(source, _) => source.info().access,
             Self::Pieces(_) => Access::Ranges { column_major: false },
-            Self::Joined(_) => Access::Chunks,
+            Self::Computed(_) => Access::Chunks,
         }
     }
 
@@ -57,8 +59,12 @@ impl Supply {
                 }
             }
             Self::Pieces(_) => Needs::default(),
-            Self::Joined(joined) => joined.needs,
+            Self::Computed(computed) => computed.needs,
         }
+    }
+
+    pub(crate) fn state_bytes(&self) -> usize {
+        if let Self::Computed(computed) = self { computed.state_bytes } else { 0 }
     }
 
     /// The elements that reading one chunk takes room for.
@@ -75,7 +81,7 @@ impl Supply {
             _ if names.len() >= most => {}
             Self::Source(source, _) => names.push(&source.info().name),
             Self::Pieces(_) => {}
-            Self::Joined(joined) => joined
+            Self::Computed(computed) => computed
                 .passes()
                 .flat_map(|pass| &pass.feeds)
                 .for_each(|feed| feed.supply.sources(names, most)),
@@ -87,14 +93,14 @@ impl Supply {
         match self {
             Self::Source(_, chunks) => chunks,
             Self::Pieces(pieces) => &pieces.tiles,
-            Self::Joined(joined) => &joined.chunks,
+            Self::Computed(computed) => &computed.chunks.cuts,
         }
     }
 
     /// The indices around `index` along `axis` that lie in one strided array.
     pub(super) fn part(&self, axis: usize, index: usize) -> std::ops::Range<usize> {
-        if let Self::Joined(joined) = self {
-            return joined.chunk(axis, index);
+        if let Self::Computed(computed) = self {
+            return computed.chunks.around(axis, index);
         }
         let around = |cuts: &Cuts| cuts.rulers[axis].around(index, cuts.shape[axis]);
         let chunk = around(self.chunks());
@@ -179,7 +185,7 @@ impl Task<'_> {
                         [..part.volume() * feed.size];
                     match &feed.supply {
                         Supply::Pieces(pieces) => pieces.read_if_spilled(part, out),
-                        Supply::Joined(_) => unreachable!("a concatenation is read by chunk"),
+                        Supply::Computed(_) => unreachable!("what is computed is read by chunk"),
                         Supply::Source(source, chunks) => {
                             // A chunk counts when the first of its elements that the pass needs is read.
                             let needed = footprint.region(&Region::whole(&self.pass.tiles.shape));
@@ -223,11 +229,15 @@ impl Task<'_> {
                     let out = unsafe { self.workspace.bytes(feed.slot(slot)) };
                     match supply {
                         Supply::Source(source, _) => self.read(&**source, &part, out, true),
-                        Supply::Joined(joined) => {
+                        Supply::Computed(computed) => {
                             // SAFETY: one read or write runs at a time.
                             let scratch = unsafe { self.workspace.bytes(self.pass.io_scratch) };
-                            joined
-                                .read(&part, out, scratch, self.context)
+                            let (workspace, context) = (self.workspace, self.context);
+                            let inputs = self.inner[number].get_or_insert_with(|| {
+                                computed.begin(workspace, feed.state, context)
+                            });
+                            computed
+                                .read(&part, out, scratch, inputs, context)
                                 .map(|()| row_major_strides(&part.len))
                         }
                         Supply::Pieces(_) => {

@@ -39,7 +39,7 @@ impl Mirror {
             }
             (Self::Flip(axes), Some(axis)) if axes.contains(axis) => {
                 let far = reach.step * (shape[axis] as isize - 1);
-                Reach { axis, step: -reach.step, low: reach.low + far, high: reach.high + far }
+                Reach { step: -reach.step, low: reach.low + far, high: reach.high + far, ..reach }
             }
             _ => reach,
         }
@@ -98,7 +98,7 @@ impl Mirror {
 
     /// The map from an index to its mirror image.
     pub(super) fn map(self, shape: &[usize]) -> IndexMap {
-        let reaches = self.image(&Footprint::identity(shape.len()), shape).0;
+        let reaches = self.image(&Footprint::identity(shape), shape).0;
         reaches.iter().map(|reach| Term::new(reach.low as usize, reach.step, reach.axis)).collect()
     }
 }

@@ -58,7 +58,7 @@ pub(crate) enum DrainTo {
     Whole(Arc<Whole>),
     Local(Span),
     Staged(usize),
-    /// The chunk of a concatenation that the pass was asked for.
+    /// The box that a pass which is not scheduled was asked for.
     Part,
     Fold(Fold),
 }
@@ -177,7 +177,7 @@ impl Task<'_> {
         let array = match &drain.to {
             DrainTo::Whole(array) => Strided::whole(array.first()?, &array.strides, size),
             DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
-            DrainTo::Part => Strided::row_major(self.out, &self.tile, size),
+            DrainTo::Part => self.out.clone(),
             DrainTo::Staged(staged) => {
                 let staged = &self.pass.staged[*staged];
                 let part = staged.parts.around(&cell.start).intersection(&self.tile);

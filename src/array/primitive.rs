@@ -1,0 +1,79 @@
+//! What operations with block kernels are built from. The results have no labels and declare no chunks.
+
+use std::sync::Arc;
+
+use super::DynArray;
+use super::dynamic::Built;
+use crate::compute::{self, Runtime};
+use crate::graph::{Node, NodeRef};
+use crate::kernel::block::{Apply, Gather};
+use crate::schedule::Workers;
+use crate::types::{DType, Dims, Origin, Result};
+
+/// The bytes that a computation has to work in, and the sizes that follow from them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room(usize);
+
+impl Room {
+    /// The most that a kernel's least boxes, or a gather's chunk, tiles and scratch, should take
+    /// together. The planner then has room for the rest of the task, and for several tasks.
+    pub(crate) fn block_bytes(self) -> usize {
+        self.0 / 16
+    }
+
+    /// The most that an operation should hold for the whole computation, as a table or an index.
+    pub(crate) fn table_bytes(self) -> usize {
+        self.0 / 8
+    }
+}
+
+fn nodes(arrays: &[&DynArray]) -> Result<Vec<NodeRef>> {
+    arrays.iter().map(|array| Ok(Arc::clone(&array.built()?.node))).collect()
+}
+
+impl DynArray {
+    pub(crate) fn from_apply(
+        apply: Apply,
+        inputs: &[&Self],
+        dtype: DType,
+        shape: &[usize],
+        at: Origin,
+    ) -> Self {
+        Self::of_node(
+            nodes(inputs).and_then(|inputs| Node::apply(apply, &inputs, dtype, shape, at)),
+        )
+    }
+
+    pub(crate) fn from_gather(gather: Gather, inputs: &[&Self], dtype: DType, at: Origin) -> Self {
+        Self::of_node(nodes(inputs).and_then(|inputs| Node::gather(gather, &inputs, dtype, at)))
+    }
+
+    /// An array of known dtype and shape that `build` makes each time a computation of it starts,
+    /// unless it is empty. `build` gets `inputs` without labels or declared chunks, and may compute.
+    pub(crate) fn deferred(
+        inputs: &[&Self],
+        dtype: DType,
+        shape: &[usize],
+        at: Origin,
+        build: impl Fn(&[Self], Room) -> Result<Self> + Send + Sync + 'static,
+    ) -> Self {
+        let expansion = Arc::new(move |inputs: &[NodeRef], room| {
+            let inputs: Vec<Self> = inputs.iter().map(|it| Self::of_node(Ok(it.clone()))).collect();
+            build(&inputs, Room(room)).and_then(|array| array.node()).map_err(|error| error.at(at))
+        });
+        Self::of_node(nodes(inputs).and_then(|it| Node::defer(expansion, &it, dtype, shape, at)))
+    }
+
+    /// The smallest box that comes cheaply: a chunk of what is decoded whole, or else a short run.
+    pub(crate) fn grain(&self, room: Room) -> Result<Dims> {
+        Ok(compute::grain(&self.built()?.node, room.0))
+    }
+
+    /// Evaluates now, into memory if that takes little of the limit and into a file otherwise.
+    pub(crate) fn kept(&self) -> Result<Self> {
+        let runtime = Runtime::current()?;
+        let most = Room(runtime.budget().unpinned()).table_bytes();
+        let node = compute::persist(&self.node()?, most, &runtime)?;
+        Ok(Self::new(Ok(Built { node, weak: None, ..self.built()?.clone() })))
+    }
+}
