@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tables")]
 mod batch;
+mod boundary;
 mod chunks;
 #[cfg(feature = "tables")]
 mod column;
@@ -20,6 +21,7 @@ pub(crate) mod simd;
 mod size;
 mod value;
 
+pub use boundary::Boundary;
 pub use dtype::DType;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
