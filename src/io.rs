@@ -35,6 +35,7 @@ mod staging;
 mod temporary;
 #[cfg(test)]
 mod tests;
+mod traffic;
 pub(crate) mod wait;
 #[cfg(feature = "zarr")]
 mod zarr;
@@ -56,3 +57,4 @@ pub(crate) use pattern::matching;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};
 pub(crate) use temporary::{TemporaryArray, TemporaryFile};
+pub(crate) use traffic::Traffic;

@@ -10,7 +10,9 @@ mod lanes;
 pub use context::Stats;
 
 pub(crate) use context::{Cancellation, Context, Counters};
-pub(crate) use event::{Event, Observer};
+#[cfg(any(feature = "progress", feature = "pictures"))]
+pub(crate) use event::Event;
+pub(crate) use event::{Audience, Observer, Outline, Watch};
 pub(crate) use lanes::{Place, WAITING_LANES, Workers, run};
 
 use crate::types::Result;

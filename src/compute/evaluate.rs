@@ -12,7 +12,7 @@ use crate::io::{TemporaryArray, TemporaryFile};
 use crate::memory::{Buffer, Dense, Reservation};
 use crate::optimize::{Dag, optimize};
 use crate::plan::{Goal, Plan};
-use crate::schedule::{self, Workers};
+use crate::schedule::{self, Outline, Workers};
 use crate::stage::Outlet;
 use crate::store::{Spill, Whole};
 use crate::types::{ByteSize, Error, ErrorKind, Result, row_major_strides, volume};
@@ -169,12 +169,20 @@ impl<'a> Job<'a> {
             }
         }
         let workers = plan.is_parallel().then(|| Arc::new(runtime.clone()) as Arc<dyn Workers>);
-        runtime.enclose(|| schedule::run(plan.into_stages(), &context, workers))?;
+        let watch = context.watch(|| plan.outlines());
+        runtime.enclose(|| schedule::run(plan.into_stages(), &context, workers, watch))?;
         // Only now, since an output may replace an input.
         for (root, goal) in roots.iter().zip(goals) {
             if let Goal::File(outlet) = goal {
                 context.check()?;
-                outlet.publish().map_err(|error| error.at(root.origin))?;
+                let target = Arc::clone(&outlet.target);
+                let stage = || Outline {
+                    subject: target.info().name.clone(),
+                    ..Outline::new(root.origin, "flush")
+                };
+                context
+                    .watch_one(stage, || outlet.publish())
+                    .map_err(|error| error.at(root.origin))?;
             }
         }
         Ok(reservation)

@@ -1,5 +1,6 @@
 //! Computes tables: plan from what is known, run, and start again if a source has learnt more.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -15,7 +16,7 @@ use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
 use crate::memory::Reservation;
 use crate::optimize::rows::Query;
 use crate::plan::rows as plan;
-use crate::schedule::{self, Context, Scheduled, Stage, Workers};
+use crate::schedule::{self, Context, Outline, Scheduled, Stage, Workers};
 use crate::stage::rows::flow::Flow;
 use crate::stage::rows::pipe::{Fork, Pipe};
 use crate::stage::rows::sequence::{Persisted, Sequence};
@@ -50,7 +51,9 @@ impl Unpublished {
     pub(super) fn publish(self) -> Result<Vec<Collected>> {
         for (sink, origin) in self.outputs {
             self.context.check()?;
-            sink.publish().map_err(|error| error.at(origin))?;
+            self.context
+                .watch_one(|| Outline::new(origin, "flush"), || sink.publish())
+                .map_err(|error| error.at(origin))?;
         }
         Ok(self.tables)
     }
@@ -88,9 +91,10 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
             }
         });
         plan::run(query, drains.collect::<Result<_>>()?, &room, job)?;
-        outputs
-            .iter()
-            .try_for_each(|(sink, origin)| sink.close().map_err(|error| error.at(*origin)))?;
+        outputs.iter().try_for_each(|(sink, origin)| {
+            let closed = job.context.watch_one(|| Outline::new(*origin, "flush"), || sink.close());
+            closed.map_err(|error| error.at(*origin))
+        })?;
         drop(held);
         let total = results.iter().map(|(sequence, _)| sequence.bytes()).sum();
         let memory = job.reserve(total).map_err(|error| error.at(steps[0].origin))?.pin(total);
@@ -154,11 +158,18 @@ struct Job<'a> {
     context: Arc<Context>,
     /// Arrays that were computed for an earlier start. The first keeps the key's address in use.
     converted: HashMap<*const (), (Arc<Columns>, Arc<dyn RowSource>)>,
+    /// What observers are told of the next stage.
+    announced: RefCell<Option<Outline>>,
 }
 
 impl<'a> Job<'a> {
     fn new(runtime: &'a Runtime) -> Self {
-        Self { runtime, context: Arc::new(runtime.new_context()), converted: HashMap::default() }
+        Self {
+            runtime,
+            context: Arc::new(runtime.new_context()),
+            converted: HashMap::default(),
+            announced: None.into(),
+        }
     }
 
     fn room(&self, bytes: usize) -> Room {
@@ -229,6 +240,10 @@ impl<'a> Job<'a> {
             let RowOp::Read(source) = &step.op else { continue };
             while let Some(scan) = source.settling(sizes).map_err(|error| error.at(step.origin))? {
                 has_learnt = true;
+                self.announce(&|| Outline {
+                    subject: source.name().to_string(),
+                    ..Outline::new(step.origin, "scan for types")
+                });
                 match self.run_dry(scan) {
                     Err(error) if !error.is_replan() => return Err(error.at(step.origin)),
                     _ => {}
@@ -293,13 +308,22 @@ impl<'a> Job<'a> {
 }
 
 impl Rounds for Job<'_> {
+    fn announce(&self, stage: &dyn Fn() -> Outline) {
+        self.announced.replace(self.context.is_watched().then(stage));
+    }
+
     fn run(&self, parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Result<()> {
         let flow = Flow::new(parts, drain);
         let _memory = self.reserve_what_is_left(flow.needs().total())?;
         let workers =
             (flow.tasks() > 1).then(|| Arc::new(self.runtime.clone()) as Arc<dyn Workers>);
         let stages = vec![Scheduled { stage: Box::new(flow.clone()), after: Vec::new() }];
-        self.runtime.enclose(|| schedule::run(stages, &self.context, workers))?;
+        let watch = self.context.watch(|| {
+            let stage = self.announced.borrow().clone();
+            let stage = stage.unwrap_or_else(|| Outline::new(Origin::here("scan"), ""));
+            vec![Outline { tasks: flow.tasks(), ..stage }]
+        });
+        self.runtime.enclose(|| schedule::run(stages, &self.context, workers, watch))?;
         flow.outcome()
     }
 }

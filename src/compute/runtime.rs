@@ -9,7 +9,7 @@ use rayon::ThreadPool;
 
 use crate::io::spill;
 use crate::memory::{Budget, default_limit};
-use crate::schedule::{Cancellation, Context, Counters, Observer, Place, Stats, Workers};
+use crate::schedule::{Audience, Cancellation, Context, Counters, Observer, Place, Stats, Workers};
 use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
 
 /// More than any machine has, and few enough that their stacks stay within the memory promise.
@@ -37,7 +37,7 @@ struct Shared {
     spill_dir: Option<Arc<Path>>,
     counters: Arc<Counters>,
     cancellation: Arc<Cancellation>,
-    observer: Option<Arc<dyn Observer>>,
+    audience: Option<Arc<Audience>>,
 }
 
 /// The settings of a [`Runtime`].
@@ -48,7 +48,7 @@ pub struct RuntimeBuilder {
     pool: Option<Arc<ThreadPool>>,
     memory: Option<Result<usize>>,
     spill_dir: Option<PathBuf>,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
 }
 
 thread_local! {
@@ -109,14 +109,17 @@ impl RuntimeBuilder {
             None if threads > 1 => Some(Arc::new(start_pool(threads - 1)?)),
             lent => lent,
         };
+        let (budget, observers) = (Budget::new(limit), self.observers);
+        let audience = (!observers.is_empty())
+            .then(|| Arc::new(Audience { observers, budget: Arc::clone(&budget), threads }));
         Ok(Runtime(Arc::new(Shared {
             threads,
             pool,
-            budget: Budget::new(limit),
+            budget,
             spill_dir: self.spill_dir.map(Arc::from),
             counters: Arc::default(),
             cancellation: Arc::default(),
-            observer: self.observer,
+            audience,
         })))
     }
 }
@@ -171,7 +174,7 @@ impl Runtime {
     }
 
     pub(super) fn new_context(&self) -> Context {
-        Context::new(&self.0.counters, &self.0.cancellation)
+        Context::new(&self.0.counters, &self.0.cancellation, self.0.audience.clone())
     }
 
     /// Whether this thread is inside a task of any runtime.
@@ -208,10 +211,6 @@ impl Workers for Runtime {
 
     fn budget(&self) -> &Arc<Budget> {
         &self.0.budget
-    }
-
-    fn observer(&self) -> Option<&dyn Observer> {
-        self.0.observer.as_deref()
     }
 
     fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place) {

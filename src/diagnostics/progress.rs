@@ -22,7 +22,7 @@ impl RuntimeBuilder {
     /// second.
     pub fn progress_bar(mut self) -> Self {
         if stderr().is_terminal() {
-            self.observer = Some(Arc::new(Progress::after(DELAY)));
+            self.observers.push(Arc::new(Progress::after(DELAY)));
         }
         self
     }
@@ -81,24 +81,25 @@ impl Observer for Progress {
     fn observe(&self, event: Event) {
         let mut slot = self.work.lock().unwrap_or_else(PoisonError::into_inner);
         match (event, slot.as_mut()) {
-            (Event::Started { tasks }, _) => {
+            (Event::Began { stages, .. }, _) => {
                 let work = slot.get_or_insert_with(Work::begin);
                 work.computations += 1;
-                work.tasks = work.tasks.saturating_add(tasks as u64);
+                work.tasks =
+                    stages.iter().map(|it| it.tasks as u64).fold(work.tasks, u64::saturating_add);
             }
-            (Event::TaskFinished, Some(work)) => {
-                work.finished += 1;
+            (Event::TaskEnded { tasks, .. }, Some(work)) => {
+                work.finished += tasks as u64;
                 if work.began.elapsed() >= self.delay {
                     work.draw();
                 }
             }
-            (Event::Ended, Some(work)) if work.computations > 1 => work.computations -= 1,
-            (Event::Ended, Some(_)) => {
+            (Event::Ended { .. }, Some(work)) if work.computations > 1 => work.computations -= 1,
+            (Event::Ended { .. }, Some(_)) => {
                 if let Some(bar) = slot.take().and_then(|work| work.bar) {
                     bar.finish_and_clear();
                 }
             }
-            (_, None) => {}
+            _ => {}
         }
     }
 }
@@ -106,6 +107,22 @@ impl Observer for Progress {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::io::Traffic;
+    use crate::memory::Budget;
+    use crate::schedule::Outline;
+    use crate::types::Origin;
+
+    const TASK_ENDED: Event = Event::TaskEnded {
+        run: 0,
+        stage: 0,
+        tasks: 1,
+        traffic: Traffic { read: 0, written: 0, spilled: 0 },
+    };
+
+    fn begin(progress: &Progress, tasks: usize) {
+        let stages = &[Outline { tasks, ..Outline::new(Origin::here("sum"), "") }];
+        progress.observe(Event::Began { run: 0, stages, budget: &Budget::new(0), threads: 1 });
+    }
 
     fn shown(progress: &Progress) -> Option<(u64, u64)> {
         let work = progress.work.lock().unwrap();
@@ -116,22 +133,22 @@ mod tests {
     #[test]
     fn overlapping_computations_share_a_bar() {
         let progress = Progress::after(Duration::ZERO);
-        progress.observe(Event::Started { tasks: 3 });
-        progress.observe(Event::TaskFinished);
+        begin(&progress, 3);
+        progress.observe(TASK_ENDED);
         assert_eq!(shown(&progress), Some((1, 3)));
-        progress.observe(Event::Started { tasks: 1 });
-        progress.observe(Event::TaskFinished);
-        progress.observe(Event::Ended);
+        begin(&progress, 1);
+        progress.observe(TASK_ENDED);
+        progress.observe(Event::Ended { run: 0 });
         assert_eq!(shown(&progress), Some((2, 4)));
-        progress.observe(Event::Ended);
+        progress.observe(Event::Ended { run: 0 });
         assert_eq!(shown(&progress), None);
     }
 
     #[test]
     fn short_work_shows_nothing() {
         let progress = Progress::after(Duration::MAX);
-        progress.observe(Event::Started { tasks: 3 });
-        progress.observe(Event::TaskFinished);
+        begin(&progress, 3);
+        progress.observe(TASK_ENDED);
         assert_eq!(shown(&progress), None);
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Plan, Step, Work};
+use crate::schedule::Outline;
 use crate::stage::{AnySweep, DrainTo, FoldTo, Pass, StagedTo};
 use crate::types::{ByteSize, Tuple};
 
@@ -16,6 +17,10 @@ impl Plan {
         let mut text = String::new();
         self.write(&mut text, room, result_bytes).expect("writing to a string cannot fail");
         text
+    }
+
+    pub(crate) fn outlines(&self) -> Vec<Outline> {
+        self.steps.iter().map(Step::outline).collect()
     }
 
     fn write(&self, text: &mut String, room: usize, result_bytes: usize) -> fmt::Result {
@@ -43,6 +48,24 @@ impl Plan {
 }
 
 impl Step {
+    fn outline(&self) -> Outline {
+        let mut sources = Vec::new();
+        let phase = match &self.work {
+            Work::Pass(pass) => {
+                pass.feeds.iter().for_each(|feed| feed.supply.sources(&mut sources, 1));
+                ""
+            }
+            Work::Merge(_) => "merge",
+        };
+        Outline {
+            origin: self.origin,
+            phase,
+            subject: sources.first().map_or_else(String::new, ToString::to_string),
+            tasks: self.stage().tasks(),
+            after: self.after.clone(),
+        }
+    }
+
     fn write(&self, text: &mut String) -> fmt::Result {
         match &self.work {
             Work::Pass(pass) => write!(

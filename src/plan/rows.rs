@@ -15,6 +15,7 @@ use self::lower::Line;
 use crate::graph::rows::RowOp;
 use crate::io::rows::{Drain, Parts, ScanRequest};
 use crate::optimize::rows::{Edge, Query};
+use crate::schedule::Outline;
 use crate::stage::rows::pipe::{Blamed, Chain, Fork};
 use crate::stage::rows::{Gather, Gathered, Room, Rounds};
 use crate::types::{ErrorKind, Origin, Result};
@@ -163,6 +164,13 @@ impl<'q> Planner<'q> {
     /// Streams the parts of `head` to `feeds`, computing each step between them once.
     fn pass(&mut self, head: usize, feeds: Vec<Feed>, rounds: &dyn Rounds) -> Result<()> {
         let parts = self.parts(head, 0)?;
+        rounds.announce(&|| {
+            let subject = match &self.query.steps[head].op {
+                RowOp::Read(source) => source.name().to_string(),
+                _ => String::new(),
+            };
+            Outline { subject, ..Outline::new(feeds[0].origin, "") }
+        });
         let mut waiting: BTreeMap<usize, Vec<Branch>> = BTreeMap::new();
         for feed in &feeds {
             let mut line = Line::new(self.room, parts.declared_bytes());
@@ -191,6 +199,7 @@ impl<'q> Planner<'q> {
         drop(parts);
         for Feed { origin, gather, .. } in feeds {
             if let Some((step, gather)) = gather {
+                rounds.announce(&|| Outline::new(origin, "finish"));
                 self.facts[step] = Some(gather.finish(rounds).map_err(|error| error.at(origin))?);
             }
         }

@@ -1,8 +1,10 @@
-//! What the tasks of one computation share: the signal to stop, and the counters.
+//! What the tasks of one computation share: the signal to stop, the counters and the observers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::{Audience, Outline, Watch};
+use crate::io::Traffic;
 use crate::types::{Error, ErrorKind, Result};
 
 /// What a runtime has done. See [`Runtime::take_stats`](crate::Runtime::take_stats).
@@ -50,13 +52,19 @@ impl Cancellation {
 pub(crate) struct Context {
     counters: Arc<Counters>,
     cancellation: Arc<Cancellation>,
+    audience: Option<Arc<Audience>>,
     began_at: u64,
     failed: AtomicBool,
 }
 
 impl Context {
-    pub(crate) fn new(counters: &Arc<Counters>, cancellation: &Arc<Cancellation>) -> Self {
+    pub(crate) fn new(
+        counters: &Arc<Counters>,
+        cancellation: &Arc<Cancellation>,
+        audience: Option<Arc<Audience>>,
+    ) -> Self {
         Self {
+            audience,
             counters: Arc::clone(counters),
             cancellation: Arc::clone(cancellation),
             began_at: cancellation.0.load(Relaxed),
@@ -73,12 +81,33 @@ impl Context {
         Ok(())
     }
 
+    /// Announces a computation. `stages` is called only if someone listens.
+    pub(crate) fn watch(&self, stages: impl FnOnce() -> Vec<Outline>) -> Watch {
+        Watch::new(self.audience.as_ref(), stages)
+    }
+
+    /// Runs `work` on this thread, as a computation of one task.
+    pub(crate) fn watch_one<R>(
+        &self,
+        stage: impl FnOnce() -> Outline,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        self.watch(|| vec![stage()]).tasks(0, 1, work)
+    }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn is_watched(&self) -> bool {
+        Watch::is_wanted(self.audience.as_ref())
+    }
+
     pub(crate) fn count_read(&self, chunks: usize, bytes: usize) {
+        Traffic::count_read(bytes);
         self.counters.chunks_read.fetch_add(chunks as u64, Relaxed);
         self.counters.bytes_read.fetch_add(bytes as u64, Relaxed);
     }
 
     pub(crate) fn count_spill(&self, bytes: usize) {
+        Traffic::count_spilled(bytes);
         self.counters.bytes_spilled.fetch_add(bytes as u64, Relaxed);
     }
 

@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::cores::Cores;
-use super::{Context, Event, Needs, Observer, Scheduled, Stage};
+use super::{Context, Needs, Scheduled, Stage, Watch};
 use crate::memory::{Budget, Buffer, Reservation};
 use crate::types::{Error, Result};
 
@@ -22,7 +22,6 @@ pub(crate) trait Workers: Send + Sync {
     /// The most lanes, the caller's included.
     fn threads(&self) -> usize;
     fn budget(&self) -> &Arc<Budget>;
-    fn observer(&self) -> Option<&dyn Observer>;
     fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place);
 }
 
@@ -39,15 +38,19 @@ pub(crate) fn run(
     stages: Vec<Scheduled>,
     context: &Arc<Context>,
     workers: Option<Arc<dyn Workers>>,
+    watch: Watch,
 ) -> Result<()> {
     let Some(workers) = workers else {
         let mut workspace = None;
-        return stages.into_iter().try_for_each(|Scheduled { stage, .. }| {
-            (0..stage.tasks()).try_for_each(|task| run_task(&*stage, task, &mut workspace, context))
-        });
+        return stages.into_iter().enumerate().try_for_each(
+            |(position, Scheduled { stage, .. })| {
+                (0..stage.tasks()).try_for_each(|task| {
+                    watch.tasks(position, 1, || run_task(&*stage, task, &mut workspace, context))
+                })
+            },
+        );
     };
-    let tasks = stages.iter().map(|scheduled| scheduled.stage.tasks()).sum();
-    let board = Mutex::new(Board::new(stages));
+    let board = Mutex::new(Board::new(stages, watch));
     let run = Arc::new(Run {
         board,
         changed: Condvar::new(),
@@ -55,10 +58,7 @@ pub(crate) fn run(
         cores: Cores::new(workers.threads(), context),
         workers,
     });
-    run.tell(Event::Started { tasks });
-    let outcome = run.lead();
-    run.tell(Event::Ended);
-    outcome
+    run.lead()
 }
 
 fn run_task(
@@ -97,6 +97,8 @@ struct Board {
     /// Helpers that hold memory or a task.
     busy: usize,
     error: Option<Error>,
+    /// The leader ends it, since a lane that never started may keep the run alive for long.
+    watch: Option<Arc<Watch>>,
 }
 
 struct Entry {
@@ -110,7 +112,7 @@ struct Entry {
 }
 
 impl Board {
-    fn new(stages: Vec<Scheduled>) -> Self {
+    fn new(stages: Vec<Scheduled>, watch: Watch) -> Self {
         let mut entries: Vec<Entry> = Vec::with_capacity(stages.len());
         for (position, Scheduled { stage, after }) in stages.into_iter().enumerate() {
             after.iter().for_each(|&earlier| entries[earlier].dependants.push(position));
@@ -125,7 +127,8 @@ impl Board {
             });
         }
         let ready = (0..entries.len()).filter(|&n| entries[n].blockers == 0).collect();
-        Self { entries, ready, helpers: [0; 2], offers: Vec::new(), busy: 0, error: None }
+        let watch = watch.is_on().then(|| Arc::new(watch));
+        Self { entries, ready, helpers: [0; 2], offers: Vec::new(), busy: 0, error: None, watch }
     }
 
     fn next(&self) -> Option<&Entry> {
@@ -176,6 +179,7 @@ impl Run {
         board.ready.clear();
         board.entries.clear();
         board.offers.clear();
+        board.watch = None;
         board.error.take().map_or(Ok(()), Err)
     }
 
@@ -209,13 +213,17 @@ impl Run {
     ) -> Locked<'a> {
         let Some((position, stage, task)) = board.hand_out() else { return board };
         self.recruit(&mut board);
+        let watch = board.watch.clone();
         drop(board);
         let mut run = || run_task(&*stage, task, workspace, &self.context);
+        let run = || match watch {
+            Some(watch) => watch.tasks(position, 1, run),
+            None => run(),
+        };
         let outcome = if stage.needs().waits { self.cores.lend(run) } else { run() };
         // A request that a cancellation cut short fails in its own words.
         let outcome = outcome.or_else(|error| self.context.check().and(Err(error)));
         drop(stage);
-        self.tell(Event::TaskFinished);
         let mut board = self.board();
         if let Err(error) = outcome {
             board.error.get_or_insert(error);
@@ -244,12 +252,6 @@ impl Run {
         let ([on_pool, on_own], threads) = (board.helpers, self.workers.threads());
         let has_room = [on_pool + 1 < threads, needs.waits && threads + on_own < WAITING_LANES];
         [Place::Pool, Place::OwnThread].into_iter().find(|&place| has_room[place as usize])
-    }
-
-    fn tell(&self, event: Event) {
-        if let Some(observer) = self.workers.observer() {
-            observer.observe(event);
-        }
     }
 
     fn board(&self) -> Locked<'_> {

@@ -24,6 +24,7 @@ pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
 use super::destination::{Outlet, store};
 use super::strided::{Strided, Workspace};
 use super::{Fold, FoldTo, Footprint};
+use crate::io::Traffic;
 use crate::memory::Span;
 use crate::schedule::{Context, Needs, Stage};
 use crate::store::Pieces;
@@ -217,6 +218,7 @@ impl<'a> Task<'a> {
                     self.context.check()?;
                     let lent = outlet.target.info().scratch_bytes;
                     let data = &data[self.tile.offset_of(chunk) * staged.size..];
+                    Traffic::count_written(chunk.volume() * staged.size);
                     outlet.sink()?.write(
                         chunk,
                         &data[..chunk.volume() * staged.size],

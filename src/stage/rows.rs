@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub(crate) use room::Room;
 
 use crate::io::rows::{Consumer, Drain, Parts, Task};
+use crate::schedule::Outline;
 use crate::types::Result;
 
 /// Turns batches into batches. It serves one stage.
@@ -52,5 +53,8 @@ pub(crate) enum Gathered {
 
 /// Runs a further stage, in parallel.
 pub(crate) trait Rounds {
+    /// Names the stages that follow, if anyone is watching.
+    fn announce(&self, stage: &dyn Fn() -> Outline);
+
     fn run(&self, parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Result<()>;
 }

@@ -7,10 +7,10 @@ use std::sync::Mutex;
 
 use super::Target;
 use crate::io::handles::lock;
-use crate::io::os;
 use crate::io::remote::is_url;
 use crate::io::rows::{Task, Turns};
 use crate::io::staging::{Destination, Siblings, Stage};
+use crate::io::{Traffic, os};
 use crate::types::{Error, Result};
 
 /// A staged file or directory. Dropping it unpublished removes it.
@@ -136,6 +136,7 @@ impl Cursor {
 impl io::Write for Cursor {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         os::write_through(&self.file, bytes, self.offset)?;
+        Traffic::count_written(bytes.len());
         self.offset += bytes.len() as u64;
         Ok(bytes.len())
     }
