@@ -80,4 +80,4 @@ pub use io::rows::write::{Compression, TableFormat};
 pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use schedule::Stats;
-pub use types::{Boundary, DType, Element, Error, ErrorKind, Number, Result};
+pub use types::{Boundary, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -18,4 +18,4 @@ pub use crate::io::Codec;
 #[cfg(feature = "tables")]
 pub use crate::io::rows::csv::CsvOptions;
 #[doc(no_inline)]
-pub use crate::types::DType;
+pub use crate::types::{Complex, DType};

@@ -25,6 +25,7 @@ pub use boundary::Boundary;
 pub use dtype::DType;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
+pub use num_complex::Complex;
 pub use value::Number;
 
 #[cfg(feature = "tables")]

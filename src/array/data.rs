@@ -6,7 +6,7 @@ use std::fmt;
 use ndarray::ArrayD;
 
 use crate::memory::Dense;
-use crate::types::{DType, Element, Error, ErrorKind, Number, Result};
+use crate::types::{Complex, DType, Element, Error, ErrorKind, Number, Result};
 
 macro_rules! dyn_data {
     ($($variant:ident $type:ty),*) => {
@@ -71,4 +71,5 @@ macro_rules! dyn_data {
     };
 }
 
-dyn_data!(Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64);
+dyn_data!(Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,
+    C64 Complex<f32>, C128 Complex<f64>);

@@ -235,6 +235,7 @@ impl From<Number> for DynArray {
             Number::Int(value) if i64::try_from(value).is_ok() => DType::I64,
             Number::Int(value) if u64::try_from(value).is_ok() => DType::U64,
             Number::Int(_) | Number::Float(_) => DType::F64,
+            Number::Complex(_) => DType::C128,
         };
         let strong = Self::constant(Value::new(number, dtype), Origin::here("number"));
         Self::new(strong.into_built().map(|array| Built { weak: Some(number), ..array }))

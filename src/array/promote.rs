@@ -102,6 +102,11 @@ impl DynArray {
         self.later(move |x| x.converted(dtype, at))
     }
 
+    /// This array, or an error if it is complex.
+    pub(crate) fn real_only(&self, at: Origin) -> Self {
+        self.later(move |x| x.node.dtype.real_only(at).map(|_| x.clone()))
+    }
+
     /// This array in the dtype of a float function's result.
     pub(super) fn floating(&self, at: Origin) -> Self {
         self.later(move |x| x.converted(float_for(x.node.dtype), at))

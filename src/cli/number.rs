@@ -139,7 +139,18 @@ pub(super) fn text(number: Number) -> String {
         Bool(false) => "False".into(),
         Int(integer) => integer.to_string(),
         Float(float) => float_text(float),
+        Number::Complex(z) => match complex_text(z.re, z.im) {
+            text if z.re.to_bits() == 0 => text[1..].trim_start_matches('+').into(),
+            text => format!("({text})"),
+        },
     }
+}
+
+/// Both parts, in the fewest digits that read back.
+pub(super) fn complex_text<T: LowerExp>(re: T, im: T) -> String {
+    let [re, im] = [re, im].map(float_text);
+    let sign = if im.starts_with('-') { "" } else { "+" };
+    format!("{}{sign}{}j", re.trim_end_matches(".0"), im.trim_end_matches(".0"))
 }
 
 /// The fewest digits that read back as `float`, laid out as Python's `repr` does.

@@ -187,6 +187,7 @@ impl Value {
             Self::Number(Number::Bool(_)) => "a bool",
             Self::Number(Number::Int(_)) => "an integer",
             Self::Number(Number::Float(_)) => "a float",
+            Self::Number(Number::Complex(_)) => "a complex number",
             Self::Text(_) => "a string",
             Self::DType(_) => "a dtype",
             Self::Array(_) => "an array",
@@ -270,7 +271,7 @@ impl Value {
         if let ([], &[number]) = (&shape[..], &numbers[..]) {
             return Ok(DynArray::full((), number, dtype));
         }
-        with_element!(dtype, T => {
+        with_element!(any dtype, T => {
             let elements: Vec<T> = numbers.into_iter().map(Number::to).collect();
             ArrayD::from_shape_vec(shape, elements).map(DynArray::from_ndarray).or_else(fail)
         })

@@ -19,6 +19,7 @@ impl Node {
         debug_assert!(inputs.iter().all(|n| n.shape[..] == *shape || matches!(n.op, Op::Fill(_))));
         let dtypes: SmallVec<[DType; 4]> = inputs.iter().map(|input| input.dtype).collect();
         let Some(dtype) = op.output(&dtypes) else {
+            dtypes.iter().try_for_each(|dtype| dtype.real_only(origin).map(drop))?;
             let mut names: Vec<&str> = dtypes.iter().map(|dtype| dtype.name()).collect();
             names.dedup();
             let cause = format!("not defined for {}; cast first", names.join(" and "));
@@ -39,6 +40,6 @@ impl Node {
 
     /// An array with no elements needs no inputs, so no pass ever meets an empty axis.
     pub(super) fn empty(dtype: DType, shape: &[usize], origin: Origin) -> Result<NodeRef> {
-        Self::fill(Value::from_bytes(dtype, &[0; 8]), shape, origin)
+        Self::fill(Value::from_bytes(dtype, &[0; 16]), shape, origin)
     }
 }

@@ -13,6 +13,7 @@ impl Node {
         axes: AxisSet,
         origin: Origin,
     ) -> Result<NodeRef> {
+        input.dtype.real_only(origin)?;
         reduction.skip_nan &= input.dtype.is_float();
         let kept = (0..input.shape.len()).filter(|&axis| !axes.contains(axis));
         let shape: Dims = kept.map(|axis| input.shape[axis]).collect();

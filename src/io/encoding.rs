@@ -45,7 +45,7 @@ impl Encoding {
 
     /// Decodes one stored element, such as a fill value or an attribute.
     pub(super) fn value(self, stored: &[u8]) -> crate::types::Value {
-        let mut aligned = 0u64;
+        let mut aligned = [0u64; 2];
         let bytes = bytemuck::bytes_of_mut(&mut aligned);
         bytes[..stored.len()].copy_from_slice(stored);
         self.decode(bytes, 1);
@@ -56,7 +56,7 @@ impl Encoding {
     /// for the dtype and has room for the result.
     pub(super) fn decode(self, buffer: &mut [u8], count: usize) {
         let stored = &mut buffer[..count * self.size()];
-        match self.size() {
+        match self.size() / if self.dtype.is_complex() { 2 } else { 1 } {
             1 if self.dtype == DType::Bool => update(stored, |byte: u8| byte.min(1)),
             2 if self.swapped => update(stored, u16::swap_bytes),
             4 if self.swapped => update(stored, u32::swap_bytes),

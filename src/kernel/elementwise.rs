@@ -34,6 +34,12 @@ pub(super) fn kernel(op: &MapOp, dtype: DType) -> Kernel {
         MapOp::Select => with_bits!(dtype, T => {
             vector_kernel!(|holds: u8, yes: T, no: T| if holds != 0 { yes } else { no })
         }),
+        MapOp::Real => with_float!(dtype.part(), T => vector_kernel!(|z: [T; 2]| z[0])),
+        MapOp::Imag => with_float!(dtype.part(), T => vector_kernel!(|z: [T; 2]| z[1])),
+        MapOp::Complex => with_float!(dtype, T => vector_kernel!(|re: T, im: T| [re, im])),
+        MapOp::Cast(_) if dtype.is_complex() => {
+            with_float!(dtype.part(), T => vector_kernel!(|z: [T; 2]| z))
+        }
         MapOp::Cast(target) => cast::kernel(dtype, target),
         MapOp::Powi(_) => math::powi(dtype),
         MapOp::Closure(_) => unreachable!("a closure has no kernel"),

@@ -16,6 +16,11 @@ pub(crate) enum MapOp {
     Cast(DType),
     /// A float to a constant power within `±MAX_POWI`, by multiplication.
     Powi(i32),
+    /// The parts of a complex number, and the number that has two parts. With a cast that only
+    /// copies, these and closures are all that kernels do with complex numbers.
+    Real,
+    Imag,
+    Complex,
     Closure(Closure),
 }
 
@@ -116,6 +121,14 @@ impl MapOp {
     /// The dtype of the result, or `None` where no kernel takes these operands.
     pub(crate) fn output(&self, inputs: &[DType]) -> Option<DType> {
         match (self, inputs) {
+            (Self::Closure(closure), [_, ..]) => Some(closure.output),
+            (Self::Real | Self::Imag, &[dtype]) if dtype.is_complex() => Some(dtype.part()),
+            (Self::Complex, [DType::F32, DType::F32]) => Some(DType::C64),
+            (Self::Complex, [DType::F64, DType::F64]) => Some(DType::C128),
+            (&Self::Cast(target), &[dtype]) if target == dtype || target.is_complex() => {
+                (target == dtype).then_some(target)
+            }
+            _ if inputs.iter().any(|dtype| dtype.is_complex()) => None,
             (Self::Unary(op), &[dtype]) => op.output(dtype),
             (Self::Binary(op), &[dtype, other]) if dtype == other => {
                 op.takes(dtype).then_some(dtype)
@@ -124,7 +137,6 @@ impl MapOp {
             (Self::Select, &[DType::Bool, dtype, other]) if dtype == other => Some(dtype),
             (Self::Cast(target), [_]) => Some(*target),
             (Self::Powi(_), &[dtype]) if dtype.is_float() => Some(dtype),
-            (Self::Closure(closure), [_, ..]) => Some(closure.output),
             _ => None,
         }
     }
@@ -137,6 +149,7 @@ impl MapOp {
             Self::Binary(op) => matches!(op, Rem | FloorDiv | FloorMod | Pow | Atan2 | Hypot),
             Self::Closure(_) => true,
             Self::Compare(_) | Self::Select | Self::Cast(_) | Self::Powi(_) => false,
+            Self::Real | Self::Imag | Self::Complex => false,
         }
     }
 }

@@ -50,7 +50,7 @@ struct Transfer {
     cols: usize,
 }
 
-/// Copies `rows` by `cols` elements of 1, 2, 4 or 8 bytes.
+/// Copies `rows` by `cols` elements of 1, 2, 4, 8 or 16 bytes.
 ///
 /// # Safety
 /// The elements of `from` must be readable, and those of `to` writable and apart from them.
@@ -74,6 +74,7 @@ pub(crate) unsafe fn copy(
         2 => transfer.strided::<u16>(isa),
         4 => transfer.strided::<u32>(isa),
         8 => transfer.strided::<u64>(isa),
+        16 => transfer.strided::<[u64; 2]>(isa),
         _ => unreachable!("no dtype has {element_size} bytes"),
     }
 }

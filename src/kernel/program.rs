@@ -43,7 +43,9 @@ struct Constant([u64; BLOCK_BYTES / 8]);
 impl Constant {
     fn new(value: Value) -> Self {
         let (bytes, mask) = (value.bytes(), value.dtype().size() - 1);
-        Self([u64::from_ne_bytes(std::array::from_fn(|byte| bytes[byte & mask])); _])
+        let word = |at| u64::from_ne_bytes(std::array::from_fn(|byte| bytes[(at + byte) & mask]));
+        let words = [word(0), word(8)];
+        Self(std::array::from_fn(|index| words[index % 2]))
     }
 }
 

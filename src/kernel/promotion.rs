@@ -56,7 +56,9 @@ pub(crate) fn common(a: Typed, b: Typed) -> DType {
     let strong = |operand: Typed| operand.weak.map_or(operand.dtype, |_| DType::Bool);
     let raise = |dtype: DType, weak| match weak {
         Some(Number::Int(_)) if dtype == DType::Bool => DType::I64,
-        Some(Number::Float(_)) if !dtype.is_float() => DType::F64,
+        Some(Number::Float(_)) if !dtype.part().is_float() => DType::F64,
+        Some(Number::Complex(_)) if dtype.part() == DType::F32 => DType::C64,
+        Some(Number::Complex(_)) => DType::C128,
         _ => dtype,
     };
     raise(raise(strong(a).promote(strong(b)), a.weak), b.weak)
@@ -76,13 +78,13 @@ pub(crate) fn common_float(a: Typed, b: Typed) -> DType {
 
 /// The dtype of NumPy's `/`, which is always a float.
 pub(crate) fn quotient(a: Typed, b: Typed) -> DType {
-    Some(common(a, b)).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64)
+    Some(common(a, b)).filter(|dtype| dtype.part().is_float()).unwrap_or(DType::F64)
 }
 
 pub(crate) fn unary(op: Unary, dtype: DType) -> UnaryForm {
     use Unary::*;
     match op {
-        _ if dtype.is_float() => UnaryForm::In(dtype),
+        _ if dtype.part().is_float() => UnaryForm::In(dtype),
         Abs if dtype.is_signed() => UnaryForm::In(dtype),
         Negative | Sign | Not => UnaryForm::In(dtype),
         Abs | Floor | Ceil | Trunc => UnaryForm::Unchanged,

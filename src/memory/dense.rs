@@ -24,7 +24,7 @@ unsafe impl Sync for Dense {}
 impl Dense {
     pub(crate) fn zeroed(dtype: DType, shape: &[usize]) -> Result<Self> {
         let refused = || super::buffer::refused(volume(shape) * dtype.size());
-        let layout = with_element!(dtype, T => Layout::array::<T>(volume(shape)));
+        let layout = with_element!(any dtype, T => Layout::array::<T>(volume(shape)));
         let layout = layout.map_err(|_| refused())?;
         let ptr = match layout.size() {
             0 => NonNull::<u64>::dangling().cast(),

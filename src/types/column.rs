@@ -69,7 +69,8 @@ pub(crate) fn check_distinct(fields: &[FieldRef]) -> Result<()> {
 impl DType {
     /// The dtype of a column of numbers or booleans.
     pub(crate) fn of_column(data_type: &DataType) -> Option<Self> {
-        Self::ALL.into_iter().find(|&dtype| DataType::from(dtype) == *data_type)
+        let mut real = Self::ALL.into_iter().filter(|dtype| !dtype.is_complex());
+        real.find(|&dtype| DataType::from(dtype) == *data_type)
     }
 }
 
@@ -87,6 +88,10 @@ impl From<DType> for DataType {
             DType::U64 => Self::UInt64,
             DType::F32 => Self::Float32,
             DType::F64 => Self::Float64,
+            DType::C64 | DType::C128 => {
+                let part = |name| arrow_schema::Field::new(name, dtype.part().into(), false);
+                Self::Struct(["real", "imag"].map(part).into_iter().collect())
+            }
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{ErrorKind, Origin, Result};
+
 /// The type of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -28,14 +30,22 @@ pub enum DType {
     F32,
     /// `f64`.
     F64,
+    /// [`Complex<f32>`](crate::Complex), NumPy's `complex64`.
+    C64,
+    /// [`Complex<f64>`](crate::Complex), NumPy's `complex128`.
+    C128,
 }
 
 impl DType {
     /// Ordered so that the first to hold two others is their promotion.
-    pub(crate) const ALL: [DType; 11] = {
+    pub(crate) const ALL: [DType; 13] = {
         use DType::*;
-        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64]
+        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64, C64, C128]
     };
+
+    /// All but the complex dtypes.
+    #[cfg(test)]
+    pub(crate) const REAL: [DType; 11] = *Self::ALL.first_chunk().unwrap();
 
     /// Bytes in one element.
     pub const fn size(self) -> usize {
@@ -43,7 +53,8 @@ impl DType {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 | Self::C64 => 8,
+            Self::C128 => 16,
         }
     }
 
@@ -61,6 +72,8 @@ impl DType {
             Self::U64 => "uint64",
             Self::F32 => "float32",
             Self::F64 => "float64",
+            Self::C64 => "complex64",
+            Self::C128 => "complex128",
         }
     }
 
@@ -72,6 +85,29 @@ impl DType {
     /// Whether this is `f32` or `f64`.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether this is `complex64` or `complex128`.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::C64 | Self::C128)
+    }
+
+    /// The dtype of a real part, which for a real dtype is itself. Its size is the alignment.
+    pub const fn part(self) -> Self {
+        match self {
+            Self::C64 => Self::F32,
+            Self::C128 => Self::F64,
+            real => real,
+        }
+    }
+
+    /// This dtype, or the error of an operation that has no meaning for complex numbers.
+    pub(crate) fn real_only(self, at: Origin) -> Result<Self> {
+        if self.is_complex() {
+            let cause = format!("not defined for {self}; take `abs`, `real` or `imag` first");
+            return Err(at.error(ErrorKind::DType, cause));
+        }
+        Ok(self)
     }
 
     /// Whether this is a signed integer.
@@ -91,6 +127,9 @@ impl DType {
 
     /// Whether every value of `other` converts to this type exactly.
     pub fn holds(self, other: Self) -> bool {
+        if self.is_complex() || other.is_complex() {
+            return self.is_complex() && self.part().holds(other.part());
+        }
         let wider = self.size() > other.size();
         self == other
             || other == Self::Bool
@@ -110,7 +149,8 @@ impl DType {
             return self;
         }
         let holds_both = |dtype: &Self| dtype.holds(self) && dtype.holds(other);
-        Self::ALL.into_iter().find(holds_both).unwrap_or(Self::F64)
+        let widest = if self.is_complex() || other.is_complex() { Self::C128 } else { Self::F64 };
+        Self::ALL.into_iter().find(holds_both).unwrap_or(widest)
     }
 }
 

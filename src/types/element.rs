@@ -2,18 +2,21 @@
 
 use std::fmt::{Debug, Display};
 
-use super::{DType, Number};
+use super::{Complex, DType, Number};
 
-/// A type that arrays can hold: `bool`, the integers of 8 to 64 bits, `f32` and `f64`.
+/// A type that arrays can hold: `bool`, the integers of 8 to 64 bits, `f32`, `f64` and the
+/// [`Complex`] of either.
 pub trait Element:
-    sealed::Sealed + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
+    sealed::Sealed + Copy + Default + PartialEq + Debug + Display + Send + Sync + 'static
 {
     /// This type at run time.
     const DTYPE: DType;
     /// The type of a sum or product: 64 bits for integers and `bool`, the type itself for floats.
     type Sum: Element;
-    /// The type of a mean or variance: `f32` for `f32`, otherwise `f64`.
+    /// The type of a mean: `f64` for integers and `bool`, otherwise the type itself.
     type Float: Element;
+    /// The type of a real part or an absolute value: the type itself, unless it is complex.
+    type Real: Element;
 }
 
 mod sealed {
@@ -32,6 +35,7 @@ macro_rules! elements {
             const DTYPE: DType = DType::$dtype;
             type Sum = $sum;
             type Float = $float;
+type Real = $type;
         }
 
         impl sealed::Sealed for $type {
@@ -47,7 +51,7 @@ macro_rules! elements {
 }
 
 elements! {
-    bool: Bool, i64, f64, Bool, |n| n.to_f64() != 0.0;
+    bool: Bool, i64, f64, Bool, |n| n.to_complex() != Complex::ZERO;
     i8: I8, i64, f64, Int, |n| n.to_i128() as i8;
     i16: I16, i64, f64, Int, |n| n.to_i128() as i16;
     i32: I32, i64, f64, Int, |n| n.to_i128() as i32;
@@ -60,8 +64,38 @@ elements! {
     f64: F64, f64, f64, Float, |n| n.to_f64();
 }
 
-/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`.
+macro_rules! complex_elements {
+    ($($part:ty: $dtype:ident),*) => {$(
+        impl Element for Complex<$part> {
+            const DTYPE: DType = DType::$dtype;
+            type Sum = Self;
+            type Float = Self;
+            type Real = $part;
+        }
+
+        impl sealed::Sealed for Complex<$part> {
+            fn to_number(self) -> Number {
+                Number::Complex(Complex::new(self.re.into(), self.im.into()))
+            }
+
+            fn from_number(number: Number) -> Self {
+                let Complex { re, im } = number.to_complex();
+                Self::new(re as $part, im as $part)
+            }
+        }
+    )*};
+}
+
+complex_elements!(f32: C64, f64: C128);
+
+/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`, which must be real: see
+/// [`DType::real_only`]. With `any` before it, it may be complex too.
 macro_rules! with_element {
+    (any $dtype:expr, $T:ident => $body:expr) => {
+        $crate::types::with_element!(@arms $dtype, $T, $body,
+            Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,
+            C64 $crate::types::Complex<f32>, C128 $crate::types::Complex<f64>)
+    };
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::types::with_element!(@arms $dtype, $T, $body,
             Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
@@ -72,7 +106,10 @@ macro_rules! with_element {
                 type $T = $type;
                 $body
             }
-        )*}
+        )*
+            #[allow(unreachable_patterns, reason = "some lists have every dtype")]
+            complex => unreachable!("{complex} is refused earlier"),
+        }
     };
 }
 pub(crate) use with_element;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{DType, Element, with_element};
+use super::{Complex, DType, Element, with_element};
 
 /// A number that has no width yet, like a Python literal.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +13,8 @@ pub enum Number {
     Int(i128),
     /// A floating-point number.
     Float(f64),
+    /// A complex number.
+    Complex(Complex<f64>),
 }
 
 impl Number {
@@ -25,11 +27,20 @@ impl Number {
         T::from_number(self)
     }
 
+    pub(crate) fn to_complex(self) -> Complex<f64> {
+        match self {
+            Self::Complex(value) => value,
+            real => real.to_f64().into(),
+        }
+    }
+
+    /// Of a complex number, the real part.
     pub(crate) fn to_f64(self) -> f64 {
         match self {
             Self::Bool(value) => u8::from(value).into(),
             Self::Int(value) => value as f64,
             Self::Float(value) => value,
+            Self::Complex(value) => value.re,
         }
     }
 
@@ -38,6 +49,7 @@ impl Number {
             Self::Bool(value) => value.into(),
             Self::Int(value) => value,
             Self::Float(value) => value as i128,
+            Self::Complex(value) => value.re as i128,
         }
     }
 }
@@ -66,6 +78,7 @@ impl fmt::Display for Number {
             Self::Bool(value) => write!(f, "{value}"),
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
+            Self::Complex(Complex { re, im }) => write!(f, "({re:?}{im:+?}j)"),
         }
     }
 }
@@ -74,7 +87,7 @@ impl fmt::Display for Number {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Value {
     dtype: DType,
-    bytes: [u8; 8],
+    bytes: [u8; 16],
 }
 
 impl Value {
@@ -84,12 +97,12 @@ impl Value {
 
     /// Converts `number` to `dtype`, wrapping or rounding what does not fit.
     pub(crate) fn new(number: Number, dtype: DType) -> Self {
-        with_element!(dtype, T => Self::of(number.to::<T>()))
+        with_element!(any dtype, T => Self::of(number.to::<T>()))
     }
 
     /// Reads one element in native byte order from the front of `source`.
     pub(crate) fn from_bytes(dtype: DType, source: &[u8]) -> Self {
-        let mut bytes = [0; 8];
+        let mut bytes = [0; 16];
         bytes[..dtype.size()].copy_from_slice(&source[..dtype.size()]);
         if dtype == DType::Bool {
             bytes[0] = bytes[0].min(1);
@@ -101,7 +114,7 @@ impl Value {
     pub(crate) fn exactly(self, dtype: DType) -> Option<Self> {
         let converted = Self::new(self.number(), dtype);
         let (before, after) = (self.number(), converted.number());
-        (before.to_f64() == after.to_f64() && before.to_i128() == after.to_i128())
+        (before.to_complex() == after.to_complex() && before.to_i128() == after.to_i128())
             .then_some(converted)
     }
 
@@ -115,6 +128,6 @@ impl Value {
     }
 
     pub(crate) fn number(self) -> Number {
-        with_element!(self.dtype, T => Number::of(bytemuck::checked::pod_read_unaligned::<T>(self.bytes())))
+        with_element!(any self.dtype, T => Number::of(bytemuck::checked::pod_read_unaligned::<T>(self.bytes())))
     }
 }

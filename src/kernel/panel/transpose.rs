@@ -52,7 +52,7 @@ pub(super) fn copy<T: Copy>(isa: Isa, mut transfer: Transfer) {
 fn sweep<T>(transfer: Transfer, height: usize, width: usize, tile: impl Fn(Panel, Panel)) {
     let Transfer { from, to, rows, cols } = transfer;
     let size = size_of::<T>();
-    let line = CACHE_LINE_BYTES / size;
+    let line = (CACHE_LINE_BYTES / size).max(width);
     let line_rows = (line / from.row_stride.unsigned_abs().max(1)).max(height);
     let mut left = 0;
     while left < cols {
@@ -119,7 +119,11 @@ fn by_elements<T: Copy, const HEIGHT: usize>(transfer: Transfer) {
 /// Whether [`by_registers`] can do the transfer.
 fn fits<T, R>(Transfer { from, to, rows, cols }: Transfer) -> bool {
     let size = size_of::<T>();
-    from.row_stride == 1 && to.col_stride == 1 && rows * size >= 16 && cols * size >= size_of::<R>()
+    size < 16
+        && from.row_stride == 1
+        && to.col_stride == 1
+        && rows * size >= 16
+        && cols * size >= size_of::<R>()
 }
 
 /// Transposes a square in each 16-byte half of a set of registers, by rounds of perfect shuffles.

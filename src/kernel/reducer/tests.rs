@@ -97,7 +97,7 @@ const SHAPES: [(u64, u64); 9] =
 
 #[test]
 fn integers_of_every_range() {
-    for dtype in DType::ALL.into_iter().filter(|dtype| !dtype.is_float()) {
+    for dtype in DType::REAL.into_iter().filter(|dtype| !dtype.is_float()) {
         for shape in SHAPES {
             let bits = |lane, at| i128::from(splitmix64(lane << 32 | at) as i64);
             // All bits; sums that fit; then many ties, and products that fit.

@@ -288,12 +288,13 @@ fn attributes(attributes: &Attributes) -> Json {
 }
 
 /// JSON has no word for what is not finite, so that is a string, as in a fill value.
-fn number(number: Number) -> Json {
-    match number {
+fn number(of: Number) -> Json {
+    match of {
         Number::Bool(value) => json!(value),
         Number::Int(value) => json!(value),
         Number::Float(value) if value.is_finite() => json!(value),
         Number::Float(value) if value.is_nan() => json!("NaN"),
         Number::Float(value) => json!(if value > 0.0 { "Infinity" } else { "-Infinity" }),
+        Number::Complex(value) => json!([number(value.re.into()), number(value.im.into())]),
     }
 }

@@ -35,7 +35,7 @@ fn unary_operations() {
     use Unary::*;
     let ops = [Negative, Abs, Sign, Not, Floor, Ceil, Trunc, Rint, Sqrt];
     for op in ops.into_iter().chain([IsNan, IsInf, IsFinite, SignBit]) {
-        for dtype in DType::ALL {
+        for dtype in DType::REAL {
             check(MapOp::Unary(op), &[&edges(dtype)], |args| {
                 Some(match (op, args[0]) {
                     (Not, Bool(a)) => Bool(!a),
@@ -68,7 +68,7 @@ fn integer_operations() {
     let arithmetic = [Add, Sub, Mul, Div, Rem, FloorDiv, FloorMod, Pow];
     let others = [Minimum, Maximum, Fmin, Fmax, And, Or, Xor, Shl, Shr];
     for op in arithmetic.into_iter().chain(others) {
-        for dtype in DType::ALL.into_iter().filter(|dtype| !dtype.is_float()) {
+        for dtype in DType::REAL.into_iter().filter(|dtype| !dtype.is_float()) {
             let mut right = edges(dtype);
             right.retain(|b| op != Pow || (0..1 << 32).contains(&b.number().to_i128()));
             let (left, right) = pairs(&edges(dtype), &right);
@@ -101,7 +101,7 @@ fn integer_operations() {
 
 #[test]
 fn a_negative_integer_power_is_an_error() {
-    for dtype in DType::ALL.into_iter().filter(|dtype| dtype.is_signed()) {
+    for dtype in DType::REAL.into_iter().filter(|dtype| dtype.is_signed()) {
         let mut exponents = vec![int(127, dtype); 5000];
         exponents[4999] = int(-1, dtype);
         for exponents in [&exponents[..], &exponents[4999..]] {
@@ -171,7 +171,7 @@ fn floor_division_of_floats_is_numpys() {
 #[test]
 fn comparisons_and_selection() {
     use std::cmp::Ordering::{Equal, Less};
-    for dtype in DType::ALL {
+    for dtype in DType::REAL {
         let (left, right) = pairs(&edges(dtype), &edges(dtype));
         for op in [Compare::Eq, Compare::Ne, Compare::Lt, Compare::Le] {
             check(MapOp::Compare(op), &[&left, &right], |args| {
@@ -196,8 +196,8 @@ fn comparisons_and_selection() {
 
 #[test]
 fn casts() {
-    for source in DType::ALL {
-        for target in DType::ALL {
+    for source in DType::REAL {
+        for target in DType::REAL {
             check(MapOp::Cast(target), &[&edges(source)], |args| match args[0] {
                 Number::Float(a) if target.is_integer() && a.abs() > 1e24 => None,
                 Number::Int(a) if target == DType::F32 => Some(Number::of(a as f32)),

@@ -222,6 +222,7 @@ impl Binder {
 fn default_dtype(number: Number) -> DType {
     match number {
         Number::Bool(_) => DType::Bool,
+        Number::Complex(_) => DType::C128,
         Number::Int(_) if !overflows(number, DType::I64) => DType::I64,
         Number::Int(_) if !overflows(number, DType::U64) => DType::U64,
         Number::Int(_) | Number::Float(_) => DType::F64,

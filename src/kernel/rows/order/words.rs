@@ -37,6 +37,7 @@ impl Words {
             DType::I32 => widen(column, |it: i32| it as u64),
             DType::F32 => widen(column, |it: f32| f64::from(it).to_bits()),
             DType::I64 | DType::U64 | DType::F64 => elements(column),
+            DType::C64 | DType::C128 => return None,
         };
         let is_signed = matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64);
         let flip = if how.descending { u64::MAX } else { 0 } ^ if is_signed { SIGN } else { 0 };
