@@ -7,6 +7,7 @@
 mod align;
 mod ancillary;
 mod axes;
+mod blocks;
 mod calendar;
 mod closure;
 mod concat;
@@ -41,6 +42,7 @@ mod typed;
 mod view;
 
 pub use axes::{Axes, AxisId, ReduceAxes, keepdims};
+pub use blocks::{BlockInputs, BlockResult, Blocks};
 pub use data::DynData;
 pub use dataset::Dataset;
 pub use dynamic::DynArray;

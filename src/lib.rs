@@ -69,6 +69,7 @@ pub use array::{
     IntegerElement, Label, LazyArray, NumericElement, OpenOptions, Operand, ReduceAxes, Save,
     Scalar, Scope, Select, keepdims, scope,
 };
+pub use array::{BlockInputs, BlockResult, Blocks};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 #[cfg(feature = "tables")]
 pub use frame::*;
@@ -79,5 +80,6 @@ pub use io::rows::write::{Compression, TableFormat};
 #[cfg(feature = "tables")]
 pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
+pub use kernel::user::Place;
 pub use schedule::Stats;
 pub use types::{Boundary, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -19,3 +19,6 @@ pub use crate::io::Codec;
 pub use crate::io::rows::csv::CsvOptions;
 #[doc(no_inline)]
 pub use crate::types::{Complex, DType};
+pub use crate::types::DType;
+#[doc(no_inline)]
+pub use crate::{Blocks, Boundary};

@@ -94,6 +94,18 @@ impl DynArray {
         })
     }
 
+    /// [`lazily`](Self::lazily), on any number of inputs.
+    pub(super) fn lazily_all(
+        inputs: Vec<Self>,
+        build: impl Fn(&[Self]) -> Self + Send + Sync + 'static,
+    ) -> Self {
+        if inputs.iter().any(Self::is_pending) {
+            Self::pending(inputs, build)
+        } else {
+            build(&inputs)
+        }
+    }
+
     /// [`then`](Self::then), lazily.
     pub(super) fn later(
         &self,

@@ -41,6 +41,19 @@ pub(super) fn map(op: MapOp, operands: &[(&Built, DType)], at: Origin) -> Result
     Ok(result.labelled(labels))
 }
 
+/// The operands in one shape, each with the grid and the labels that a function of them has.
+pub(super) fn broadcast_together(operands: &[&Built], at: Origin) -> Result<Vec<Built>> {
+    let aligned = align::by_name(operands, at)?;
+    let shape = broadcast_shape(&Vec::from_iter(aligned.iter().map(|it| (it, it.node.dtype))), at)?;
+    let labels = align::merge(&aligned, align::dimensions(&aligned, at)?, 0, &shape, at)?;
+    let wide = aligned.iter().map(|it| it.broadcast(&shape, at)).collect::<Result<Vec<_>>>()?;
+    let grid = wide.iter().fold(Grid::open(shape.len()), |grid, it| grid.or(&it.grid));
+    Ok(wide
+        .into_iter()
+        .map(|it| Built::new(it.node, grid.clone()).labelled(labels.clone()))
+        .collect())
+}
+
 fn map_by_position(op: MapOp, operands: &[(&Built, DType)], at: Origin) -> Result<Built> {
     let shape = broadcast_shape(operands, at)?;
     let (mut inputs, mut grid) = (SmallVec::new(), Grid::open(shape.len()));

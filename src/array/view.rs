@@ -93,7 +93,7 @@ impl Built {
     }
 
     /// `order` has no axis twice.
-    fn permuted(&self, order: &[usize], at: Origin) -> Result<Self> {
+    pub(super) fn permuted(&self, order: &[usize], at: Origin) -> Result<Self> {
         if order.len() != self.rank() {
             let (order, shape) = (Tuple(order), Tuple(&self.node.shape));
             let cause = format!("order {order} does not name every axis of shape {shape}");

@@ -166,8 +166,7 @@ impl LazyFrame {
     ) -> Self {
         let (schema, origin) = (schema.into(), Origin::here("map_partitions"));
         let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
-        let function =
-            move |batch| function(batch).map_err(|error| Error::new(ErrorKind::Value, error));
+        let function = move |batch| function(batch).map_err(Error::of_user);
         let apply = RowOp::Apply(Arc::new(function), Arc::new(Schema::new(Vec::from_iter(fields))));
         self.then(origin, |rows| Ok(rows.then(apply, origin)))
     }

@@ -33,6 +33,33 @@ impl Chunks {
         self.restarting(axis, starts)
     }
 
+    /// The same, but with the cuts of `other` along `axis`.
+    pub(crate) fn cut_like(mut self, other: &Self, axis: usize) -> Self {
+        self.cuts.rulers[axis] = other.cuts.rulers[axis];
+        self.starts[axis].clone_from(&other.starts[axis]);
+        self
+    }
+
+    /// The number along `axis` of the chunk that holds `index`. This and the next two are for axes
+    /// that are regular or were [cut at](Self::cut_at) a list.
+    pub(crate) fn ordinal(&self, axis: usize, index: usize) -> usize {
+        match &self.starts[axis] {
+            Some(starts) => starts.partition_point(|&start| start <= index) - 1,
+            None => self.cuts.rulers[axis].ordinal(index),
+        }
+    }
+
+    pub(crate) fn interval(&self, axis: usize, ordinal: usize) -> Range<usize> {
+        match &self.starts[axis] {
+            Some(starts) => starts[ordinal]..starts[ordinal + 1],
+            None => self.cuts.rulers[axis].interval(ordinal, self.cuts.shape[axis]),
+        }
+    }
+
+    pub(crate) fn count_along(&self, axis: usize) -> usize {
+        self.cuts.shape[axis].checked_sub(1).map_or(0, |last| self.ordinal(axis, last) + 1)
+    }
+
     pub(crate) fn is_regular(&self) -> bool {
         self.starts.iter().all(Option::is_none)
     }

@@ -100,6 +100,17 @@ impl Error {
         self
     }
 
+    /// Adds to the message.
+    pub(crate) fn noting(mut self, note: impl fmt::Display) -> Self {
+        Arc::make_mut(&mut self.0).cause += &format!("; {note}");
+        self
+    }
+
+    /// What a user's function failed with. One of our own errors passes through.
+    pub(crate) fn of_user(error: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        error.downcast().map_or_else(|other| Self::new(ErrorKind::Value, other), |own| *own)
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -132,12 +143,6 @@ impl Error {
     pub(crate) fn replan(subject: impl fmt::Display) -> Self {
         let cause = format_args!("{subject}: its types or rows keep changing as it is read");
         Self::new(ErrorKind::Format, cause).signalling(Signal::Replan)
-    }
-
-    /// Adds to the message.
-    pub(crate) fn noting(mut self, note: impl fmt::Display) -> Self {
-        Arc::make_mut(&mut self.0).cause += &format!("; {note}");
-        self
     }
 
     pub(crate) fn is_enough(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Dims, IndexMap};
+use super::{Chunks, Dims, IndexMap};
 
 /// The chunk lengths along each axis. An axis of `None` leaves the choice open, as a broadcast one
 /// or one of an array in memory does.
@@ -72,6 +72,24 @@ impl Grid {
             all
         });
         joined
+    }
+
+    /// Every chunk, with open axes cut as in [`chunk_shape`](Self::chunk_shape).
+    pub(crate) fn chunks(&self, shape: &[usize], element_size: usize) -> Chunks {
+        let chunk = self.chunk_shape(shape, element_size);
+        let mut chunks = Chunks::regular(shape, &chunk);
+        for (axis, runs) in self.0.iter().enumerate() {
+            if let Some(runs) =
+                runs.as_ref().filter(|&it| *it != regular_runs(shape[axis], chunk[axis]))
+            {
+                let mut starts = vec![0];
+                for len in runs.iter().flat_map(|&(len, count)| std::iter::repeat_n(len, count)) {
+                    starts.push(starts[starts.len() - 1] + len);
+                }
+                chunks = chunks.cut_at(axis, &starts);
+            }
+        }
+        chunks
     }
 
     /// The shape of the largest chunk, with open axes filled from the last to about 4 MiB.

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary because each binary costs a link.
 
+mod blocks;
 #[cfg(feature = "cli")]
 mod cli;
 mod elementwise;

@@ -4,6 +4,7 @@
 //! `NDTILE_SEEDS=17` runs one seed, and `NDTILE_SEEDS=0..5000` a range.
 
 pub mod draw;
+mod lanes;
 mod program;
 mod term;
 

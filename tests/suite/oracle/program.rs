@@ -9,6 +9,7 @@ use ndtile::prelude::*;
 use tempfile::TempDir;
 
 use super::draw::Draw;
+use super::lanes;
 use super::term::{Eager, Term, joint_shape};
 use crate::sources::FILE_NAMES;
 
@@ -133,7 +134,15 @@ impl Program {
 
     fn step(&mut self, x: usize) -> Option<usize> {
         let term = self.terms[x].clone();
-        match self.draw.below(16) {
+        match self.draw.below(24) {
+            16.. => {
+                let axis = self.draw.below(self.rank(x).max(1));
+                (self.rank(x) > 0).then_some(())?;
+                let (text, result) = lanes::draw(&mut self.draw, &term, axis)?;
+                (result.eager.len() <= 2 * self.most_elements()).then_some(())?;
+                let y = self.push(format!("v{x}.{text} along {axis}"), result);
+                if self.draw.one_in(3) { self.combine(x, y) } else { Some(y) }
+            }
             0 | 1 => {
                 let op = self.draw.pick(Term::UNARY);
                 Some(self.push(format!("v{x}: {op}"), term.unary(op)?))

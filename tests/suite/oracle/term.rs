@@ -89,6 +89,12 @@ impl Term {
         Self { lazy, eager: eager(self.eager.clone()), ..*self }
     }
 
+    /// An array whose elements are each one of these.
+    pub fn moved(&self, lazy: DynArray, eager: ArrayD<f64>) -> Option<Self> {
+        let dtype = lazy.dtype().unwrap();
+        Self::new(lazy, eager, dtype, self.tolerance)
+    }
+
     pub fn cast(&self, dtype: DType) -> Option<Self> {
         if !dtype.is_float() {
             self.exact()?;
