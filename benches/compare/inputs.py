@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import fields
 import tables
 from rows import DATASET, Input
 
@@ -18,7 +19,8 @@ def make(spec: Input, folder: Path) -> None:
     partial.mkdir()
     path = partial / spec.file
     arrays = {".npy": write_npy, ".zarr": write_zarr, ".h5": write_hdf5}
-    arrays.get(path.suffix, tables.write)(spec, path)
+    is_labelled = spec.field in fields.DIMENSIONS
+    (fields.write if is_labelled else arrays.get(path.suffix, tables.write))(spec, path)
     path.rename(folder / spec.file)
     partial.rmdir()
 
@@ -33,12 +35,7 @@ def slab(spec: Input, start: int, stop: int) -> NDArray[Any]:
     shape = (stop - start, *spec.shape[1:])
     if spec.field == "uniform":
         return random.random(shape)
-    season = np.sin(2 * np.pi * np.arange(start, stop) / 365)[:, None, None]
-    latitude = np.linspace(-np.pi / 2, np.pi / 2, shape[1])[:, None]
-    longitude = np.linspace(0, 2 * np.pi, shape[2])
-    smooth = 255 + 45 * np.cos(latitude) + 10 * season * np.sin(latitude) + 3 * np.sin(longitude)
-    rounded: NDArray[Any] = np.round((smooth + random.standard_normal(shape)) * 64) / 64
-    return rounded.astype(dtype_of(spec))
+    return fields.climate(shape, start, random).astype(dtype_of(spec))
 
 
 def fill(spec: Input, array: Any) -> None:

@@ -12,7 +12,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rows import DATASET, MEMORY_LIMIT, Row
+from rows import DATASET, Input, Row
 
 REPEATS = 3
 # A peer this many times slower than the best so far cannot win on a repeat.
@@ -31,7 +31,9 @@ class Measurement:
 
 
 def answer_path(folder: Path, row: Row, side: str) -> Path:
-    extension = row.saved_as or ("parquet" if row.key else "npy")
+    extension = row.saved_as or (
+        "parquet" if row.key or (row.is_table and side == "ndtile") else "npy"
+    )
     return folder / "answers" / f"{row.name}.{side}.{extension}"
 
 
@@ -71,26 +73,32 @@ class Bench:
 
     def prepare(self, row: Row) -> None:
         answer_path(self.folder, row, "ndtile").parent.mkdir(parents=True, exist_ok=True)
-        if row.origin != "generated" and not (self.folder / row.x.file).exists():
+        files = [self.folder / spec.file for spec in (row.x, row.y) if spec]
+        if row.origin != "generated" and not all(path.exists() for path in files):
             self.worker(row, "make")
             # Write-back would otherwise run during the timings.
             os.sync()
 
     def time_ndtile(self, row: Row) -> Measurement:
-        path = self.folder / row.x.file
-        dataset = f", dataset={DATASET!r}" if path.suffix == ".h5" else ""
-        opener = f"read_{path.suffix[1:]}" if row.key else "open"
-        opened = f"{opener}({str(path)!r}{dataset})"
+        def opening(spec: Input) -> str:
+            path = self.folder / spec.file
+            is_member = path.suffix == ".h5" or (path / DATASET).is_dir()
+            opener = f"read_{path.suffix[1:]}" if row.key else "open"
+            return f"{opener}({str(path)!r}{f', dataset={DATASET!r}' if is_member else ''})"
+
+        opened = opening(row.x)
         x = {
             "loaded": f"{opened}.persist()",
             "generated": f"random({row.x.shape})",
             "stored": opened,
         }
-        limit = ["--memory", MEMORY_LIMIT] if row.origin == "stored" and not row.key else []
+        limit = ["--memory", row.memory] if row.origin == "stored" and not row.key else []
         answer, stats = answer_path(self.folder, row, "ndtile"), self.folder / "stats.json"
         bound = f"x = {x[row.origin]}"
         if row.y:
-            bound += f"; y = {opener}({str(self.folder / row.y.file)!r})"
+            bound += f"; y = {opening(row.y)}"
+        if row.setup:
+            bound += f"; {row.setup}"
         saved: list[str | Path] = [f"{bound}; {row.expression}", "-o", answer]
         # As on the peers' side, an answer that the row does not save ends in memory.
         kept: list[str | Path] = [f"{bound}; ({row.expression}).persist()"]

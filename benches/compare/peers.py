@@ -18,6 +18,7 @@ import numpy as np
 import tables
 from measure import UNFINISHED, answer_path
 from rows import DATASET, Row
+from workloads import ANALYSES
 
 Work = Callable[[], Any]
 
@@ -195,6 +196,15 @@ def on_tensorstore(row: Row, path: Path) -> Work:
 
 
 ZARRS = {"codec_pipeline.path": "zarrs.ZarrsCodecPipeline", "codec_pipeline.strict": True}
+
+
+def on_analysis(peer: str, row: Row, path: Path) -> Work:
+    import zarr
+
+    zarr.config.set(ZARRS)
+    paths = [path.with_name(spec.file) for spec in (row.x, row.y) if spec]
+    return partial(ANALYSES[row.name][row.peers.index(peer)], *paths)
+
 
 PEERS: dict[str, Callable[[Row, Path], Work]] = {
     "NumPy": on_numpy,

@@ -1,7 +1,7 @@
 """What is compared: the inputs, and one row a piece of work. Add rows here."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Shape = tuple[int, ...]
 
@@ -11,7 +11,7 @@ class Input:
     """An array or a table in a file, whose extension gives the format."""
 
     file: str
-    field: Literal["uniform", "climate", "records", "log", "filings"]
+    field: str
     shape: Shape
     chunks: Shape = ()
     codec: Literal["none", "blosc-lz4", "zstd", "gzip"] = "none"
@@ -37,15 +37,19 @@ class Row:
     # The column by which a table is grouped, sorted or joined, and the table that it is joined to.
     key: str = ""
     y: Input | None = None
+    # Statements that come before the expression.
+    setup: str = ""
+    # ndtile's limit, if its input is a stored array.
+    memory: str = "512MiB"
+    # Whether the answer is a table whose last column is compared with the peers' array.
+    is_table: bool = False
 
     @property
     def is_saved(self) -> bool:
         return bool(self.saved_as)
 
 
-# ndtile's limit on the rows whose input is a stored array.
-MEMORY_LIMIT = "512MiB"
-# The array's name inside an HDF5 file.
+# The array's name inside an HDF5 file or a Zarr group.
 DATASET = "x"
 
 IN_MEMORY = ("Dask", "dask-array", "NumPy", "blosc2", "JAX", "numexpr")
@@ -53,6 +57,46 @@ ON_ZARR = ("TensorStore", "Dask+zarrs", "Dask+zarr")
 DASK_ON_ZARR = ON_ZARR[1:]
 # Peers sum float32 in float32.
 FLOAT32 = 1e-4
+
+
+# The constants of the analyses.
+DX, DY, WINDOW, STEPS_A_DAY, SIGMA, BRIGHT, REGIONS, COMMON = 0.25, 0.5, 100, 4, 3, 130, 3000, 200
+
+
+def analyses(scale: float) -> list[Row]:
+    """Each has 2 GB of input. workloads.py has the peers' spelling."""
+
+    def stored(name: str, field: str, shape: Shape, chunks: Shape) -> Input:
+        length = shape[0] if field == "regions" else 4 * max(32, round(shape[0] * scale / 4))
+        return Input(f"{name}.zarr", field, (length, *shape[1:]), chunks, "blosc-lz4")
+
+    daily = stored("daily", "daily", (2000, 360, 720), (1, 360, 720))
+    u, v = (stored(name, "wind", (248, 4, 360, 720), (1, 1, 360, 720)) for name in "uv")
+    regions = stored("regions", "regions", (360, 720), (360, 720))
+    volume = stored("volume", "volume", (480, 1024, 1024), (4, 256, 256))
+    calls = stored("calls", "calls", (1_000_000, 1000, 2), (5000, 1000, 2))
+
+    def row(name: str, program: str, x: Input, y: Input | None = None, **more: Any) -> Row:
+        setup, _, expression = program.rpartition(";")
+        settings = {"peers": ("Dask+zarrs", "xarray+flox"), "bar": 3, "tolerance": FLOAT32, **more}
+        return Row(
+            f"work-{name}", expression, x, "stored", y=y, setup=setup, memory="256MiB", **settings
+        )
+
+    wrap = '((0, 0), (0, 0), (1, 1), (1, 1)), mode="wrap"'
+    months = 'months = x.groupby("time.month")'
+    flux = 'flux = (x - x.mean("lon")) * (y - y.mean("lon"))'
+    objects = f"label(gaussian_filter(x, {SIGMA}) > {BRIGHT})[1]"
+    return [
+        row("anomaly", f'{months}; ((months - months.mean()) ** 2).mean("time")', daily),
+        row("vorticity", f"({DX} * pad(x, {wrap}) - {DY} * pad(y, {wrap})).mean(axis=0)", u, v),
+        row("exceedance", "(x > nanquantile(x, 0.9, axis=0)).sum(axis=0)", daily, tolerance=0),
+        row("rolling", f"x.rolling(time={WINDOW}).mean()[{WINDOW - 1}:].max(axis=0)", daily),
+        row("eddy", f'{flux}; flux.mean("lon").resample(time="1D").mean()', u, v),
+        row("objects", objects, volume, tolerance=0, peers=("Dask+zarrs",)),
+        row("regions", "x.groupby(y).mean().to_dataframe()", daily, regions, is_table=True),
+        row("genotypes", f"x[(x > 0).sum(axis=(1, 2)) > {COMMON}].sum(axis=0)", calls, tolerance=0),
+    ]
 
 
 def on_tables(scale: float) -> list[Row]:
@@ -119,5 +163,6 @@ def table(scale: float) -> list[Row]:
         Row("hdf5-gzip", time_mean, hdf5, "stored", ("Dask+h5py",), 4, FLOAT32),
         Row("save-anomaly", anomaly, lz4, "stored", DASK_ON_ZARR, 2, FLOAT32, saved_as="zarr"),
         Row("save-rechunk", series, lz4, "stored", DASK_ON_ZARR, 2, 0, saved_as="zarr"),
+        *analyses(scale),
         *on_tables(scale),
     ]

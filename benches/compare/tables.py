@@ -125,6 +125,12 @@ def save(answer: Any, path: Path) -> None:
     pl.DataFrame(answer).write_parquet(path)
 
 
+def last_column(path: Path) -> Any:
+    import polars as pl
+
+    return pl.read_parquet(path)[:, -1].to_numpy()
+
+
 def agree(row: Row, ours: Path, theirs: Path) -> bool:
     """Groups agree within the tolerance. Saved tables have the same rows, in any order of ties."""
     import polars as pl

@@ -5,6 +5,7 @@ Usage: worker.py SCALE FOLDER ROW (make | time PEER GIVE_UP | check PEER...)
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ import numpy as np
 import inputs
 import tables
 from measure import REPEATS, UNFINISHED, answer_path, discard
-from peers import PEERS
+from peers import PEERS, on_analysis
 from rows import Row, table
+from workloads import ANALYSES
 
 
 def time_peer(row: Row, folder: Path, peer: str, give_up: float) -> float:
     """Saves the peer's answer. A first timed run of over `give_up` seconds is not repeated."""
-    work = PEERS[peer](row, folder / row.x.file)
+    prepare = partial(on_analysis, peer) if row.name in ANALYSES else PEERS[peer]
+    work = prepare(row, folder / row.x.file)
     answer, unfinished = (answer_path(folder, row, side) for side in (peer, UNFINISHED))
     discard(answer)
     discard(unfinished)
@@ -43,6 +46,8 @@ def load(path: Path) -> Any:
     # Imported here, so that the peaks of the peers that do not use it leave it out.
     import zarr
 
+    if path.suffix == ".parquet":
+        return tables.last_column(path)
     return zarr.open_array(path)[...] if path.is_dir() else np.load(path)
 
 
@@ -51,7 +56,9 @@ def agrees(row: Row, folder: Path, peer: str) -> bool:
     if row.key:
         return tables.agree(row, *paths)
     ours, theirs = map(load, paths)
-    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+    # The peers count in int32 or int64, and some widen float32.
+    is_loose = row.name in ANALYSES and ours.dtype.kind == theirs.dtype.kind
+    if ours.shape != theirs.shape or not (is_loose or ours.dtype == theirs.dtype):
         return False
     return bool(np.abs(ours - theirs).max() <= row.tolerance * np.abs(theirs).max())
 
@@ -62,7 +69,8 @@ def main() -> None:
     row = next(row for row in table(float(scale)) if row.name == name)
     if step == "make":
         for spec in filter(None, (row.y, row.x)):
-            inputs.make(spec, folder)
+            if not (folder / spec.file).exists():
+                inputs.make(spec, folder)
     elif step == "time":
         print(time_peer(row, folder, rest[0], float(rest[1])))
     else:
