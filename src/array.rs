@@ -36,6 +36,7 @@ mod reduce;
 mod resident;
 mod save;
 mod select;
+mod shape;
 mod table;
 mod time;
 mod typed;

@@ -14,5 +14,6 @@ mod resident;
 pub(crate) mod rows;
 mod view;
 
+pub(crate) use defer::Expansion;
 pub(crate) use node::{Node, NodeRef, Op, Shared};
 pub(crate) use resident::{Lease, Reader, Resident};

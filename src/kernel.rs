@@ -11,6 +11,7 @@ pub(crate) mod reducer;
 pub(crate) mod reduction;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
+pub(crate) mod shape;
 pub(crate) mod user;
 
 pub(crate) use crate::types::simd;

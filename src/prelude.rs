@@ -17,7 +17,6 @@ pub use crate::io::Codec;
 #[doc(no_inline)]
 #[cfg(feature = "tables")]
 pub use crate::io::rows::csv::CsvOptions;
-pub use crate::types::DType;
 #[doc(no_inline)]
 pub use crate::types::{Complex, DType};
 #[doc(no_inline)]

@@ -12,7 +12,7 @@ use crate::types::{DType, Dims, Origin, Result};
 
 /// The bytes that a computation has to work in, and the sizes that follow from them.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Room(usize);
+pub(crate) struct Room(pub(super) usize);
 
 impl Room {
     /// The most that a kernel's least boxes, or a gather's chunk, tiles and scratch, should take

@@ -33,6 +33,21 @@ impl Resident {
         Self { first, dtype, shape: shape.into(), strides: strides.into(), keeper }
     }
 
+    /// Other indices for some of the same elements, the first of them `skipped` elements on.
+    ///
+    /// # Safety
+    /// Every index of `shape` must lead to an element of this array.
+    pub(crate) unsafe fn restrided(
+        &self,
+        skipped: isize,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Self {
+        let first = self.first.wrapping_offset(skipped * self.dtype.size() as isize);
+        // SAFETY: the same keeper keeps them.
+        unsafe { Self::new(first, self.dtype, shape, strides, Arc::clone(&self.keeper)) }
+    }
+
     /// The lease under which the elements may be read, if they are only lent.
     pub(crate) fn lease(&self) -> Option<&Lease> {
         self.keeper.downcast_ref()

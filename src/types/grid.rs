@@ -42,6 +42,16 @@ impl Grid {
         Self((0..shape.len()).map(viewed).collect())
     }
 
+    /// The grid once `axis` has `len`: chunks as long as before, except that a single one may double.
+    pub(crate) fn resized(mut self, axis: usize, len: usize) -> Self {
+        self.0[axis] = self.0[axis].take().map(|runs| match runs[..] {
+            [] => regular_runs(len, len.max(1)),
+            [(chunk, 1)] if len / 2 <= chunk => regular_runs(len, len.max(1)),
+            _ => regular_runs(len, longest(&runs)),
+        });
+        self
+    }
+
     /// The grid of an elementwise result: along each axis, that of the first operand to have one.
     pub(crate) fn or(mut self, other: &Self) -> Self {
         for (axis, fallback) in self.0.iter_mut().zip(&other.0) {

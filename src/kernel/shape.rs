@@ -1,0 +1,5 @@
+//! Kernels that put elements in other places. They move bytes, and so serve every dtype.
+
+pub(crate) mod continuation;
+mod placement;
+pub(crate) mod reshape;
