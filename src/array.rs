@@ -10,6 +10,7 @@ mod axes;
 mod blocks;
 mod calendar;
 mod closure;
+mod complex;
 mod concat;
 mod coordinate;
 mod create;

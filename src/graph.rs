@@ -4,6 +4,7 @@
 //! happen above this layer.
 
 mod block;
+mod complex;
 mod concat;
 mod defer;
 mod map;

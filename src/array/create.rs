@@ -127,6 +127,13 @@ fn arange(start: Number, stop: Number, step: Number, dtype: DType, at: Origin) -
     if dtype == DType::Bool {
         return Err(at.error(ErrorKind::DType, "not defined for bool"));
     }
+    if [start, stop, step].iter().any(|number| matches!(number, Number::Complex(_))) {
+        return Err(DType::C128.refusal(at));
+    }
+    if dtype.is_complex() {
+        let real = DynArray::new(arange(start, stop, step, dtype.part(), at));
+        return real.converted(dtype, at).into_built();
+    }
     let Some(len) = arange_len(start, stop, step) else {
         let cause = format!("from {start} to {stop} in steps of {step} has no finite length");
         return Err(at.error(ErrorKind::Value, cause));

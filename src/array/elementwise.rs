@@ -23,10 +23,12 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
     /// Whether `|self - other| <= atol + rtol * |other|`. NaN is close to nothing. NumPy's defaults
     /// are `1e-5` and `1e-8`.
     fn isclose<Element>[other](rtol: f64, atol: f64) -> bool {
-        let (y, tolerance) = match other.weak().map(Number::to_f64) {
-            Some(y) => (y.into(), (atol + rtol * y.abs()).into()),
+        let (y, tolerance) = match other.weak() {
+            Some(Number::Complex(y)) => (y.into(), (atol + rtol * y.norm()).into()),
+            Some(y) => (y.to_f64().into(), (atol + rtol * y.to_f64().abs()).into()),
             None => {
-                let y = if other.is(DType::is_float) { other } else { other.astype(DType::F64) };
+                let is_inexact = other.is(|dtype| dtype.part().is_float());
+                let y = if is_inexact { other } else { other.astype(DType::F64) };
                 let tolerance = atol + rtol * y.abs();
                 (y, tolerance)
             }
@@ -57,6 +59,9 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
     fn signbit<Element>() -> bool { x.unary(Unary::SignBit, at) }
     /// Replaces NaN and the infinities. `None` stands for the finite value nearest to the infinity.
     fn nan_to_num<Element>(nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> T {
+        if x.is(DType::is_complex) {
+            return x.by_parts(at, |part| part.nan_to_num(nan, posinf, neginf));
+        }
         if !x.is(DType::is_float) {
             return x.clone();
         }
@@ -91,8 +96,8 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
 
     /// The absolute value. That of the least signed integer wraps to itself.
     #[doc(alias = "absolute")]
-    fn abs<NumericElement>() -> T { x.unary(Unary::Abs, at) }
-    /// -1, 0 or 1 by the sign of each element, and NaN for NaN.
+    fn abs<NumericElement>() -> T::Real { x.unary(Unary::Abs, at) }
+    /// -1, 0 or 1 by the sign of each element, and NaN for NaN. Of a complex number, `z / |z|`.
     fn sign<NumericElement>() -> T { x.unary(Unary::Sign, at) }
     /// Each element with the sign of `other`.
     fn copysign<FloatElement>[other]() -> T { x.binary(Binary::CopySign, &other, at) }
@@ -120,6 +125,7 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
         match (x.dtype(), decimals) {
             (Ok(dtype), 0..) if dtype.is_integer() => x.astype(dtype),
             (Ok(dtype), _) if dtype.is_integer() => ((x / scale).rint() * scale).astype(dtype),
+            (Ok(dtype), _) if dtype.is_complex() => x.by_parts(at, |part| part.round(decimals)),
             (_, 0) => x.rint(),
             (_, 1..) => (x * scale).rint() / scale,
             (_, _) => (x / scale).rint() * scale,
@@ -129,7 +135,8 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
 
 impl DynArray {
     /// Converts each element to `dtype`. Integers wrap, floats round toward zero on becoming
-    /// integers, and all that is not zero is `true`.
+    /// integers, and all that is not zero is `true`. A complex number loses its imaginary part on
+    /// becoming a real one, as in NumPy.
     #[track_caller]
     pub fn astype(&self, dtype: DType) -> Self {
         self.converted(dtype, Origin::here("astype"))

@@ -94,11 +94,13 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
     #[doc(alias = "degrees")]
     fn to_degrees<FloatElement>() -> T {
         // NumPy divides in the array's own precision.
-        let x = x.floating(at);
+        let x = x.real_only(at).floating(at);
         let single = x.is(|dtype| dtype == DType::F32);
         if single { x * (180.0 / f32::consts::PI) } else { x * (180.0 / f64::consts::PI) }
     }
     /// Converts degrees to radians.
     #[doc(alias = "radians")]
-    fn to_radians<FloatElement>() -> T { x.floating(at) * (f64::consts::PI / 180.0) }
+    fn to_radians<FloatElement>() -> T {
+        x.real_only(at).floating(at) * (f64::consts::PI / 180.0)
+    }
 }}

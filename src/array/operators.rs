@@ -5,7 +5,7 @@ use std::ops;
 use super::typed::sealed::Face;
 use super::{BitElement, DynArray, IntegerElement, LazyArray, NumericElement, Operand, Scalar};
 use crate::kernel::map_op::{Binary, Unary};
-use crate::types::Origin;
+use crate::types::{Complex, Origin};
 
 /// A row names the operator, the element types that have it, and what it does on typed arrays,
 /// then on dynamic ones.
@@ -29,7 +29,7 @@ macro_rules! binary_operators {
     )*};
     (@numbers NumericElement $($row:tt)*) => {
         binary_operators!(@numbers IntegerElement $($row)*);
-        binary_operators!(@left $($row)*, f32 f64);
+        binary_operators!(@left $($row)*, f32 f64 Complex<f32> Complex<f64>);
     };
     (@numbers BitElement $($row:tt)*) => {
         binary_operators!(@numbers IntegerElement $($row)*);
@@ -38,7 +38,7 @@ macro_rules! binary_operators {
     (@numbers IntegerElement $($row:tt)*) => {
         binary_operators!(@left $($row)*, i8 i16 i32 i64 u8 u16 u32 u64);
     };
-    (@left $trait:ident $method:ident $name:literal $op:ident, $($T:ident)*) => {$(
+    (@left $trait:ident $method:ident $name:literal $op:ident, $($T:ty)*) => {$(
         binary_operators!(@typed $trait $method $name $op,
             [] $T, LazyArray<$T> => LazyArray<$T>; [] $T, &LazyArray<$T> => LazyArray<$T>;
             [] $T, Scalar<$T> => Scalar<$T>; [] $T, &Scalar<$T> => Scalar<$T>;

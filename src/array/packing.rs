@@ -72,6 +72,7 @@ pub(super) fn pack(
     let (values, packed) = (unpack(array, at).drop_labels(), packing.reinterpret.unwrap_or(dtype));
     let mut wanted = values.clone();
     if packing.is_scaled() {
+        values.dtype()?.real_only(at)?;
         let (scale, offset) = (packing.scale.unwrap_or(1.0), packing.offset.unwrap_or(0.0));
         let scaled = (values.converted(DType::F64, at) - offset) / scale;
         wanted = if packed.is_float() { scaled.converted(packed, at) } else { scaled.rint() };
@@ -89,7 +90,7 @@ pub(super) fn pack(
     if let Some(missing) = packing.missing.first() {
         numbers = values.is_nan().if_else(missing.number(), numbers);
     }
-    if packed.is_float() || !packing.missing.is_empty() {
+    if packed.part().is_float() || !packing.missing.is_empty() {
         fits = fits | values.is_nan();
     }
     let how = if packing == Packing::none(dtype) { "as" } else { "by its packing into" };

@@ -85,9 +85,9 @@ impl Built {
         Ok(Self::new(self.node_as(dtype, at)?, self.grid.clone()).labelled(labels))
     }
 
-    /// One truth value, in the shape and chunks of this array.
-    fn always(&self, answer: bool, at: Origin) -> Result<Self> {
-        let node = Node::fill(Value::of(answer), &self.node.shape, at)?;
+    /// One value, in the shape and chunks of this array.
+    pub(super) fn always(&self, answer: Value, at: Origin) -> Result<Self> {
+        let node = Node::fill(answer, &self.node.shape, at)?;
         Ok(Self::new(node, self.grid.clone())
             .labelled(self.own_labels().map(Labels::after_arithmetic)))
     }
@@ -139,7 +139,7 @@ impl DynArray {
         self.later(move |x| match promotion::unary(op, x.node.dtype) {
             UnaryForm::In(dtype) => map(MapOp::Unary(op), &[(x, dtype)], at),
             UnaryForm::Unchanged => x.converted(x.node.dtype, at),
-            UnaryForm::Always(answer) => x.always(answer, at),
+            UnaryForm::Always(answer) => x.always(Value::of(answer), at),
             UnaryForm::LessThanZero => {
                 Self::new(Ok(x.clone())).compare(Compare::Lt, &0.into(), at).into_built()
             }
@@ -174,7 +174,7 @@ impl DynArray {
             match promotion::compare(op, a.typed(), b.typed()) {
                 CompareForm::In(dtype) => in_dtype(dtype),
                 CompareForm::Always(answer) => {
-                    if a.weak.is_some() { b } else { a }.always(answer, at)
+                    if a.weak.is_some() { b } else { a }.always(Value::of(answer), at)
                 }
                 CompareForm::BySign { is_left_signed, if_negative } => {
                     let signed = Self::new(Ok(if is_left_signed { a } else { b }.clone()));

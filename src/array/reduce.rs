@@ -44,9 +44,11 @@ reductions! { |x, axes, at|
     /// The mean, which is NaN if there are no elements.
     mean, mean_axis() -> T::Float = x.reduce(with_nan(Mean), axes, at);
     /// The variance: the sum of squared deviations over `count - ddof`.
-    var, var_axis(ddof: f64) -> T::Float = x.reduce(with_nan(Var(Ddof::new(ddof))), axes, at);
+    var, var_axis(ddof: f64) -> <T::Float as Element>::Real =
+        x.reduce(with_nan(Var(Ddof::new(ddof))), axes, at);
     /// The standard deviation: the square root of [`var`](Self::var).
-    std, std_axis(ddof: f64) -> T::Float = x.reduce(with_nan(Std(Ddof::new(ddof))), axes, at);
+    std, std_axis(ddof: f64) -> <T::Float as Element>::Real =
+        x.reduce(with_nan(Std(Ddof::new(ddof))), axes, at);
     /// The least element, or NaN if there is one. It is an error if there are no elements.
     min, min_axis() -> T = x.reduce(with_nan(Min), axes, at);
     /// The greatest element, or NaN if there is one. It is an error if there are no elements.
@@ -63,9 +65,11 @@ reductions! { |x, axes, at|
     /// [`mean`](Self::mean), skipping NaN.
     nanmean, nanmean_axis() -> T::Float = x.reduce(skip_nan(Mean), axes, at);
     /// [`var`](Self::var), skipping NaN.
-    nanvar, nanvar_axis(ddof: f64) -> T::Float = x.reduce(skip_nan(Var(Ddof::new(ddof))), axes, at);
+    nanvar, nanvar_axis(ddof: f64) -> <T::Float as Element>::Real =
+        x.reduce(skip_nan(Var(Ddof::new(ddof))), axes, at);
     /// [`std`](Self::std), skipping NaN.
-    nanstd, nanstd_axis(ddof: f64) -> T::Float = x.reduce(skip_nan(Std(Ddof::new(ddof))), axes, at);
+    nanstd, nanstd_axis(ddof: f64) -> <T::Float as Element>::Real =
+        x.reduce(skip_nan(Std(Ddof::new(ddof))), axes, at);
     /// [`min`](Self::min), skipping NaN unless there is nothing else.
     nanmin, nanmin_axis() -> T = x.reduce(skip_nan(Min), axes, at);
     /// [`max`](Self::max), skipping NaN unless there is nothing else.

@@ -187,7 +187,7 @@ impl Draft {
         let mut attributes = array.attributes().clone();
         // Some files mark integers as missing by NaN. That marks none, and xarray refuses it in Zarr.
         let is_nan = |fill: &Value| fill.number().to_f64().is_nan();
-        if !node.dtype.is_float() && attributes.numbers("_FillValue").iter().any(is_nan) {
+        if !node.dtype.part().is_float() && attributes.numbers("_FillValue").iter().any(is_nan) {
             attributes.0.remove("_FillValue");
         }
         self.contents.arrays.push(ArraySpec {

@@ -9,7 +9,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::DynArray;
 use crate::compute::{Compute, Requests, Results, Runtime};
-use crate::types::{DType, Element, Error, ErrorKind, Origin, Result};
+use crate::types::{Complex, DType, Element, Error, ErrorKind, Origin, Result};
 
 /// A lazy array of `T`, with any number of axes. Clones are cheap and share their work.
 ///
@@ -58,13 +58,13 @@ macro_rules! element_kinds {
 
 element_kinds! {
     /// The element types that have arithmetic: all but `bool`.
-    NumericElement: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64;
+    NumericElement: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 Complex<f32> Complex<f64>;
     /// The element types that have `&`, `|`, `^` and `!`: `bool` and the integers.
     BitElement: bool i8 i16 i32 i64 u8 u16 u32 u64;
     /// The integers of 8 to 64 bits.
     IntegerElement + NumericElement + BitElement: i8 i16 i32 i64 u8 u16 u32 u64;
-    /// `f32` and `f64`.
-    FloatElement + NumericElement: f32 f64;
+    /// `f32`, `f64` and the [`Complex`] of either.
+    FloatElement + NumericElement: f32 f64 Complex<f32> Complex<f64>;
 }
 
 macro_rules! faces {
@@ -76,7 +76,8 @@ macro_rules! faces {
         }
 
         impl<T: Element> $face<T> {
-            /// Converts each element to `U`, as [`DynArray::astype`] does.
+            /// Converts each element to `U`, as [`DynArray::astype`] does. A real `U` drops
+            /// an imaginary part.
             #[track_caller]
             pub fn cast<U: Element>(&self) -> $face<U> {
                 $face::wrap(self.0.cast::<U>().0)
@@ -140,7 +141,7 @@ faces!(LazyArray Scalar);
 
 impl DynArray {
     /// Converts each element to `T`, as [`astype`](Self::astype) does, and gives a typed array.
-    /// `LazyArray::try_from` does so only where no value can change.
+    /// A real `T` drops an imaginary part. `LazyArray::try_from` converts only where no value can change.
     #[track_caller]
     pub fn cast<T: Element>(&self) -> LazyArray<T> {
         LazyArray::wrap(self.converted(T::DTYPE, Origin::here("cast")))

@@ -1,6 +1,7 @@
 //! The table from names to library calls, in one file a family. A new function is one row.
 
 pub(super) mod builtins;
+mod complex;
 mod creation;
 mod dtypes;
 mod elementwise;
@@ -72,6 +73,7 @@ const RANDOM: [&str; 4] = ["random", "uniform", "normal", "integers"];
 static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     let families = [
         builtins::ROWS,
+        complex::ROWS,
         creation::ROWS,
         elementwise::ROWS,
         labels::ROWS,

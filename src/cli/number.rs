@@ -7,6 +7,7 @@ use std::fmt::LowerExp;
 
 use super::failure::{Failure, Result, fail};
 use super::syntax::{Binary, Unary};
+use crate::types::Complex;
 use crate::types::Number::{self, Bool, Float, Int};
 
 pub(super) fn too_large() -> Failure {
@@ -16,6 +17,11 @@ pub(super) fn too_large() -> Failure {
 pub(super) fn unary(operator: Unary, number: Number) -> Result<Number> {
     Ok(match (operator, number) {
         (Unary::Not, _) => Bool(!number.to::<bool>()),
+        (Unary::Plus, Number::Complex(_)) => number,
+        (Unary::Minus, Number::Complex(z)) => Number::Complex(-z),
+        (Unary::Invert, Number::Complex(_)) => {
+            return fail("`~` is not defined for a complex number");
+        }
         (Unary::Plus, Float(x)) => Float(x),
         (Unary::Minus, Float(x)) => Float(-x),
         (Unary::Invert, Float(_)) => return fail("`~` is not defined for a float"),
@@ -29,6 +35,9 @@ pub(super) fn binary(operator: Binary, a: Number, b: Number) -> Result<Number> {
     use Binary::*;
     let order = compare(a, b);
     Ok(match (operator, a, b) {
+        (_, Number::Complex(_), _) | (_, _, Number::Complex(_)) => {
+            of_complex(operator, a.to_complex(), b.to_complex())?
+        }
         (Less, ..) => Bool(order.is_some_and(Ordering::is_lt)),
         (LessEqual, ..) => Bool(order.is_some_and(Ordering::is_le)),
         (Greater, ..) => Bool(order.is_some_and(Ordering::is_gt)),
@@ -91,7 +100,9 @@ fn of_floats(operator: Binary, a: f64, b: f64) -> Result<f64> {
         }
         Binary::Power => match a.powf(b) {
             power if power.is_finite() || !a.is_finite() || !b.is_finite() => power,
-            power if power.is_nan() => return fail("the power is a complex number"),
+            power if power.is_nan() => {
+                return fail("the power is a complex number; add 0j to the base");
+            }
             _ if a == 0.0 => return fail("division by zero"),
             _ => return fail("the power is too large for a float"),
         },
@@ -99,9 +110,58 @@ fn of_floats(operator: Binary, a: f64, b: f64) -> Result<f64> {
     })
 }
 
+fn of_complex(operator: Binary, a: Complex<f64>, b: Complex<f64>) -> Result<Number> {
+    let is_whole = b.im == 0.0 && b.re.fract() == 0.0 && b.re.abs() <= 100.0;
+    Ok(Number::Complex(match operator {
+        Binary::Equal | Binary::NotEqual => {
+            return Ok(Bool((a == b) == (operator == Binary::Equal)));
+        }
+        Binary::Add => a + b,
+        Binary::Subtract => a - b,
+        Binary::Multiply => a * b,
+        Binary::Divide if b == Complex::ZERO => return fail("division by zero"),
+        Binary::Divide => {
+            // Smith's method, on a divisor turned so that its real part is the larger.
+            let turned = |z: Complex<f64>| Complex::new(z.im, -z.re);
+            let (a, b) = if b.re.abs() < b.im.abs() { (turned(a), turned(b)) } else { (a, b) };
+            let ratio = b.im / b.re;
+            (a + turned(a) * ratio) / (b.re + b.im * ratio)
+        }
+        Binary::Power if is_whole && b.re < 0.0 => {
+            return of_complex(Binary::Divide, Complex::ONE, a.powi(-b.re as i32));
+        }
+        Binary::Power if is_whole => a.powi(b.re as i32),
+        Binary::Power if a == Complex::ZERO && (b.im != 0.0 || b.re < 0.0) => {
+            return fail("division by zero");
+        }
+        Binary::Power if a == Complex::ZERO => a,
+        Binary::Power => {
+            let (length, angle) = a.to_polar();
+            let turn = angle * b.re + b.im * length.ln();
+            Complex::from_polar(length.powf(b.re) / (angle * b.im).exp(), turn)
+        }
+        _ => {
+            return fail(format_args!(
+                "`{}` is not defined for a complex number",
+                operator.symbol()
+            ));
+        }
+    }))
+}
+
+/// `number`, unless it is complex.
+pub(super) fn real(number: Number) -> Result<Number> {
+    match number {
+        Number::Complex(_) => {
+            fail("expected a real number, found a complex one; take `abs` or `real`")
+        }
+        _ => Ok(number),
+    }
+}
+
 /// Python's `int(number)`.
 pub(super) fn truncate(number: Number) -> Result<Number> {
-    match number {
+    match real(number)? {
         Float(x) if !x.is_finite() => fail(format_args!("{} is not an integer", float_text(x))),
         Float(x) if x.abs() >= i128::MAX as f64 => Err(too_large()),
         _ => Ok(Int(number.to_i128())),
@@ -110,7 +170,7 @@ pub(super) fn truncate(number: Number) -> Result<Number> {
 
 /// Python's `round(number, digits)`: to the nearest decimal, and to the even one in a tie.
 pub(super) fn round(number: Number, digits: Option<i32>) -> Result<Number> {
-    Ok(match (number, digits) {
+    Ok(match (real(number)?, digits) {
         (Float(x), None) => truncate(Float(x.round_ties_even()))?,
         // Formatting rounds the exact value, which has at most 1074 decimals.
         (Float(x), Some(digits @ 0..)) => {

@@ -148,7 +148,9 @@ pub(super) fn in_place(
         _ => return binary(operator, target, operand, session),
     };
     let result = of_arrays(operator, &array.lazy, &operand.to_operand()?);
-    let kind = |dtype: DType| [dtype.is_float(), dtype.is_signed(), dtype.is_unsigned()];
+    let kind = |dtype: DType| {
+        [dtype.is_complex(), dtype.is_float(), dtype.is_signed(), dtype.is_unsigned()]
+    };
     let (shape, dtype, symbol) = (array.lazy.shape()?, array.lazy.dtype()?, operator.symbol());
     if result.shape()? != shape || kind(result.dtype()?) > kind(dtype) {
         let (old, new) = (Tuple(shape), Tuple(result.shape()?));

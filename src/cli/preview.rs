@@ -168,6 +168,10 @@ impl Corners {
             Some(Number::Float(float)) if self.dtype == DType::F32 => {
                 number::float_text(float as f32)
             }
+            Some(Number::Complex(z)) if self.dtype == DType::C64 => {
+                number::complex_text(z.re as f32, z.im as f32)
+            }
+            Some(Number::Complex(z)) => number::complex_text(z.re, z.im),
             number => number.map(number::text).unwrap_or_default(),
         }
     }

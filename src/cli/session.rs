@@ -6,7 +6,7 @@ use super::failure::{Failure, Result, fail};
 use super::output::Writing;
 use super::table::{Kind, cells};
 use super::value::Value;
-use super::{interrupt, write_stdout};
+use super::{interrupt, number, write_stdout};
 use crate::array::DynArray;
 use crate::compute::{Compute, Runtime};
 use crate::frame::{LazyFrame, SaveFrame, Table};
@@ -71,7 +71,7 @@ impl Session {
         self.has_written.get()
     }
 
-    fn compute<C: Compute>(&self, lazy: &C) -> Result<C::Output> {
+    pub(super) fn compute<C: Compute>(&self, lazy: &C) -> Result<C::Output> {
         if self.explains {
             return fail("the plan depends on this value, and --explain computes nothing");
         }
@@ -95,8 +95,13 @@ impl Session {
         }
     }
 
-    /// A plain number. An array of no axes, such as `x.argmax()`, is computed to give one.
+    /// A plain real number.
     pub(super) fn number(&self, value: &Value) -> Result<Number> {
+        number::real(self.any_number(value)?)
+    }
+
+    /// A plain number. An array of no axes, such as `x.argmax()`, is computed to give one.
+    pub(super) fn any_number(&self, value: &Value) -> Result<Number> {
         match value {
             Value::Number(number) => Ok(*number),
             Value::Array(array) if array.lazy.ndim()? == 0 => {

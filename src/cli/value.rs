@@ -261,6 +261,9 @@ impl Value {
         self.flatten(&shape, &mut numbers)?;
         let own_dtypes = numbers.iter().filter_map(|&number| DynArray::from(number).dtype().ok());
         let dtype = dtype.or_else(|| own_dtypes.reduce(DType::promote)).unwrap_or(DType::F64);
+        if dtype.is_float() {
+            numbers.iter().try_for_each(|&it| number::real(it).map(drop))?;
+        }
         if dtype.is_integer() {
             for number in &mut numbers {
                 *number = number::truncate(*number)?;

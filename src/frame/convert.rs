@@ -82,6 +82,7 @@ impl LazyFrame {
             let nodes = arrays.iter().map(|(array, names)| Ok((array.node()?, names.clone())));
             let nodes: Vec<(NodeRef, Vec<String>)> = nodes.collect::<Result<_>>()?;
             for (node, names) in &nodes {
+                node.dtype.real_only(origin)?;
                 let (rows, shape) =
                     (nodes[0].0.shape.first().copied().unwrap_or(0), Tuple(&node.shape));
                 if node.shape[..] != [rows, names.len()]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Node, NodeRef, Op};
+use super::{Node, NodeRef, Op, complex};
 use crate::kernel::map_op::MapOp;
 use crate::types::{DType, ErrorKind, Origin, Result, Value, volume};
 
@@ -18,6 +18,9 @@ impl Node {
     ) -> Result<NodeRef> {
         debug_assert!(inputs.iter().all(|n| n.shape[..] == *shape || matches!(n.op, Op::Fill(_))));
         let dtypes: SmallVec<[DType; 4]> = inputs.iter().map(|input| input.dtype).collect();
+        if complex::is_involved(&op, &dtypes) {
+            return complex::map(&op, &inputs, shape, origin);
+        }
         let Some(dtype) = op.output(&dtypes) else {
             dtypes.iter().try_for_each(|dtype| dtype.real_only(origin).map(drop))?;
             let mut names: Vec<&str> = dtypes.iter().map(|dtype| dtype.name()).collect();

@@ -1,6 +1,6 @@
 //! The Reduce primitive.
 
-use super::{Node, NodeRef, Op};
+use super::{Node, NodeRef, Op, complex};
 use crate::kernel::reduction::{ReduceKind, Reduction};
 use crate::types::{AxisSet, Dims, ErrorKind, Number, Origin, Result, Tuple, Value, volume};
 
@@ -9,14 +9,27 @@ impl Node {
     /// `any` and `all` must answer that case themselves.
     pub(crate) fn reduce(
         input: &NodeRef,
-        mut reduction: Reduction,
+        reduction: Reduction,
         axes: AxisSet,
         origin: Origin,
     ) -> Result<NodeRef> {
-        input.dtype.real_only(origin)?;
-        reduction.skip_nan &= input.dtype.is_float();
         let kept = (0..input.shape.len()).filter(|&axis| !axes.contains(axis));
         let shape: Dims = kept.map(|axis| input.shape[axis]).collect();
+        match input.dtype.is_complex() {
+            true => complex::reduce(input, reduction, axes, &shape, origin),
+            false => Self::fold(input, reduction, axes, shape, origin),
+        }
+    }
+
+    /// A reduction that has a kernel, and whose result has `shape`.
+    pub(super) fn fold(
+        input: &NodeRef,
+        mut reduction: Reduction,
+        axes: AxisSet,
+        shape: Dims,
+        origin: Origin,
+    ) -> Result<NodeRef> {
+        reduction.skip_nan &= input.dtype.is_float();
         let dtype = reduction.output(input.dtype);
         if let Some(axis) = axes.iter().find(|&axis| input.shape[axis] == 0) {
             let of_nothing = match reduction.kind {

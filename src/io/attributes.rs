@@ -67,6 +67,7 @@ impl Attributes {
             {
                 DType::Bool
             }
+            _ if packed.is_complex() => packed,
             _ if only_nan && packed.is_float() => packed,
             (None, None) if declared.is_empty() || packed.is_float() => packed,
             (None, None) if packed.size() <= 2 => DType::F32,

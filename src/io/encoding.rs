@@ -43,6 +43,11 @@ impl Encoding {
         self.half.map_or(self.dtype.size(), |_| 2)
     }
 
+    /// Bytes in what has a byte order: an element, or half of a complex one.
+    pub(super) fn part_size(self) -> usize {
+        self.size().min(self.dtype.part().size())
+    }
+
     /// Decodes one stored element, such as a fill value or an attribute.
     pub(super) fn value(self, stored: &[u8]) -> crate::types::Value {
         let mut aligned = [0u64; 2];
@@ -56,7 +61,7 @@ impl Encoding {
     /// for the dtype and has room for the result.
     pub(super) fn decode(self, buffer: &mut [u8], count: usize) {
         let stored = &mut buffer[..count * self.size()];
-        match self.size() / if self.dtype.is_complex() { 2 } else { 1 } {
+        match self.part_size() {
             1 if self.dtype == DType::Bool => update(stored, |byte: u8| byte.min(1)),
             2 if self.swapped => update(stored, u16::swap_bytes),
             4 if self.swapped => update(stored, u32::swap_bytes),

@@ -48,6 +48,9 @@ pub(crate) fn fit(number: Number, dtype: DType, at: Origin) -> Result<Value> {
     if overflows(number, dtype) {
         return Err(at.error(ErrorKind::Value, format!("{number} is out of range for {dtype}")));
     }
+    if matches!(number, Number::Complex(_)) && !dtype.is_complex() && dtype != DType::Bool {
+        return Err(at.error(ErrorKind::DType, format!("{dtype} cannot hold {number}")));
+    }
     Ok(Value::new(number, dtype))
 }
 

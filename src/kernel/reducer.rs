@@ -93,7 +93,8 @@ impl Reducer {
         debug_assert_eq!(reduction.input(dtype), dtype);
         let Reduction { kind, skip_nan } = reduction;
         let kernels = match (kind, dtype, skip_nan) {
-            (_, C64 | C128, _) => unreachable!("complex numbers are reduced by parts"),
+            (Kind::Prod, C128, _) => kernels::<product::ComplexProduct>(),
+            (_, C64 | C128, _) => unreachable!("other complex reductions go by parts"),
             (Kind::Sum | Kind::Mean, F32, false) => kernels::<Sum<f32, false, false>>(),
             (Kind::Sum | Kind::Mean, F64, false) => kernels::<Sum<f64, false, false>>(),
             (Kind::Sum, F32, true) => kernels::<Sum<f32, true, false>>(),

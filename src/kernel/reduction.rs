@@ -51,7 +51,8 @@ impl Reduction {
         match self.kind {
             ArgMin | ArgMax => DType::I64,
             Min | Max => dtype,
-            _ if dtype.is_float() => dtype,
+            Var(_) | Std(_) if dtype.is_complex() => dtype.part(),
+            _ if dtype.part().is_float() => dtype,
             Mean | Var(_) | Std(_) => DType::F64,
             Sum | Prod if dtype.is_unsigned() => DType::U64,
             Sum | Prod => DType::I64,

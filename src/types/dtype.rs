@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ErrorKind, Origin, Result};
+use super::{Error, ErrorKind, Origin, Result};
 
 /// The type of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,11 +103,13 @@ impl DType {
 
     /// This dtype, or the error of an operation that has no meaning for complex numbers.
     pub(crate) fn real_only(self, at: Origin) -> Result<Self> {
-        if self.is_complex() {
-            let cause = format!("not defined for {self}; take `abs`, `real` or `imag` first");
-            return Err(at.error(ErrorKind::DType, cause));
-        }
-        Ok(self)
+        if self.is_complex() { Err(self.refusal(at)) } else { Ok(self) }
+    }
+
+    /// That error, for a complex dtype.
+    pub(crate) fn refusal(self, at: Origin) -> Error {
+        let cause = format!("not defined for {self}; take `abs`, `real` or `imag` first");
+        at.error(ErrorKind::DType, cause)
     }
 
     /// Whether this is a signed integer.

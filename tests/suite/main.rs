@@ -3,6 +3,7 @@
 mod blocks;
 #[cfg(feature = "cli")]
 mod cli;
+mod complex;
 mod elementwise;
 mod errors;
 mod faults;

@@ -65,10 +65,10 @@ fn plain(call: &Call, dtype: Option<DType>) -> Result<Value> {
     if call.session.explains && value.has_arrays() {
         return Ok(value.to_array(dtype)?.into());
     }
-    let number = call.session.number(&value)?;
+    let number = call.session.any_number(&value)?;
     Ok(Value::Number(match dtype {
         Some(DType::I64) => number::truncate(number)?,
-        Some(DType::F64) => Number::Float(number.to()),
+        Some(DType::F64) => Number::Float(number::real(number)?.to()),
         Some(_) => Number::Bool(number.to()),
         None => number,
     }))
@@ -97,6 +97,7 @@ pub(in crate::cli) fn on_plain_numbers(
     };
     Some(match (callee.name, listed, &numbers?[..]) {
         ("abs", false, &[Number::Float(x)]) => Ok(Number::Float(x.abs())),
+        ("abs", false, &[Number::Complex(z)]) => Ok(Number::Float(z.norm())),
         ("abs", false, &[x]) if x.to_i128() < 0 => number::unary(Unary::Minus, x),
         ("abs", false, &[x]) => number::unary(Unary::Plus, x),
         ("pow", false, &[x, y]) => number::binary(Binary::Power, x, y),

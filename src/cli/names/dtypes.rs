@@ -1,10 +1,10 @@
 //! NumPy's spellings of dtypes, as on 64-bit Linux.
 
 use crate::cli::failure::{Failure, Result, suggestion};
-use crate::types::DType::{self, Bool, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use crate::types::DType::{self, Bool, C64, C128, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 
 /// Each dtype's other names under `np.`, and the codes that only a string can give.
-const SPELLINGS: [(DType, &str, &str); 11] = [
+const SPELLINGS: [(DType, &str, &str); 13] = [
     (Bool, "bool_", "? b1"),
     (I8, "byte", "b i1"),
     (I16, "short", "h i2"),
@@ -16,6 +16,8 @@ const SPELLINGS: [(DType, &str, &str); 11] = [
     (U64, "uint uintp ulong ulonglong", "L Q u8"),
     (F32, "single", "f f4"),
     (F64, "double", "d f8 float"),
+    (C64, "csingle", "F c8"),
+    (C128, "cdouble", "D c16 complex"),
 ];
 
 /// The marks of this machine's byte order.

@@ -25,7 +25,7 @@ pub(super) const ROWS: &[Function] = &[
     binary("remainder mod", |a, b| a.remainder(b)),
     binary("fmod", |a, b| a.fmod(b)),
     binary("power pow", |a, b| a.pow(b)),
-    binary("float_power", |a, b| a.astype(DType::F64).pow(b.astype(DType::F64))),
+    binary("float_power", |a, b| widened(a).pow(widened(b))),
     unary("negative", |x| -x),
     unary("positive", DynArray::clone),
     unary("abs absolute", DynArray::abs),
@@ -75,8 +75,8 @@ pub(super) const ROWS: &[Function] = &[
     array("allclose", CLOSE, |c| Ok(isclose(c)?.all())),
     unary("isnan", DynArray::is_nan),
     unary("isinf", DynArray::is_infinite),
-    unary("isposinf", |x| x.equal(f64::INFINITY)),
-    unary("isneginf", |x| x.equal(f64::NEG_INFINITY)),
+    unary("isposinf", |x| x.greater_equal(f64::INFINITY)),
+    unary("isneginf", |x| x.less_equal(f64::NEG_INFINITY)),
     unary("isfinite", DynArray::is_finite),
     unary("signbit", DynArray::signbit),
     binary("logical_and", |a, b| a.logical_and(b)),
@@ -112,6 +112,10 @@ pub(super) const ROWS: &[Function] = &[
         Ok(c.array()?.nan_to_num(c.or("nan", 0.0)?, c.optional("posinf")?, c.optional("neginf")?))
     }),
 ];
+
+fn widened(x: &DynArray) -> DynArray {
+    x.astype(x.dtype().map_or(DType::F64, |dtype| dtype.promote(DType::F64)))
+}
 
 fn isclose(call: &Call) -> Result<DynArray> {
     let (Operand(a), Operand(b)) = (call.get("a")?, call.get("b")?);

@@ -58,12 +58,13 @@ fn total_skipping_nan(
 ) -> Result<DynArray> {
     let x = call.array()?;
     // NaN would not survive the conversion, to be skipped after it.
-    let loses_nan = x.dtype()?.is_float() && !call.or("dtype", DType::F64)?.is_float();
+    let loses_nan =
+        x.dtype()?.part().is_float() && !call.or("dtype", x.dtype()?)?.holds(x.dtype()?);
     reduce_array(if loses_nan { x.is_nan().if_else(identity, &x) } else { x }, call, along)
 }
 
 fn moment(call: &Call, along: fn(&DynArray, ReduceAxes, f64) -> DynArray) -> Result<DynArray> {
-    if !call.or("dtype", DType::F64)?.is_float() {
+    if !call.or("dtype", DType::F64)?.part().is_float() {
         return fail("the dtype of a mean, variance or deviation must be a float");
     }
     let ddof = call.or("ddof", 0.0)?;

@@ -3,7 +3,7 @@
 use super::lexer::continues_name;
 use crate::cli::failure::{Result, fail};
 use crate::cli::number::too_large;
-use crate::types::Number;
+use crate::types::{Complex, Number};
 
 /// The number that `text` starts with, and its length.
 pub(super) fn number(text: &str) -> Result<(Number, usize)> {
@@ -37,10 +37,10 @@ pub(super) fn number(text: &str) -> Result<(Number, usize)> {
 
     let digits = text[start..end].replace('_', "");
     let suffix = text[end..].split(|c| !continues_name(c)).next().unwrap_or("");
-    if suffix.eq_ignore_ascii_case("j") {
-        return fail("complex numbers are not supported");
-    }
     let value = match digits.parse() {
+        Ok(float) if radix == 10 && suffix.eq_ignore_ascii_case("j") => {
+            return Ok((Number::Complex(Complex::new(0.0, float)), end + 1));
+        }
         _ if digits.is_empty() || !suffix.is_empty() => {
             return fail(format_args!("`{}{suffix}` is not a number", &text[..end]));
         }

@@ -85,6 +85,7 @@ impl Variable {
 fn default_fill(dtype: DType) -> Number {
     match dtype {
         DType::F32 | DType::F64 => Number::Float(9.969_209_968_386_869e36),
+        DType::C64 | DType::C128 => 0.into(),
         DType::I64 => (i64::MIN + 2).into(),
         DType::U64 => (u64::MAX - 1).into(),
         _ if dtype.is_signed() => Number::Int(1 - (1 << (8 * dtype.size() - 1))),

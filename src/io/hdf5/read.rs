@@ -13,7 +13,7 @@ use rust_hdf5::format::messages::filter::{
 };
 use rust_hdf5::{H5Dataset, H5Type, Hdf5Error, StorageLayout};
 
-use super::datatype;
+use super::datatype::{self, Compound};
 use super::file::{Opened, Variable};
 use super::mosaic::Mosaic;
 use crate::io::container::{chunk_bytes, contain_panic};
@@ -162,7 +162,8 @@ pub(super) fn read_stored(
         1 => read_words::<u8>(dataset, region, out),
         2 => read_words::<u16>(dataset, region, cast_slice_mut(out)),
         4 => read_words::<u32>(dataset, region, cast_slice_mut(out)),
-        _ => read_words::<u64>(dataset, region, cast_slice_mut(out)),
+        8 => read_words::<u64>(dataset, region, cast_slice_mut(out)),
+        _ => read_words::<Compound<f64>>(dataset, region, cast_slice_mut(out)),
     }
 }
 

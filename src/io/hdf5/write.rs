@@ -34,7 +34,8 @@ use shadow::Shadow;
 macro_rules! with_number {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::types::with_element!(@arms $dtype, $T, $body,
-            Bool i8, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
+            Bool i8, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,
+            C64 $crate::io::hdf5::datatype::Compound<f32>, C128 $crate::io::hdf5::datatype::Compound<f64>)
     };
 }
 use with_number;

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::metadata::NON_FINITE;
 use crate::io::attributes::{Attribute, Attributes};
-use crate::types::Value;
+use crate::types::{Complex, Value};
 
 /// A null in one of these means that the array is not packed in that way.
 const PACKING: [&str; 4] = ["_FillValue", "missing_value", "scale_factor", "add_offset"];
@@ -24,6 +24,11 @@ pub(super) fn convert(attributes: &Json) -> Attributes {
 
 fn attribute(name: &str, value: &Json) -> Attribute {
     let known = match value {
+        _ if name == "_FillValue"
+            && let Some(fill) = complex(value) =>
+        {
+            Some(Attribute::Numbers(vec![fill]))
+        }
         Json::Array(items) if items.is_empty() => None,
         Json::Array(items) => numbers(items).map(Attribute::Numbers).or_else(|| {
             let texts = items.iter().map(|item| item.as_str().map(String::from));
@@ -50,6 +55,13 @@ pub(super) fn number(json: &Json) -> Option<Value> {
     let non_finite = || NON_FINITE.iter().find(|(word, _)| json == word).map(|pair| pair.1);
     (json.as_i64().map(Value::of).or(json.as_u64().map(Value::of)))
         .or(json.as_f64().or_else(non_finite).map(Value::of))
+}
+
+/// A complex fill value: a list of its two parts.
+pub(super) fn complex(json: &Json) -> Option<Value> {
+    let part = |it| Some(number(it).or_else(|| base64_float(it.as_str()?))?.number().to_f64());
+    let [re, im] = &json.as_array()?[..] else { return None };
+    Some(Value::of(Complex::new(part(re)?, part(im)?)))
 }
 
 /// xarray's spelling of a float `_FillValue` in v3.

@@ -62,11 +62,13 @@ impl Filter {
         matches!(self.inverse, Inverse::Cast) && self.decoded == self.stored
     }
 
-    /// There is no arithmetic here on booleans or in half precision.
+    /// There is no arithmetic here on booleans, on complex numbers or in half precision.
     fn is_computable(self) -> bool {
         let is_full = |element: Encoding| element.size() == element.dtype.size();
         let is_bool = [self.decoded, self.stored].iter().any(|side| side.dtype == DType::Bool);
-        is_full(self.decoded)
+        let is_complex = self.decoded.dtype.is_complex() || self.stored.dtype.is_complex();
+        !is_complex
+            && is_full(self.decoded)
             && match self.inverse {
                 Inverse::Cast => true,
                 Inverse::RunningSum => !is_bool,

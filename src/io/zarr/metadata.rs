@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 use zarrs::array::{Array, ArrayMetadata};
 
-use super::attributes::{convert, number};
+use super::attributes::{complex, convert, number};
 use super::group::Group;
 use super::store::Store;
 use super::time::Time;
@@ -132,6 +132,7 @@ impl Metadata {
         if let (Some(chunk), Some(lengths)) = (document.pointer_mut(chunk), self.key_shape()) {
             *chunk = json!(lengths[..]);
         }
+        fill_null_complex(&mut document);
         let text = document.to_string();
         let metadata = match self.v2 {
             true => serde_json::from_str(&text).map(ArrayMetadata::V2),
@@ -179,14 +180,23 @@ impl Metadata {
             ["scale_factor", "add_offset"].iter().any(|&it| attributes.0.contains_key(it));
         if self.v2
             && self.attributes.get("_ARRAY_DIMENSIONS").is_some()
-            && let Some(fill) = number(self.fill_value()).map(Value::number)
+            && let Some(fill) =
+                number(self.fill_value()).or(complex(self.fill_value())).map(Value::number)
             && let Ok(encoding) = Encoding::named(&self.dtype())
-            && (fill.to_f64() != 0.0 || is_packed)
+            && (fill.to::<bool>() || is_packed)
         {
             let fill = Attribute::Numbers(vec![Value::new(fill, encoding.dtype)]);
             attributes.0.insert("_FillValue".into(), fill);
         }
         attributes
+    }
+}
+
+/// zarrs takes v2's null fill value as zero for every number but a complex one.
+pub(super) fn fill_null_complex(document: &mut Json) {
+    let is_complex = |typestr| numpy_name(typestr).starts_with("complex");
+    if document["dtype"].as_str().is_some_and(is_complex) && document["fill_value"].is_null() {
+        document["fill_value"] = json!([0.0, 0.0]);
     }
 }
 

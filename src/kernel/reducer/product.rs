@@ -78,11 +78,63 @@ impl<T: Float> Fold for Product<T> {
 
     #[inline(always)]
     fn finish(self, [significand, exponent]: [f64; 2], _: usize) -> Result<T, &'static str> {
-        // Each half is a normal number, and only the second multiplication can round.
-        let exponent = (exponent as i64).clamp(-2000, 2000);
-        let half = exponent / 2;
-        Ok(T::round_from(significand * power_of_two(half) * power_of_two(exponent - half)))
+        Ok(T::round_from(scaled(significand, exponent)))
     }
+}
+
+/// The state is `[re, im, exponent]`, with the larger part near 1.
+#[derive(Clone, Copy)]
+pub(super) struct ComplexProduct;
+
+impl ComplexProduct {
+    #[inline(always)]
+    fn normalised([re, im]: [f64; 2], exponent: f64) -> [f64; 3] {
+        let shift = split(re.abs().max(im.abs()))[1];
+        [scaled(re, -shift), scaled(im, -shift), exponent + shift]
+    }
+}
+
+impl Fold for ComplexProduct {
+    type Item = [f64; 2];
+    type State = [f64; 3];
+    type Output = [f64; 2];
+
+    const PLANES: usize = 3;
+    const EMPTY: [f64; 3] = [1.0, 0.0, 0.0];
+    const BLOCK: usize = 512;
+
+    fn new(_: &Reducer) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    fn column<const N: usize>(self, items: [[f64; 2]; N], _: Steps) -> [f64; 3] {
+        tree(items.map(|item| Self::normalised(item, 0.0)), Self::merge)
+    }
+
+    #[inline(always)]
+    fn block(self, state: [f64; 3], block: Block<'_, [f64; 2]>) -> [f64; 3] {
+        let factors = block.each_row().flatten().map(|&item| Self::normalised(item, 0.0));
+        factors.fold(state, Self::merge)
+    }
+
+    #[inline(always)]
+    fn merge([a, b, left]: [f64; 3], [c, d, right]: [f64; 3]) -> [f64; 3] {
+        Self::normalised([a * c - b * d, a * d + b * c], left + right)
+    }
+
+    #[inline(always)]
+    fn finish(self, [re, im, exponent]: [f64; 3], _: usize) -> Result<[f64; 2], &'static str> {
+        Ok([scaled(re, exponent), scaled(im, exponent)])
+    }
+}
+
+#[inline(always)]
+fn scaled(significand: f64, exponent: f64) -> f64 {
+    // Each half is a normal number, and only the second multiplication can round.
+    let exponent = (exponent as i64).clamp(-2000, 2000);
+    let half = exponent / 2;
+    significand * power_of_two(half) * power_of_two(exponent - half)
 }
 
 /// A significand of magnitude in `[1, 2)` and an exponent, for a `value` that is not subnormal.

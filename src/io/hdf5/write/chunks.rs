@@ -203,7 +203,7 @@ impl Chunks {
         let is_same = |(old, new): (&[u8], &[u8])| {
             let (old, new) =
                 (encoding.value(old).number(), Value::from_bytes(slot.dtype, new).number());
-            let (a, b) = (old.to_f64(), new.to_f64());
+            let (a, b) = (old.to_complex(), new.to_complex());
             a == b && old.to_i128() == new.to_i128() || a.is_nan() && b.is_nan()
         };
         match old.chunks(encoding.size()).zip(data.chunks(slot.dtype.size())).all(is_same) {
@@ -240,6 +240,7 @@ fn shuffle(data: &[u8], size: usize, out: &mut [u8]) {
     match size {
         2 => by(data, out, |it, bits| (u16::from_le_bytes(it) >> bits) as u8),
         4 => by(data, out, |it, bits| (u32::from_le_bytes(it) >> bits) as u8),
-        _ => by(data, out, |it, bits| (u64::from_le_bytes(it) >> bits) as u8),
+        8 => by(data, out, |it, bits| (u64::from_le_bytes(it) >> bits) as u8),
+        _ => by(data, out, |it: [u8; 16], bits| it[bits / 8]),
     }
 }

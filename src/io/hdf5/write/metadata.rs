@@ -44,7 +44,9 @@ pub(super) fn put(owner: Owner, name: &str, attribute: &Attribute, is_netcdf: bo
                     HBool::from(it.number().to::<bool>())
                 });
             }
-            with_number!(dtype, T => put_numbers(owner, name, values, shape, |it| it.number().to::<T>()))
+            with_number!(dtype, T => put_numbers(owner, name, values, shape, |it| {
+                bytemuck::pod_read_unaligned::<T>(Value::new(it.number(), dtype).bytes())
+            }))
         }
     }
 }
@@ -63,7 +65,7 @@ fn put_numbers<T: rust_hdf5::H5Type>(
     name: &str,
     values: &[Value],
     shape: &[u64],
-    convert: fn(&Value) -> T,
+    convert: impl Fn(&Value) -> T,
 ) -> Result<()> {
     let values: Vec<T> = values.iter().map(convert).collect();
     match owner {

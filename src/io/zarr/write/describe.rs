@@ -156,10 +156,12 @@ fn array(spec: &ArraySpec, options: &WriteOptions) -> Result<Node, String> {
         let fill = missing.map_or(Json::Null, number);
         document_v2(shape, &chunk, &typestr, fill, compressor_v2(options.codec.unwrap_or_default()))
     } else {
-        if let Some(Number::Float(value)) = missing {
-            let bytes = value.to_le_bytes();
-            attributes["_FillValue"] =
-                base64::engine::general_purpose::STANDARD.encode(bytes).into();
+        let encoded =
+            |part: f64| base64::engine::general_purpose::STANDARD.encode(part.to_le_bytes());
+        match missing {
+            Some(Number::Float(value)) => attributes["_FillValue"] = encoded(value).into(),
+            Some(Number::Complex(z)) => attributes["_FillValue"] = json!([z.re, z.im].map(encoded)),
+            _ => {}
         }
         let fill = number(missing.unwrap_or(Value::new(Number::Int(0), *dtype).number()));
         let codecs = codecs_v3(options.codec.unwrap_or_default(), *dtype);

@@ -13,7 +13,7 @@ use super::encoder::{Direct, encode_general, general_heap_bytes};
 use crate::io::TargetInfo;
 use crate::io::encoding::numpy_name;
 use crate::io::zarr::compressor::{MAX_BLOSC_BYTES, encoded_bound};
-use crate::io::zarr::metadata::{SHARDING, dims, list, name_of};
+use crate::io::zarr::metadata::{SHARDING, dims, fill_null_complex, list, name_of};
 use crate::types::{DType, Dims, Region, Strides, Tuple, check_shape, row_major_strides, volume};
 
 /// An offset and a length in a shard's index, 64 bits each.
@@ -63,6 +63,7 @@ impl Layout {
         }
         // zarrs has no use for the shape here, and so need not accept an empty one.
         node.document["shape"] = json!(key_shape[..]);
+        fill_null_complex(&mut node.document);
         let metadata = match node.v2 {
             true => serde_json::from_str(&node.text()).map(ArrayMetadata::V2),
             false => serde_json::from_str(&node.text()).map(ArrayMetadata::V3),

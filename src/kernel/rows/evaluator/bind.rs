@@ -152,6 +152,9 @@ impl Binder {
         let id = match *literal {
             Literal::Null => self.null(&DataType::Null),
             Literal::Text(ref text) => self.constant(Arc::new(StringArray::from(vec![&**text]))),
+            Literal::Number(Number::Complex(_)) => {
+                return Err(Error::new(ErrorKind::DType, "a table has no complex numbers"));
+            }
             Literal::Number(number) => self.value(Value::new(number, default_dtype(number)))?,
         };
         if let Kind::Constant(_, weak) = &mut self.nodes[id].kind {
