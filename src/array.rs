@@ -39,6 +39,7 @@ mod save;
 mod select;
 mod shape;
 mod table;
+mod take;
 mod time;
 mod typed;
 mod view;

@@ -3,6 +3,7 @@
 pub(crate) mod block;
 mod elementwise;
 pub(crate) mod generator;
+pub(crate) mod indexing;
 pub(crate) mod map_op;
 pub(crate) mod panel;
 pub(crate) mod program;

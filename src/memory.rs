@@ -3,7 +3,9 @@
 mod budget;
 mod buffer;
 mod dense;
+mod held;
 
 pub(crate) use budget::{Budget, Reservation, default_limit};
 pub(crate) use buffer::{Buffer, Layout, Span};
 pub(crate) use dense::Dense;
+pub(crate) use held::Held;

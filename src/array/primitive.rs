@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::DynArray;
 use super::dynamic::Built;
 use crate::compute::{self, Runtime};
-use crate::graph::{Node, NodeRef};
+use crate::graph::{Node, NodeRef, Op};
 use crate::kernel::block::{Apply, Gather};
+use crate::memory::Held;
 use crate::schedule::Workers;
-use crate::types::{DType, Dims, Origin, Result};
+use crate::types::{ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, volume};
 
 /// The bytes that a computation has to work in, and the sizes that follow from them.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +68,20 @@ impl DynArray {
     /// The smallest box that comes cheaply: a chunk of what is decoded whole, or else a short run.
     pub(crate) fn grain(&self, room: Room) -> Result<Dims> {
         Ok(compute::grain(&self.built()?.node, room.0))
+    }
+
+    /// Evaluates now, into memory. Gives an array that reads the result, and its row-major elements.
+    pub(crate) fn held(&self) -> Result<(Self, Held)> {
+        let node = compute::persist(&self.node()?, usize::MAX, &Runtime::current()?)?;
+        let bytes = volume(&node.shape) * node.dtype.size();
+        let Op::Resident(array) = &node.op else {
+            let cause = format!("a table of {} does not fit; raise the limit", ByteSize(bytes));
+            return Err(Error::new(ErrorKind::Memory, cause));
+        };
+        let elements = std::ptr::slice_from_raw_parts(array.first, bytes);
+        // SAFETY: `persist` leaves a dense array in a buffer that its `Resident` owns.
+        let held = unsafe { Held::new(elements, array.0.clone()) };
+        Ok((Self::of_node(Ok(node)), held))
     }
 
     /// Evaluates now, into memory if that takes little of the limit and into a file otherwise.

@@ -65,7 +65,7 @@ impl<'a, T: Element> Views<'a> for Vec<LazyArray<T>> {
     type Of = Vec<ArrayViewD<'a, T>>;
 
     fn take(blocks: &mut Unviewed<'_, 'a>) -> Self::Of {
-        (0..blocks.0.len()).map(|_| LazyArray::<T>::take(blocks)).collect()
+        (0..blocks.0.len()).map(|_| <LazyArray<T> as Views>::take(blocks)).collect()
     }
 }
 
@@ -83,7 +83,7 @@ macro_rules! tuples {
             type Of = ($(ArrayViewD<'a, $type>,)+);
 
             fn take(blocks: &mut Unviewed<'_, 'a>) -> Self::Of {
-                ($(LazyArray::<$type>::take(blocks),)+)
+                ($(<LazyArray<$type> as Views>::take(blocks),)+)
             }
         }
     )*};

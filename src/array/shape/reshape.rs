@@ -69,7 +69,7 @@ fn shared_axes(from: &[usize], to: &[usize]) -> IndexMap {
 
 impl Built {
     /// `shape` has the volume of this array.
-    pub(super) fn reshaped(&self, shape: &[usize], at: Origin) -> Result<Self> {
+    pub(in crate::array) fn reshaped(&self, shape: &[usize], at: Origin) -> Result<Self> {
         let from = &self.node.shape;
         if from[..] == *shape {
             return Ok(Self { weak: None, ..self.clone() });
