@@ -65,7 +65,13 @@ fn from_table(x: &DynArray, positions: &DynArray, axis: usize, at: Origin) -> Re
 }
 
 /// For positions that fit in memory, and so can be looked at.
-fn by_known(x: &DynArray, flat: &DynArray, axis: usize, room: Room, at: Origin) -> Result<DynArray> {
+fn by_known(
+    x: &DynArray,
+    flat: &DynArray,
+    axis: usize,
+    room: Room,
+    at: Origin,
+) -> Result<DynArray> {
     let (flat, held) = flat.held()?;
     let (positions, shape) = (held.elements::<i64>(), x.shape()?);
     let step = positions.get(1).map_or(1, |second| second - positions[0]);
@@ -116,7 +122,13 @@ pub(in crate::array) fn rise(line: &DynArray) -> Result<bool> {
 }
 
 /// Long rows are stored and read one at a time. Short ones meet their positions in an exchange.
-fn at_random(x: &DynArray, flat: &DynArray, axis: usize, room: Room, at: Origin) -> Result<DynArray> {
+fn at_random(
+    x: &DynArray,
+    flat: &DynArray,
+    axis: usize,
+    room: Room,
+    at: Origin,
+) -> Result<DynArray> {
     let (shape, size, count) = (x.shape()?, x.dtype()?.size(), flat.shape()?[0]);
     if volume(shape) * size <= room.table_bytes() {
         return from_table(x, flat, axis, at);
@@ -140,7 +152,12 @@ fn at_random(x: &DynArray, flat: &DynArray, axis: usize, room: Room, at: Origin)
 }
 
 /// Whole grains of an array, as many as make `wanted` elements, or a part of one with at most `most`.
-pub(in crate::array) fn chunk_of(grain: &[usize], shape: &[usize], wanted: usize, most: usize) -> Dims {
+pub(in crate::array) fn chunk_of(
+    grain: &[usize],
+    shape: &[usize],
+    wanted: usize,
+    most: usize,
+) -> Dims {
     let mut chunk: Dims = grain.iter().zip(shape).map(|(&it, &len)| it.min(len).max(1)).collect();
     for axis in (0..chunk.len()).rev() {
         let grains = (wanted.min(most) / volume(&chunk)).max(1);

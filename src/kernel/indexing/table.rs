@@ -91,7 +91,8 @@ impl ApplyKernel for AlongLanes {
     fn run(&self, inputs: &[Block], output: BlockMut, scratch: &mut [u8]) -> Result<()> {
         let (shape, size) = (&output.region.len, output.dtype.size());
         let (plane, inner) = (volume(&shape[self.0..]), volume(&shape[self.0 + 1..]));
-        let offsets: &mut [i64] = bytemuck::cast_slice_mut(&mut scratch[..plane * size_of::<i64>()]);
+        let offsets: &mut [i64] =
+            bytemuck::cast_slice_mut(&mut scratch[..plane * size_of::<i64>()]);
         let lanes = inputs[0].bytes.chunks_exact(inputs[0].region.len[self.0] * inner * size);
         let planes = lanes.zip(inputs[1].elements::<i64>().chunks_exact(plane));
         for ((lanes, positions), out) in planes.zip(output.bytes.chunks_exact_mut(plane * size)) {
