@@ -109,7 +109,8 @@ impl fmt::Display for TypeName<'_> {
             DataType::Timestamp(unit, None) => format!("datetime64[{}]", short(unit)),
             DataType::Timestamp(unit, Some(zone)) => format!("datetime64[{}, {zone}]", short(unit)),
             DataType::Duration(unit) => format!("timedelta64[{}]", short(unit)),
-            other => DType::of_column(other).map_or_else(|| other.to_string(), |it| it.to_string()),
+            other => (DType::ALL.into_iter().find(|&dtype| DataType::from(dtype) == *other))
+                .map_or_else(|| other.to_string(), |dtype| dtype.to_string()),
         })
     }
 }

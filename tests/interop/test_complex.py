@@ -174,3 +174,13 @@ def test_we_read_others(tmp_path: Path, dtype: str) -> None:
         dataset.createVariable("z", native.dtype, dimensions)[...] = native
     for path in sorted(tmp_path.iterdir()):
         assert_same(load_with_ndtile(path), z)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_fill_values_mask_as_in_xarray(tmp_path: Path, version: int) -> None:
+    z = numbers((6,), "c16")
+    z[1], z[2] = np.nan, -9 + 1j
+    encoding = {"z": {"_FillValue": -9 + 2j}}
+    xr.Dataset({"z": ("x", z)}).to_zarr(tmp_path / "a.zarr", zarr_format=version, encoding=encoding)
+    assert zarr.open_array(tmp_path / "a.zarr" / "z")[1] == -9 + 2j
+    np.testing.assert_array_equal(load_with_ndtile(tmp_path / "a.zarr", "z"), z)

@@ -121,13 +121,15 @@ impl<'t> Term<'t> {
             return Pair { re: self, im: 0.0.beside(self) };
         }
         let (dtype, is_joined) = (node.dtype.part(), |it: &Node| it.op == Op::Map(MapOp::Complex));
+        let is_real = |it: &Node| is_joined(it) && matches!(it.inputs[1].op, Op::Fill(_));
         let [re, im] = [0, 1].map(|part| match &node.op {
             Op::Fill(value) => {
                 let z = value.number().to_complex();
                 terms.constant([z.re, z.im][part], dtype)
             }
             _ if is_joined(&node) => terms.of(&node.inputs[part]),
-            Op::View(map) if is_joined(&node.inputs[0]) => {
+            // Any other view takes the joined node, which is then the one that a plan keeps.
+            Op::View(map) if is_real(&node.inputs[0]) => {
                 let whole = &node.inputs[0].inputs[part];
                 let view = Node::view(whole, map.clone(), &node.shape, terms.origin);
                 terms.of(&view.expect("a view of this shape exists"))

@@ -44,16 +44,15 @@ const ARGUMENTS: [&str; 24] = [
     "[0.5, 0.25], v, v",
 ];
 
-/// The names whose result for a complex number is not that of a real one, or of both its parts.
-const PARTIAL: [&str; 4] = ["real", "iscomplexobj", "itemsize", "nbytes"];
+/// The names that single out a part, or tell the dtype.
+const PARTIAL: [&str; 6] = ["real", "conj", "conjugate", "iscomplexobj", "itemsize", "nbytes"];
 
-/// The numbers in a value, and the shapes of its arrays.
+/// The numbers in a value.
 fn flatten(value: &Value, session: &Session, numbers: &mut Vec<Complex<f64>>) -> Result<()> {
     match value {
         Value::Number(number) => numbers.push(number.to_complex()),
         Value::Array(array) => {
             let values = session.compute(&array.lazy.cast::<Complex<f64>>())?;
-            numbers.extend(values.shape().iter().map(|&len| Complex::from(len as f64)));
             numbers.extend(&values);
         }
         Value::Sequence(sequence) => {
@@ -108,7 +107,12 @@ fn every_name_extends_to_complex_numbers_or_refuses_them() {
         });
         for program in calls {
             let Ok(of_x) = run(&program, &x, &session) else { continue };
-            let reads_values = run(&program, &y, &session).is_ok_and(|it| !are_close(&of_x, &it));
+            let of_y = run(&program, &y, &session).unwrap_or_else(|_| of_x.clone());
+            let reads_values = !are_close(&of_x, &of_y);
+            let mix =
+                |by: Complex<f64>| Vec::from_iter(of_x.iter().zip(&of_y).map(|(x, y)| x + by * y));
+            let is_linear = run(&program, &(&x - &y * 3.0), &session)
+                .is_ok_and(|it| reads_values && are_close(&it, &mix((-3.0).into())));
             let [on, off] = [&on_axis, &off_axis].map(|z| run(&program, z, &session));
             let fault = match (on, off) {
                 (Err(error), _) | (_, Err(error))
@@ -119,6 +123,9 @@ fn every_name_extends_to_complex_numbers_or_refuses_them() {
                 _ if PARTIAL.contains(&name) => continue,
                 (Ok(on), _) if !are_close(&of_x, &on) => format!("{on:?} is not {of_x:?}"),
                 (Ok(on), Ok(off)) if reads_values && on == off => "drops a part".into(),
+                (_, Ok(off)) if is_linear && !are_close(&off, &mix(Complex::I)) => {
+                    format!("{off:?} is not linear")
+                }
                 (on, _) => {
                     extended += usize::from(on.is_ok());
                     continue;
