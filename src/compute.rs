@@ -1,5 +1,6 @@
 //! Turning lazy values into results: the [`Compute`] trait and the [`Runtime`] that it runs on.
 
+mod calls;
 mod evaluate;
 mod explain;
 mod lazy;
@@ -11,6 +12,9 @@ pub use lazy::Compute;
 pub use runtime::{Runtime, RuntimeBuilder};
 
 pub(crate) use crate::plan::grain;
+pub(crate) use calls::{
+    DelayedBlocks, Function, Submission, Work, blocking_on, prepared, unshared,
+};
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};
 #[cfg(feature = "cli")]

@@ -4,6 +4,7 @@
 //! happen above this layer.
 
 mod block;
+mod broadcast;
 mod complex;
 mod concat;
 mod defer;

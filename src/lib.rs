@@ -31,6 +31,7 @@
 //! | [`DynArray`] | an array whose dtype is known at run time | [`DynData`] |
 //! | [`Dataset`] | the named arrays of one group | nothing: it is saved, or gives its arrays |
 //! | `LazyFrame` | a table, with the feature `tables` | a `Table` of Arrow batches |
+//! | [`Delayed<T>`] | a call of a closure on other lazy values | `T` |
 //! | [`Save`] | a pending write | `()` |
 //!
 //! Building never fails and never panics. A bad shape, axis or dtype becomes an [`Error`] that
@@ -41,6 +42,7 @@ mod array;
 #[doc(hidden)]
 pub mod cli;
 mod compute;
+mod delayed;
 mod diagnostics;
 #[cfg(feature = "tables")]
 mod frame;
@@ -71,6 +73,9 @@ pub use array::{
 };
 pub use array::{BlockInputs, BlockResult, Blocks};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
+pub use delayed::{
+    AsCompleted, Call, CallResult, Delayed, Eventual, as_completed, gather, waiting,
+};
 #[cfg(feature = "tables")]
 pub use frame::*;
 #[cfg(feature = "tables")]

@@ -8,6 +8,8 @@ pub use crate::array::{Dataset, DynArray, DynData, Index, LazyArray, Scalar, Sel
 #[doc(no_inline)]
 pub use crate::compute::{Compute, Runtime};
 #[doc(no_inline)]
+pub use crate::delayed::{Delayed, Eventual};
+#[doc(no_inline)]
 #[cfg(feature = "tables")]
 pub use crate::frame::{
     Expr, Join, LazyFrame, SortBy, Table, coalesce, col, duration, len, lit, null, row_index, when,

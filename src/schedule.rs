@@ -2,6 +2,7 @@
 //!
 //! It knows neither graph nor kernels: a stage is a count of tasks and the bytes that each needs.
 
+pub(crate) mod calls;
 mod context;
 mod cores;
 mod event;

@@ -12,6 +12,7 @@ use crate::io::{TemporaryArray, TemporaryFile};
 use crate::memory::{Buffer, Dense, Reservation};
 use crate::optimize::{Dag, optimize};
 use crate::plan::{Goal, Plan};
+use crate::schedule::calls::Group;
 use crate::schedule::{self, Outline, Workers};
 use crate::stage::Outlet;
 use crate::store::{Spill, Whole};
@@ -75,7 +76,7 @@ pub(crate) fn persist(root: &NodeRef, most_bytes: usize, runtime: &Runtime) -> R
     Node::resident(array, root.origin)
 }
 
-fn bytes(node: &Node) -> usize {
+pub(super) fn bytes(node: &Node) -> usize {
     volume(&node.shape) * node.dtype.size()
 }
 
@@ -207,14 +208,15 @@ pub(super) fn reserve(
     bytes: usize,
     context: &schedule::Context,
 ) -> Result<Reservation> {
-    let (budget, is_nested) = (runtime.budget(), Runtime::is_nested());
-    if is_nested && bytes <= NEGLIGIBLE_BYTES {
+    let (budget, bytes) = (runtime.budget(), bytes.saturating_sub(Group::credit()));
+    if (Runtime::is_in_task() || Group::is_in_call()) && bytes <= NEGLIGIBLE_BYTES {
         return Ok(budget.overdraw(bytes));
     }
-    let reservation = budget.reserve_unless(bytes, || is_nested || context.check().is_err());
+    let is_nested = Runtime::is_nested;
+    let reservation = budget.reserve_unless(bytes, || is_nested() || context.check().is_err());
     context.check()?;
     reservation.ok_or_else(|| {
-        let holder = if is_nested { "the computation around it" } else { "persisted arrays" };
+        let holder = if is_nested() { "the computation around it" } else { "persisted arrays" };
         let cause = format!(
             "a computation needs {}, but the memory limit is taken by {holder}",
             ByteSize(bytes)

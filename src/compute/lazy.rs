@@ -1,5 +1,6 @@
 //! The trait that all lazy values share, and its forms for tuples and vectors.
 
+use super::calls::Work;
 use super::explain::dry_run;
 #[cfg(feature = "tables")]
 use super::rounds::{self, Collected};
@@ -8,6 +9,7 @@ use crate::graph::NodeRef;
 #[cfg(feature = "tables")]
 use crate::graph::rows::RowsRef;
 use crate::memory::Dense;
+use crate::schedule::calls::Values;
 use crate::types::{Error, ErrorKind, Result};
 
 /// A lazy value, or a tuple or vector of them. Values that are computed together share their reads.
@@ -48,17 +50,20 @@ pub trait Compute {
 /// The roots of one computation.
 #[derive(Default)]
 pub struct Requests {
-    arrays: Vec<NodeRef>,
+    pub(super) arrays: Vec<NodeRef>,
     #[cfg(feature = "tables")]
-    tables: Vec<RowsRef>,
+    pub(super) tables: Vec<RowsRef>,
+    /// Delayed calls and futures.
+    pub(super) calls: Vec<Work>,
 }
 
 /// The values of those roots, in order.
 #[derive(Default)]
 pub struct Results {
-    arrays: std::vec::IntoIter<Dense>,
+    pub(super) arrays: std::vec::IntoIter<Dense>,
     #[cfg(feature = "tables")]
-    tables: std::vec::IntoIter<Collected>,
+    pub(super) tables: std::vec::IntoIter<Collected>,
+    pub(super) calls: Option<<Values as IntoIterator>::IntoIter>,
 }
 
 impl Requests {
@@ -77,7 +82,8 @@ impl Requests {
         self.tables.push(root);
     }
 
-    fn run(self, runtime: &Runtime) -> Result<Results> {
+    /// Computes the arrays and tables.
+    pub(super) fn run_parts(self, runtime: &Runtime) -> Result<Results> {
         let mut results = Results::default();
         let arrays = || evaluate::compute(&self.arrays, runtime).map(Vec::into_iter);
         #[cfg(feature = "tables")]
@@ -94,7 +100,7 @@ impl Requests {
         Ok(results)
     }
 
-    fn explain(self, runtime: &Runtime) -> Result<String> {
+    pub(super) fn explain_parts(self, runtime: &Runtime) -> Result<String> {
         let arrays = || evaluate::explain(&self.arrays, runtime);
         #[cfg(feature = "tables")]
         if !self.tables.is_empty() {
@@ -116,8 +122,21 @@ impl Results {
     }
 }
 
-fn not_requested() -> Error {
+pub(super) fn not_requested() -> Error {
     Error::new(ErrorKind::Value, "a result was not requested")
+}
+
+/// The arguments of a call that has none.
+impl Compute for () {
+    type Output = ();
+
+    fn request(&self, _: &mut Requests) -> Result<()> {
+        Ok(())
+    }
+
+    fn take_output(&self, _: &mut Results) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<C: Compute + ?Sized> Compute for &C {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{Runtime, evaluate};
 use crate::graph::Node;
-use crate::graph::rows::{Columns, RowOp, RowsRef};
+use crate::graph::rows::{Columns, Cut, RowOp, RowsRef};
 use crate::io::TemporaryArray;
 use crate::io::rows::arrays::ArrayColumns;
 use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
@@ -34,6 +34,7 @@ const MAX_STARTS: usize = 8;
 const MARGIN_BYTES: usize = 16 << 20;
 
 /// A table in memory.
+#[derive(Clone)]
 pub(crate) struct Collected {
     pub(crate) schema: SchemaRef,
     pub(crate) batches: Vec<RecordBatch>,
@@ -117,13 +118,17 @@ fn load(parts: &dyn Parts, schema: &SchemaRef) -> Result<Collected> {
 }
 
 /// Evaluates `root` now, and gives its rows: in memory up to a quarter of the limit, and the rest
-/// in a temporary file.
-pub(crate) fn persist_rows(root: &RowsRef, runtime: &Runtime) -> Result<Arc<dyn RowSource>> {
+/// in a temporary file. Its parts are those of `cut`, if there is one.
+pub(crate) fn persist_rows(
+    root: &RowsRef,
+    cut: Option<Cut>,
+    runtime: &Runtime,
+) -> Result<Arc<dyn RowSource>> {
     let bytes = runtime.budget().unpinned();
     Job::new(runtime).until_settled(std::slice::from_ref(root), |job, query| {
         let (room, schema) = (job.room(bytes), &query.steps[query.roots[0]].schema);
         let lasting = Spill::lasting(runtime.budget().clone(), runtime.spill_dir(), bytes / 4);
-        let sequence = Arc::new(Sequence::new(None, usize::MAX, &lasting, room.sizes));
+        let sequence = Arc::new(Sequence::new(cut, usize::MAX, &lasting, room.sizes));
         plan::run(query, vec![sequence.clone()], &room, job)?;
         let table = Persisted::new(sequence.stored(), schema.clone(), sequence.bytes());
         Ok(Arc::new(table) as Arc<dyn RowSource>)
@@ -283,7 +288,8 @@ impl<'a> Job<'a> {
         if is_nested {
             return evaluate::reserve(self.runtime, bytes, &self.context);
         }
-        let reservation = budget.reserve_unless_held(bytes, || self.context.check().is_err());
+        let give_up = || Runtime::is_nested() || self.context.check().is_err();
+        let reservation = budget.reserve_unless_held(bytes, give_up);
         self.context.check()?;
         reservation.ok_or_else(|| self.refusal(bytes))
     }

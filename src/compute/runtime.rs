@@ -3,12 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use rayon::ThreadPool;
 
 use crate::io::spill;
 use crate::memory::{Budget, default_limit};
+use crate::schedule::calls::{Crew, Group, lock};
 use crate::schedule::{Audience, Cancellation, Context, Counters, Observer, Place, Stats, Workers};
 use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
 
@@ -38,6 +39,8 @@ struct Shared {
     counters: Arc<Counters>,
     cancellation: Arc<Cancellation>,
     audience: Option<Arc<Audience>>,
+    /// The futures keep their group alive, and it the runtime.
+    futures: Mutex<Weak<Group>>,
 }
 
 /// The settings of a [`Runtime`].
@@ -120,6 +123,7 @@ impl RuntimeBuilder {
             counters: Arc::default(),
             cancellation: Arc::default(),
             audience,
+            futures: Mutex::default(),
         })))
     }
 }
@@ -158,7 +162,7 @@ impl Runtime {
         self.0.budget.limit()
     }
 
-    /// Stops the computations that are running now. Each returns [`ErrorKind::Cancelled`] and
+    /// Stops the computations and futures that are under way now. Each returns [`ErrorKind::Cancelled`] and
     /// leaves no output; later ones are unaffected.
     pub fn cancel(&self) {
         self.0.cancellation.cancel();
@@ -177,9 +181,35 @@ impl Runtime {
         Context::new(&self.0.counters, &self.0.cancellation, self.0.audience.clone())
     }
 
-    /// Whether this thread is inside a task of any runtime.
-    pub(super) fn is_nested() -> bool {
+    pub(super) fn futures(&self) -> Arc<Group> {
+        let mut futures = lock(&self.0.futures);
+        let group = futures.upgrade().unwrap_or_else(|| Group::new(Arc::new(self.clone()), None));
+        *futures = Arc::downgrade(&group);
+        group
+    }
+
+    /// Whether this thread is inside a task, on an array or a table, of any runtime.
+    pub(super) fn is_in_task() -> bool {
         IS_NESTED.get()
+    }
+
+    /// Whether a computation that holds memory is waiting for this thread.
+    pub(super) fn is_nested() -> bool {
+        Self::is_in_task() || Group::is_awaited_by_holder()
+    }
+
+    /// Whether there was a thread for `lane`.
+    fn place(&self, lane: impl FnOnce() + Send + 'static, place: Place) -> bool {
+        match &self.0.pool {
+            Some(pool) if place == Place::Pool => pool.spawn(lane),
+            _ => {
+                return std::thread::Builder::new()
+                    .name("ndtile-waiting".into())
+                    .spawn(lane)
+                    .is_ok();
+            }
+        }
+        true
     }
 
     /// Runs `build` with this as the runtime of whatever it has to compute on the way.
@@ -215,12 +245,23 @@ impl Workers for Runtime {
 
     fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place) {
         let runtime = self.clone();
-        let lane = move || runtime.enclose(lane);
-        match &self.0.pool {
-            Some(pool) if place == Place::Pool => pool.spawn(lane),
-            // A lane that cannot start only leaves its tasks to the others.
-            _ => drop(std::thread::Builder::new().name("ndtile-waiting".into()).spawn(lane)),
-        }
+        // A lane that cannot start only leaves its tasks to the others.
+        self.place(move || runtime.enclose(lane), place);
+    }
+}
+
+impl Crew for Runtime {
+    fn threads(&self) -> usize {
+        self.0.threads
+    }
+
+    fn cancellations(&self) -> u64 {
+        self.0.cancellation.count()
+    }
+
+    fn start(&self, lane: Box<dyn FnOnce() + Send>, place: Place) -> bool {
+        let runtime = self.clone();
+        self.place(move || runtime.as_current(lane), place)
     }
 }
 

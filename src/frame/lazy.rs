@@ -74,6 +74,10 @@ impl LazyFrame {
         Self::from_source(Ok(Arc::new(Batches::new(&schema, batches))), origin)
     }
 
+    pub(crate) fn root(&self) -> Result<RowsRef> {
+        self.0.clone()
+    }
+
     pub(crate) fn written(&self, target: Result<Arc<dyn RowTarget>>, origin: Origin) -> Written {
         Written(self.then(origin, |rows| Ok(rows.then(RowOp::Write(target?), origin))))
     }
@@ -120,7 +124,7 @@ impl LazyFrame {
     /// [`persist`](Self::persist) on `runtime`.
     #[track_caller]
     pub fn persist_on(&self, runtime: &Runtime) -> Result<Self> {
-        let source = runtime.as_current(|| compute::persist_rows(&self.0.clone()?, runtime))?;
+        let source = runtime.as_current(|| compute::persist_rows(&self.root()?, None, runtime))?;
         Ok(Self::from_source(Ok(source), Origin::here("persist")))
     }
 }

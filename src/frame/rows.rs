@@ -145,11 +145,18 @@ impl LazyFrame {
     #[track_caller]
     pub fn repartition(&self, count: usize) -> Self {
         let origin = Origin::here("repartition");
+        match Self::partitions(count) {
+            Ok(cut) => self.cut(cut, origin),
+            Err(error) => Self(Err(error.at(origin))),
+        }
+    }
+
+    pub(crate) fn partitions(count: usize) -> Result<Cut, Error> {
         if !(1..=MAX_PARTITIONS).contains(&count) {
             let cause = format!("the count must be from 1 to {MAX_PARTITIONS}, not {count}");
-            return Self(Err(origin.error(ErrorKind::Value, cause)));
+            return Err(Error::new(ErrorKind::Value, cause));
         }
-        self.cut(Cut::Partitions(count), origin)
+        Ok(Cut::Partitions(count))
     }
 
     /// Replaces each partition that has rows by what `function` makes of it, which must have the names

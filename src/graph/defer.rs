@@ -44,7 +44,11 @@ impl Node {
         Ok(roots.iter().filter_map(|root| settled(&done, root)).collect())
     }
 
-    fn rebuilt(&self, inputs: SmallVec<[NodeRef; 2]>, room: &dyn Fn() -> usize) -> Result<NodeRef> {
+    pub(super) fn rebuilt(
+        &self,
+        inputs: SmallVec<[NodeRef; 2]>,
+        room: &dyn Fn() -> usize,
+    ) -> Result<NodeRef> {
         match &self.op {
             Op::Defer(expansion) => {
                 let node = expansion(&inputs, room())?;

@@ -7,10 +7,6 @@ use std::sync::Arc;
 pub(crate) trait Host: Send + Sync {
     fn release_core(&self);
     fn claim_core(&self);
-    #[cfg_attr(
-        not(any(feature = "remote", feature = "tables")),
-        expect(dead_code, reason = "nothing waits")
-    )]
     fn is_cancelled(&self) -> bool;
 }
 
@@ -27,8 +23,7 @@ pub(crate) fn hosted<R>(host: Arc<dyn Host>, task: impl FnOnce() -> R) -> R {
 }
 
 /// Runs `wait` without a core. It should give up soon after its argument turns true.
-#[cfg(any(feature = "remote", feature = "tables"))]
-pub(super) fn waiting<R>(wait: impl FnOnce(&dyn Fn() -> bool) -> R) -> R {
+pub(crate) fn waiting<R>(wait: impl FnOnce(&dyn Fn() -> bool) -> R) -> R {
     let Some(host) = HOST.with_borrow(Clone::clone) else { return wait(&|| false) };
     host.release_core();
     let outcome = wait(&|| host.is_cancelled());

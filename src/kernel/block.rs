@@ -107,6 +107,11 @@ pub(crate) trait GatherKernel: Send + Sync {
     fn hull(&self, _input: usize, _output: &Region) -> Option<Region> {
         None
     }
+
+    /// Whether a run mostly [waits](crate::io::wait), so that many should be under way at once.
+    fn waits(&self) -> bool {
+        false
+    }
 }
 
 /// Computes boxes of the inputs of a [`Gather`]. A call costs about a microsecond besides its elements.

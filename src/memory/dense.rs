@@ -36,6 +36,13 @@ impl Dense {
         Ok(Self { ptr, layout, dtype, shape: shape.into() })
     }
 
+    pub(crate) fn copy(&self) -> Result<Self> {
+        let copy = Self::zeroed(self.dtype, &self.shape)?;
+        // SAFETY: both allocations have this layout, and nothing writes to a finished result.
+        unsafe { copy.ptr().copy_from_nonoverlapping(self.ptr(), self.layout.size()) };
+        Ok(copy)
+    }
+
     pub(crate) fn ptr(&self) -> *mut u8 {
         self.ptr.as_ptr()
     }

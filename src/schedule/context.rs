@@ -47,6 +47,10 @@ impl Cancellation {
     pub(crate) fn cancel(&self) {
         self.0.fetch_add(1, Relaxed);
     }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
 }
 
 pub(crate) struct Context {

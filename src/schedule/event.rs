@@ -127,6 +127,17 @@ impl Watch {
     /// two should come many at a time.
     #[inline]
     pub(crate) fn tasks<R>(&self, stage: usize, tasks: usize, work: impl FnOnce() -> R) -> R {
+        self.counting(stage, work, |_| tasks)
+    }
+
+    /// The same for work whose outcome tells how many tasks it was.
+    #[inline]
+    pub(super) fn counting<R>(
+        &self,
+        stage: usize,
+        work: impl FnOnce() -> R,
+        count: impl FnOnce(&R) -> usize,
+    ) -> R {
         let Some(watched) = &self.0 else { return work() };
         let span = watched.spans.get(stage).map(|parent| {
             use tracing::field::Empty;
@@ -135,7 +146,7 @@ impl Watch {
         let _inside = (watched.spans.get(stage).map(Span::enter), span.as_ref().map(Span::enter));
         watched.tell(Event::TaskBegan { run: watched.run, stage });
         let (outcome, traffic) = Traffic::of(work);
-        watched.tell(Event::TaskEnded { run: watched.run, stage, tasks, traffic });
+        watched.tell(Event::TaskEnded { run: watched.run, stage, tasks: count(&outcome), traffic });
         if let Some(span) = &span {
             span.record("read", traffic.read);
             span.record("written", traffic.written);

@@ -10,7 +10,7 @@ use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 
-use super::{Error, ErrorKind, Result, canonical};
+use super::{Error, ErrorKind, Result, TypeName, canonical};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Batch {
@@ -29,6 +29,28 @@ impl Batch {
     pub(crate) fn of(batch: &RecordBatch) -> Result<Self> {
         let columns = batch.columns().iter().map(|it| conform(it, &canonical(it.data_type())));
         Ok(Self::new(columns.collect::<Result<_>>()?, batch.num_rows()))
+    }
+
+    /// What a closure gave, which must have the names and canonical types of `schema`.
+    pub(crate) fn declared(result: &RecordBatch, schema: &SchemaRef) -> Result<Self> {
+        let batch = Self::of(result)?;
+        let names = result.schema_ref().fields().iter().map(|field| field.name());
+        let given =
+            Vec::from_iter(names.zip(batch.columns.iter().map(|it| canonical(it.data_type()))));
+        let declared =
+            Vec::from_iter(schema.fields().iter().map(|it| (it.name(), it.data_type().clone())));
+        if given != declared {
+            let [given, declared] = [given, declared].map(|fields| {
+                let each = fields
+                    .iter()
+                    .map(|(name, data_type)| format!("{name}: {}", TypeName(data_type)));
+                Vec::from_iter(each).join(", ")
+            });
+            let cause =
+                format!("the closure gave the columns ({given}), but declared ({declared})");
+            return Err(Error::new(ErrorKind::DType, cause));
+        }
+        Ok(batch)
     }
 
     pub(crate) fn slice(&self, start: usize, rows: usize) -> Self {

@@ -4,6 +4,7 @@ mod blocks;
 #[cfg(feature = "cli")]
 mod cli;
 mod complex;
+mod delayed;
 mod elementwise;
 mod errors;
 mod faults;

@@ -74,11 +74,16 @@ impl Parts for Slices {
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
-        let pieces = self.parts[task.number].iter();
-        pieces.flat_map(|piece| piece.cut(self.request.sizes.batch_bytes)).try_for_each(|batch| {
-            let columns = batch.columns.iter().zip(&self.request.columns);
-            let columns = columns.map(|(column, field)| conform(column, field.data_type()));
-            emit(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
-        })
+        let mut pieces = self.parts[task.number].iter();
+        pieces.try_for_each(|piece| emit_as_requested(piece, &self.request, emit))
     }
+}
+
+/// Gives rows that have the columns of `request`, in its types and in batches of its size.
+pub(crate) fn emit_as_requested(rows: &Batch, request: &ScanRequest, emit: Emit) -> Result<()> {
+    rows.cut(request.sizes.batch_bytes).try_for_each(|batch| {
+        let columns = batch.columns.iter().zip(&request.columns);
+        let columns = columns.map(|(column, field)| conform(column, field.data_type()));
+        emit(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
+    })
 }

@@ -55,7 +55,8 @@ impl Computed {
             Method::Gather { gather, .. } => {
                 let heap = each().fold(gather.heap_bytes, |sum, it| sum.saturating_add(it.heap));
                 let kept = each().map(|needs| Layout::padded(needs.workspace));
-                let needs = Needs { workspace: gather.scratch_bytes, heap, ..most };
+                let waits = most.waits || gather.kernel.waits();
+                let needs = Needs { workspace: gather.scratch_bytes, heap, waits };
                 (needs, kept.fold(0, usize::saturating_add))
             }
         };

@@ -10,7 +10,7 @@ use arrow_select::concat::concat_batches;
 use super::Operator;
 use crate::graph::rows::PartitionFn;
 use crate::io::rows::{Consumer, Sizes, Task};
-use crate::types::{Batch, Error, ErrorKind, Origin, Result, TypeName};
+use crate::types::{Batch, Error, ErrorKind, Origin, Result};
 
 pub(crate) struct Apply {
     pub(crate) function: Arc<PartitionFn>,
@@ -32,26 +32,7 @@ impl Apply {
         drop(batches);
         let result = catch_unwind(AssertUnwindSafe(|| (self.function)(whole)))
             .unwrap_or_else(|payload| Err(Error::panicked("the closure", &*payload)))?;
-        let batch = Batch::of(&result)?;
-        let names = result.schema_ref().fields().iter().map(|field| field.name());
-        let given = Vec::from_iter(
-            names.zip(batch.columns.iter().map(|it| crate::types::canonical(it.data_type()))),
-        );
-        let declared = Vec::from_iter(
-            self.output.fields().iter().map(|it| (it.name(), it.data_type().clone())),
-        );
-        if given != declared {
-            let [given, declared] = [given, declared].map(|fields| {
-                let each = fields
-                    .iter()
-                    .map(|(name, data_type)| format!("{name}: {}", TypeName(data_type)));
-                Vec::from_iter(each).join(", ")
-            });
-            let cause =
-                format!("the closure gave the columns ({given}), but declared ({declared})");
-            return Err(Error::new(ErrorKind::DType, cause));
-        }
-        Ok(batch)
+        Batch::declared(&result, &self.output)
     }
 }
 

@@ -1,0 +1,13 @@
+//! Users' closures as lazy calls and as futures.
+
+mod array;
+mod call;
+mod closure;
+#[cfg(feature = "tables")]
+mod frame;
+mod future;
+mod lazy;
+
+pub use call::{Call, CallResult, waiting};
+pub use future::{AsCompleted, Eventual, as_completed, gather};
+pub use lazy::Delayed;
