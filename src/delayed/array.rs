@@ -110,6 +110,10 @@ impl GatherKernel for Assembly {
             .map_err(|error| Error::new(error.kind(), format_args!("block {number}: {error}")))
     }
 
+    fn is_slow(&self) -> bool {
+        true
+    }
+
     fn waits(&self) -> bool {
         self.blocks.waits
     }

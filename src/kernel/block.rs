@@ -108,6 +108,11 @@ pub(crate) trait GatherKernel: Send + Sync {
         None
     }
 
+    /// Whether a run may take long however small its chunk is, so that no tile should join chunks.
+    fn is_slow(&self) -> bool {
+        false
+    }
+
     /// Whether a run mostly [waits](crate::io::wait), so that many should be under way at once.
     fn waits(&self) -> bool {
         false

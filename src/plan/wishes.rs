@@ -119,9 +119,10 @@ impl Wishes {
                 _ => {}
             }
         }
-        // The requests of one tile go out one after another.
+        // The requests or calls of one tile go out one after another.
         let reads = windows.iter().filter_map(Window::supply).map(|supply| supply.needs());
         if reads.chain(pass.drains().iter().map(|drain| drain.to.needs())).any(|needs| needs.waits)
+            || windows.iter().filter_map(Window::supply).any(|supply| supply.is_slow())
         {
             elements = 1;
         }

@@ -67,6 +67,11 @@ impl Computed {
         self.parts.iter().flatten().map(|part| &part.pass)
     }
 
+    pub(crate) fn is_slow(&self) -> bool {
+        matches!(&self.method, Method::Gather { gather, .. } if gather.kernel.is_slow())
+            || self.passes().flat_map(|pass| &pass.feeds).any(|feed| feed.supply.is_slow())
+    }
+
     /// Whether a tile that keeps to the cuts along `axis` repeats none of its neighbours' work.
     pub(crate) fn parts_cleanly(&self, axis: usize) -> bool {
         self.chunks.is_regular_along(axis)

@@ -35,6 +35,11 @@ pub(crate) enum Supply {
 }
 
 impl Supply {
+    /// Whether a chunk may take long however small it is.
+    pub(crate) fn is_slow(&self) -> bool {
+        matches!(self, Self::Computed(computed) if computed.is_slow())
+    }
+
     pub(crate) fn source(source: &Arc<dyn Source>) -> Self {
         Self::Source(Arc::clone(source), Cuts::regular(&source.info().shape, &source.info().chunk))
     }

@@ -80,17 +80,20 @@ fn blocks_run_when_wanted_and_what_they_share_runs_once() -> Result<()> {
 }
 
 #[test]
-fn blocks_that_wait_do_so_together() -> Result<()> {
-    let (runtime, barrier) = (Runtime::builder().threads(1).build()?, Arc::new(Barrier::new(4)));
-    let block = |_| {
-        let barrier = Arc::clone(&barrier);
-        Delayed::call(waiting("fetch"), (), move |()| {
-            barrier.wait();
-            Ok(Array1::<u8>::ones(10))
-        })
-    };
-    let x = LazyArray::from_delayed((0..4).map(block), [40], [10]);
-    assert_eq!(x.sum().compute_on(&runtime)?, 40);
+fn small_blocks_run_together_and_those_that_wait_need_no_thread() -> Result<()> {
+    for (name, threads) in [(waiting("fetch"), 1), ("simulate".into(), 4)] {
+        let (runtime, barrier) =
+            (Runtime::builder().threads(threads).build()?, Arc::new(Barrier::new(4)));
+        let block = |_| {
+            let barrier = Arc::clone(&barrier);
+            Delayed::call(name, (), move |()| {
+                barrier.wait();
+                Ok(Array1::<u8>::ones(100))
+            })
+        };
+        let x = LazyArray::from_delayed((0..4).map(block), [400], [100]);
+        assert_eq!(x.sum().compute_on(&runtime)?, 400);
+    }
     Ok(())
 }
 
@@ -125,8 +128,12 @@ fn batches_make_a_table_and_it_splits_into_them() -> Result<()> {
     use ndtile::arrow_array::{Int64Array, RecordBatch};
 
     let batch = |name: &str, values: std::ops::Range<i64>| {
-        RecordBatch::try_from_iter([(name, Arc::new(Int64Array::from_iter_values(values)) as _)])
-            .unwrap()
+        RecordBatch::try_from_iter_with_nullable([(
+            name,
+            Arc::new(Int64Array::from_iter_values(values)) as _,
+            true,
+        )])
+        .unwrap()
     };
     let schema = batch("n", 0..0).schema();
     for runtime in runtimes() {
