@@ -6,6 +6,7 @@
 
 mod align;
 mod ancillary;
+mod assign;
 mod axes;
 mod blocks;
 mod calendar;
@@ -24,6 +25,8 @@ mod labels;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
 mod line;
+mod lookup;
+mod mask;
 mod math;
 mod metadata;
 mod open;
@@ -38,6 +41,7 @@ mod resident;
 mod save;
 mod select;
 mod shape;
+mod subscript;
 mod table;
 mod take;
 mod time;
@@ -52,11 +56,13 @@ pub use dynamic::DynArray;
 pub use index::Index;
 #[cfg(feature = "libhdf5")]
 pub use libhdf5::SaveHdf5;
+pub use lookup::Side;
 pub use metadata::Attribute;
 pub use open::OpenOptions;
 pub use resident::{Scope, scope};
 pub use save::Save;
 pub use select::{Label, Select};
+pub use subscript::Key;
 pub use typed::{
     BitElement, FloatElement, IntegerElement, LazyArray, NumericElement, Operand, Scalar,
 };

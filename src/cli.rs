@@ -17,6 +17,7 @@ mod options;
 mod output;
 mod preview;
 mod session;
+mod subscripts;
 mod syntax;
 mod table;
 mod value;

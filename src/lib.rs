@@ -72,6 +72,7 @@ pub use array::{
     Scalar, Scope, Select, keepdims, scope,
 };
 pub use array::{BlockInputs, BlockResult, Blocks};
+pub use array::{Key, Side};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use delayed::{
     AsCompleted, Call, CallResult, Delayed, Eventual, as_completed, gather, waiting,

@@ -22,4 +22,4 @@ pub use crate::io::rows::csv::CsvOptions;
 #[doc(no_inline)]
 pub use crate::types::{Complex, DType};
 #[doc(no_inline)]
-pub use crate::{Blocks, Boundary};
+pub use crate::{Blocks, Boundary, Key, Side};

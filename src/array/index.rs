@@ -106,9 +106,9 @@ impl<'a> Selection<'a> {
         (0..count).try_for_each(|_| self.stride(0, self.len() as i128, 1))
     }
 
-    fn finish(mut self) -> Result<Built> {
+    fn finish(mut self) -> Result<(IndexMap, Dims)> {
         self.whole_axes(self.array.rank() - self.map.0.len())?;
-        self.array.view(self.map, &self.shape, self.at)
+        Ok((self.map, self.shape))
     }
 }
 
@@ -117,6 +117,11 @@ fn from_start(bound: isize, len: i128) -> i128 {
 }
 
 pub(super) fn as_python(array: &Built, items: &[Index], at: Origin) -> Result<Built> {
+    python_map(array, items, at).and_then(|(map, shape)| array.view(map, &shape, at))
+}
+
+/// The map and the shape of that view.
+pub(super) fn python_map(array: &Built, items: &[Index], at: Origin) -> Result<(IndexMap, Dims)> {
     let mut view = Selection::new(array, at);
     let used = items.iter().filter(|i| matches!(i, Index::At(_) | Index::Slice { .. })).count();
     if used > array.rank() {
@@ -163,5 +168,5 @@ pub(super) fn as_ndarray(array: &Built, items: &[SliceInfoElem], at: Origin) -> 
             SliceInfoElem::NewAxis => view.shape.push(1),
         }
     }
-    view.finish()
+    view.finish().and_then(|(map, shape)| array.view(map, &shape, at))
 }

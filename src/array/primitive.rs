@@ -16,6 +16,11 @@ use crate::types::{ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, volu
 pub(crate) struct Room(pub(super) usize);
 
 impl Room {
+    /// What the current runtime has left.
+    pub(crate) fn current() -> Result<Self> {
+        Ok(Self(Runtime::current()?.budget().unpinned()))
+    }
+
     /// The most that a kernel's least boxes, or a gather's chunk, tiles and scratch, should take
     /// together. The planner then has room for the rest of the task, and for several tasks.
     pub(crate) fn block_bytes(self) -> usize {

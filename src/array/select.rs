@@ -5,13 +5,13 @@ use std::fmt;
 use std::ops::{RangeFrom, RangeInclusive, RangeToInclusive};
 
 use super::calendar::{Calendar, DAY, HOUR, MINUTE, SECOND};
-use super::concat::Pieces;
 use super::coordinate::Coordinate;
 use super::dynamic::Built;
 use super::line::Line;
+use super::subscript::with_keys;
 use super::table::methods;
 use super::time::TimeUnits;
-use super::{AxisId, Index, index};
+use super::{AxisId, DynArray, Index, Key};
 use crate::types::{DType, Element, Error, ErrorKind, Number, Origin, Result};
 
 /// A value of a coordinate. Numbers and strings convert into it.
@@ -103,27 +103,31 @@ methods! { |x, at| for LazyArray -> LazyArray: {
             if let Keys::Numbers { values, .. } = &keys {
                 values.check()?;
             }
-            let pieces = items.map_err(refuse)?.into_iter().map(|item| x.indexed(axis, item, at));
-            match <[_; 1]>::try_from(pieces.collect::<Result<Vec<_>>>()?) {
-                Ok([only]) => Ok(only),
-                Err(arrays) => Pieces { arrays, name: &|run| format!("run {run}"), at }.concatenate(&axis.into()),
-            }
+            let key = items.map_err(refuse)?;
+            x.keyed(axis, key, at).into_built()
         })
     }
-    /// Indexes one axis by position, as [`index`](Self::index) does.
-    fn isel<Element>(axis: impl Into<AxisId>, item: impl Into<Index>) -> T {
-        x.then(|x| match item.into() {
-            item @ (Index::At(_) | Index::Slice { .. }) => x.indexed(x.axis(&axis.into(), at)?, item, at),
-            _ => Err(at.error(ErrorKind::Value, "an axis takes a position or a slice")),
+    /// Indexes one axis by a position, a slice, a list or an array of positions, or a mask.
+    fn isel<Element>(axis: impl Into<AxisId>, item: impl Into<Key>) -> T {
+        let (axis, key) = (axis.into(), item.into());
+        with_keys(vec![x.clone()], vec![key], move |x, keys| {
+            let x = x[0].built()?;
+            Ok(x.keyed(x.axis(&axis, at)?, keys[0].clone(), at))
         })
     }
 }}
 
 impl Built {
-    fn indexed(&self, axis: usize, item: Index, at: Origin) -> Result<Self> {
-        let mut items = vec![Index::from(..); axis];
-        items.push(item);
-        index::as_python(self, &items, at)
+    fn keyed(&self, axis: usize, key: Key, at: Origin) -> DynArray {
+        let fits = match &key {
+            Key::Index(item) => matches!(item, Index::At(_) | Index::Slice { .. }),
+            Key::Array(array) => !array.is(|it| it == DType::Bool) || matches!(array.ndim(), Ok(1)),
+        };
+        let cause = "an axis takes a position, a slice, positions or a mask of one axis";
+        let keys = Vec::from_iter(std::iter::repeat_n(Key::from(..), axis).chain([key]));
+        let picked = fits.then(|| self.subscript(&keys, at));
+        let picked = picked.unwrap_or_else(|| Err(at.error(ErrorKind::Value, cause)));
+        picked.unwrap_or_else(|error| DynArray::new(Err(error)))
     }
 }
 
@@ -214,27 +218,22 @@ impl Keys {
         }
     }
 
-    /// What to take, in pieces that are then joined.
-    fn find(&self, select: &Select) -> Result<Vec<Index>, String> {
-        let positions = match select {
-            Select::Value(label) => return Ok(vec![self.matching(label)?]),
-            Select::Nearest(label) => return Ok(vec![Index::At(self.nearest(label)? as isize)]),
+    fn find(&self, select: &Select) -> Result<Key, String> {
+        let positions: Vec<usize> = match select {
+            Select::Value(label) => return self.matching(label).map(Key::Index),
+            Select::Nearest(label) => return Ok(Key::from(self.nearest(label)? as isize)),
             Select::Range(first, last) => {
-                return Ok(vec![self.between(first.as_ref(), last.as_ref())?]);
+                return self.between(first.as_ref(), last.as_ref()).map(Key::Index);
             }
             Select::NearestList(labels) => {
                 labels.iter().map(|it| self.nearest(it)).collect::<Result<_, _>>()?
             }
             Select::List(labels) => self.listed(labels)?,
         };
-        let (mut rest, mut runs) = (&positions[..], Vec::new());
-        while let Some(&first) = rest.first() {
-            let step = rest.get(1).map_or(0, |next| next.saturating_sub(first)).max(1);
-            let len = 1 + rest.windows(2).take_while(|pair| pair[1] == pair[0] + step).count();
-            runs.push(slice(first, rest[len - 1], step));
-            rest = &rest[len..];
+        if positions.is_empty() {
+            return Err("is given an empty list of labels".into());
         }
-        if runs.is_empty() { Err("is given an empty list of labels".into()) } else { Ok(runs) }
+        Ok(Vec::from_iter(positions.into_iter().map(|position| position as i64)).into())
     }
 
     fn matches(&self, position: usize, label: &Label, span: &Span) -> bool {

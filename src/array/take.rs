@@ -2,11 +2,14 @@
 //!
 //! Indices are what the user gives. Positions are `int64`, in range and unlabelled.
 
+mod along;
 mod exchange;
 mod method;
 
 use std::sync::Arc;
 
+pub(super) use self::exchange::Exchange;
+pub(super) use self::method::{chunk_for, rise};
 use super::ancillary::Bounds;
 use super::coordinate::Coordinate;
 use super::dynamic::Built;

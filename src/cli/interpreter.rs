@@ -68,7 +68,14 @@ impl<'a> Interpreter<'a> {
             }
             Step::StoreItem => {
                 let (owner, key) = self.pop_pair();
-                return subscripts::store(&owner, &key, &self.pop(), session).map(|()| None);
+                let (value, variables) = (self.pop(), self.variables.values_mut());
+                match &owner {
+                    Value::Array(array) => {
+                        super::subscripts::store(array, &key, &value, variables, session)?
+                    }
+                    _ => subscripts::store(&owner, &key, &value, session)?,
+                }
+                return Ok(None);
             }
             Step::StoreAttribute(name) => {
                 let (value, owner) = self.pop_pair();

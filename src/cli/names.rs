@@ -5,6 +5,7 @@ mod complex;
 mod creation;
 mod dtypes;
 mod elementwise;
+mod indexing;
 pub(super) mod labels;
 pub(super) mod pandas;
 mod reductions;
@@ -76,6 +77,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         complex::ROWS,
         creation::ROWS,
         elementwise::ROWS,
+        indexing::ROWS,
         labels::ROWS,
         reductions::ROWS,
         views::ROWS,
@@ -201,7 +203,8 @@ mod tests {
 
     #[test]
     fn the_reference_lists_every_name() {
-        let reference = include_str!("../../docs/cli.md");
+        let reference =
+            concat!(include_str!("../../docs/cli.md"), include_str!("../../docs/indexing.md"));
         let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let names = TABLE.keys().map(|spelling| bare_name(spelling));
         let missing: Vec<_> = names.filter(|name| !words.contains(name)).collect();

@@ -181,14 +181,7 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
         (_, Value::Range(bounds)) => subscript(value, &slice(&bounds[..], session)?, session),
         (Value::Frame(frame), _) => subscripts::of_frame(&frame.borrow(), key, session),
         (Value::Accessor(accessor), _) => subscripts::of_accessor(accessor, key, session),
-        (Value::Array(array), _) => {
-            let items = key.members().iter().map(|item| index(item, session));
-            let items = items.collect::<Result<Vec<_>>>()?;
-            let picked = array.lazy.index(&items);
-            // NumPy copies a single element.
-            let copies = picked.ndim()? == 0 && !items.contains(&Index::Ellipsis);
-            Ok(if copies { picked.into() } else { Value::Array(array.view(picked)) })
-        }
+        (Value::Array(array), _) => super::subscripts::load(array, key, session),
         (Value::Sequence(sequence), &Value::Slice(Index::Slice { start, stop, step })) => {
             let length = sequence.items.len() as isize;
             let (low, high, shift) = if step < 0 { (stop, start, 1) } else { (start, stop, 0) };
@@ -217,14 +210,21 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
     }
 }
 
-pub(super) fn index(item: &Value, session: &Session) -> Result<Index> {
-    let is_advanced = match item {
+/// Whether an item of a subscript is an array of indices or a mask.
+pub(super) fn is_advanced(item: &Value) -> Result<bool> {
+    Ok(match item {
+        Value::Array(array) if array.lazy.is_pending() => true,
         Value::Array(array) => array.lazy.ndim()? > 0 || array.lazy.dtype()? == DType::Bool,
         Value::Frame(frame) => frame.borrow().kind != Kind::Scalar,
         other => matches!(other, Value::Sequence(_) | Value::Number(Number::Bool(_))),
-    };
+    })
+}
+
+pub(super) fn index(item: &Value, session: &Session) -> Result<Index> {
     match item {
-        _ if is_advanced => fail("indexing by an array, a list or a mask is not supported"),
+        _ if is_advanced(item)? => {
+            fail("indexing by an array, a list or a mask is not supported here")
+        }
         Value::None => Ok(Index::NewAxis),
         Value::Ellipsis => Ok(Index::Ellipsis),
         Value::Slice(slice) => Ok(*slice),

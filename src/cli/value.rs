@@ -46,6 +46,8 @@ pub(super) struct Array {
     /// How often the shared memory has been changed in place.
     changes: Rc<Cell<u64>>,
     changes_seen: u64,
+    /// Shared by the names of one NumPy object, and not by its views.
+    object: Rc<()>,
 }
 
 /// A tuple or a list. It nests at most `MAX_RANK` deep, which bounds every recursion on values.
@@ -66,18 +68,23 @@ pub(super) enum Brackets {
 
 impl Array {
     pub(super) fn view(&self, lazy: DynArray) -> Self {
-        Self { lazy, changes: self.changes.clone(), changes_seen: self.changes_seen }
+        Self { lazy, object: Rc::new(()), ..self.clone() }
+    }
+
+    /// Python's `is`.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.object, &other.object)
     }
 
     pub(super) fn changed_to(&self, lazy: DynArray) -> Self {
         self.changes.set(self.changes.get() + 1);
-        Self { changes_seen: self.changes.get(), ..self.view(lazy) }
+        Self { lazy, changes_seen: self.changes.get(), ..self.clone() }
     }
 }
 
 impl From<DynArray> for Value {
     fn from(lazy: DynArray) -> Self {
-        Self::Array(Array { lazy, changes: Rc::default(), changes_seen: 0 })
+        Self::Array(Array { lazy, changes: Rc::default(), changes_seen: 0, object: Rc::new(()) })
     }
 }
 

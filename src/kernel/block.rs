@@ -7,6 +7,8 @@
 //! Either may run on any thread, and more than once for a box. Buffers hold leftovers, and the
 //! kernel must write every element of its output, with each `bool` 0 or 1.
 
+use std::any::Any;
+
 use bytemuck::Pod;
 
 use crate::types::{AxisSet, Chunks, DType, Dims, Region, Result};
@@ -98,7 +100,7 @@ pub(crate) struct Reading {
     pub(crate) is_scattered: bool,
 }
 
-pub(crate) trait GatherKernel: Send + Sync {
+pub(crate) trait GatherKernel: Any + Send + Sync {
     /// `output` is one of the chunks. `scratch` is aligned.
     fn run(&self, inputs: &mut dyn Fetch, output: BlockMut, scratch: &mut [u8]) -> Result<()>;
 

@@ -3,7 +3,10 @@
 //! A row is all of a box that has one index along the axis. Positions are `int64` and in range.
 
 pub(crate) mod exchange;
+pub(crate) mod nonzero;
+pub(crate) mod overwrite;
 pub(crate) mod pick;
+pub(crate) mod search;
 pub(crate) mod table;
 
 use bytemuck::Pod;

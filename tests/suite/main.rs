@@ -9,6 +9,7 @@ mod elementwise;
 mod errors;
 mod faults;
 #[cfg(feature = "zarr")]
+mod indexing;
 mod labelled_files;
 mod labels;
 mod layers;

@@ -80,22 +80,21 @@ fn by_known(
         let (start, stop) = (Some(positions[0] as isize), stop.filter(|&stop| stop >= 0));
         return Ok(x.isel(axis, Index::Slice { start, stop, step: step as isize }));
     }
-    let rises = positions.is_sorted();
-    let order = if rises { Order::Rising } else { Order::Unknown };
-    let picking = Picking::new(x, axis, positions.len(), order, room)?;
-    let distinct = |positions: &[i64], unit: usize| {
-        let mut units = Vec::from_iter(positions.iter().map(|position| position / unit as i64));
-        units.sort_unstable();
-        units.dedup();
-        units
+    let visits = |positions: &[i64], grain| distinct(positions, grain).len();
+    let is_cheap = |picking: &Picking| {
+        let chunks = positions.chunks(picking.chunk[axis]);
+        chunks.map(|chunk| visits(chunk, picking.grain)).sum::<usize>()
+            <= MOST_READS * visits(positions, picking.grain)
     };
-    let visits = |positions: &[i64]| distinct(positions, picking.grain).len();
-    let is_cheap = || {
-        positions.chunks(picking.chunk[axis]).map(visits).sum::<usize>()
-            <= MOST_READS * visits(positions)
-    };
-    if rises || is_cheap() {
-        return picking.pick(x, &flat, Some(held.clone()), false, at);
+    let wide = Picking::new(x, axis, positions.len(), Order::Rising, room)?;
+    if positions.is_sorted() || is_cheap(&wide) {
+        return wide.pick(x, &flat, Some(held.clone()), false, at);
+    }
+    // Storing a source that is smaller than the result costs less than narrow chunks cost its users.
+    let is_table = positions.len() > shape[axis] && row_bytes(x, axis)? > short_row_bytes(room);
+    let narrow = Picking::new(x, axis, positions.len(), Order::Unknown, room)?;
+    if !is_table && is_cheap(&narrow) {
+        return narrow.pick(x, &flat, Some(held.clone()), false, at);
     }
     let wanted = distinct(positions, 1);
     if wanted.len() <= shape[axis] / 2 {
@@ -108,7 +107,19 @@ fn by_known(
     at_random(x, &flat, axis, room, at)
 }
 
-/// For positions that are in a file.
+/// The cells of length `cell` that hold `positions`, in order.
+fn distinct(positions: &[i64], cell: usize) -> Vec<i64> {
+    let mut cells = Vec::from_iter(positions.iter().map(|position| position / cell as i64));
+    cells.sort_unstable();
+    cells.dedup();
+    cells
+}
+
+fn row_bytes(x: &DynArray, axis: usize) -> Result<usize> {
+    Ok(volume(x.shape()?) / x.shape()?[axis] * x.dtype()?.size())
+}
+
+/// For positions that are too many for that.
 fn by_many(x: &DynArray, flat: &DynArray, axis: usize, room: Room, at: Origin) -> Result<DynArray> {
     if !rise(flat)? {
         return at_random(x, flat, axis, room, at);
@@ -133,7 +144,7 @@ fn at_random(
     if volume(shape) * size <= room.table_bytes() {
         return from_table(x, flat, axis, at);
     }
-    let (rows, row_bytes) = (x.swap_axes(0, axis), volume(shape) / shape[axis] * size);
+    let (rows, row_bytes) = (x.swap_axes(0, axis), row_bytes(x, axis)?);
     let taken = if row_bytes > short_row_bytes(room) {
         let rows = if axis == 0 { rows } else { rows.kept()? };
         let mut row = Dims::from_slice(rows.shape()?);
@@ -151,13 +162,14 @@ fn at_random(
     Ok(taken.swap_axes(0, axis))
 }
 
+/// The chunk in which to copy `x`.
+pub(in crate::array) fn chunk_for(x: &DynArray, room: Room) -> Result<Dims> {
+    let (size, most) = (x.dtype()?.size(), room.block_bytes() / 2);
+    Ok(chunk_of(&x.grain(room)?, x.shape()?, CHUNK_BYTES / 4 / size, most / size))
+}
+
 /// Whole grains of an array, as many as make `wanted` elements, or a part of one with at most `most`.
-pub(in crate::array) fn chunk_of(
-    grain: &[usize],
-    shape: &[usize],
-    wanted: usize,
-    most: usize,
-) -> Dims {
+fn chunk_of(grain: &[usize], shape: &[usize], wanted: usize, most: usize) -> Dims {
     let mut chunk: Dims = grain.iter().zip(shape).map(|(&it, &len)| it.min(len).max(1)).collect();
     for axis in (0..chunk.len()).rev() {
         let grains = (wanted.min(most) / volume(&chunk)).max(1);

@@ -1,6 +1,6 @@
 //! NumPy's functions of each element.
 
-use super::{Body, Function, array};
+use super::{Body, Function, array, indexing, value};
 use crate::array::DynArray;
 use crate::cli::call::{Call, Operand};
 use crate::cli::failure::Result;
@@ -104,9 +104,12 @@ pub(super) const ROWS: &[Function] = &[
             (None, None) => x,
         })
     }),
-    array("where", "condition x y", |c| {
+    value("where", "condition x y", |c| {
+        if !c.is_given("x") && !c.is_given("y") {
+            return indexing::nonzero(&c.get("condition")?);
+        }
         let (Operand(yes), Operand(no)) = (c.get("x")?, c.get("y")?);
-        Ok(c.get::<DynArray>("condition")?.if_else(yes, no))
+        Ok(c.get::<DynArray>("condition")?.if_else(yes, no).into())
     }),
     array("nan_to_num", "a|x * nan posinf neginf", |c| {
         Ok(c.array()?.nan_to_num(c.or("nan", 0.0)?, c.optional("posinf")?, c.optional("neginf")?))

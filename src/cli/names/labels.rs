@@ -4,8 +4,8 @@ use super::{Function, array, value, view};
 use crate::array::{Attribute, AxisId, DynArray, Index, Label, OpenOptions, Select};
 use crate::cli::call::{Call, FromValue};
 use crate::cli::failure::{Result, fail};
-use crate::cli::operators;
 use crate::cli::session::Session;
+use crate::cli::subscripts;
 use crate::cli::table::Frame;
 use crate::cli::value::{Brackets, Value};
 use crate::frame::LazyFrame;
@@ -28,10 +28,8 @@ pub(super) const ROWS: &[Function] = &[
     }),
     view(".sel()", "a * method **", sel),
     view(".isel()", "a * **", |c| {
-        c.keywords.iter().try_fold(c.array()?, |x, (name, value)| {
-            let item: Index = operators::index(value, c.session)?;
-            Ok(x.isel(name, item))
-        })
+        let isel = |x, (name, item): &(String, Value)| subscripts::isel(&x, name, item, c.session);
+        c.keywords.iter().try_fold(c.array()?, isel)
     }),
     view("drop_labels .drop_labels()", "a", |c| Ok(c.array()?.drop_labels())),
     view(".rename()", "a name", |c| Ok(c.array()?.with_name(&c.get::<String>("name")?))),

@@ -206,7 +206,7 @@ impl<'a> Parser<'a> {
 }
 
 fn not_assignable(at: usize) -> Failure {
-    Failure::new("only a name or a table's column can be assigned to").at(at)
+    Failure::new("only a name, an array's elements or a table's column can be assigned to").at(at)
 }
 
 /// If `loads` end in a subscript or an attribute: the step that stores there, and its operands.

@@ -209,9 +209,7 @@ pub(in crate::cli) fn store(
             _ => return fail("only df[name] and df.loc[mask, name] can be assigned to"),
         },
         _ => {
-            return fail(
-                "only a name or a table's column can be assigned to; where(test, new, old) replaces elements",
-            );
+            return fail("only a name, an array's elements or a table's column can be assigned to");
         }
     };
     let mut frame = shared.borrow().clone();
