@@ -5,6 +5,7 @@ mod elementwise;
 pub(crate) mod generator;
 pub(crate) mod indexing;
 pub(crate) mod map_op;
+pub(crate) mod order;
 pub(crate) mod panel;
 pub(crate) mod program;
 pub(crate) mod promotion;
@@ -12,6 +13,7 @@ pub(crate) mod reducer;
 pub(crate) mod reduction;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
+pub(crate) mod scan;
 pub(crate) mod shape;
 pub(crate) mod user;
 

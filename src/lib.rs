@@ -64,6 +64,7 @@ pub use ndarray;
 #[cfg(feature = "tables")]
 pub use {arrow_array, arrow_schema};
 
+pub use array::Quantiles;
 #[cfg(feature = "libhdf5")]
 pub use array::SaveHdf5;
 pub use array::{
@@ -86,6 +87,7 @@ pub use io::rows::write::{Compression, TableFormat};
 #[cfg(feature = "tables")]
 pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
+pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
 pub use schedule::Stats;
 pub use types::{Boundary, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -116,7 +116,7 @@ fn apply<U: Element>(
     LazyArray::wrap(map_closure(Closure { output: U::DTYPE, function }, operands, at))
 }
 
-fn map_closure(closure: Closure, operands: &[&DynArray], at: Origin) -> DynArray {
+pub(super) fn map_closure(closure: Closure, operands: &[&DynArray], at: Origin) -> DynArray {
     let typed = operands.iter().map(|array| Ok((array.built()?, array.dtype()?)));
     let typed: Result<Vec<_>> = typed.collect();
     DynArray::new(typed.and_then(|typed| promote::map(MapOp::Closure(closure), &typed, at)))

@@ -7,6 +7,7 @@ mod dtypes;
 mod elementwise;
 mod indexing;
 pub(super) mod labels;
+mod order;
 pub(super) mod pandas;
 mod reductions;
 mod views;
@@ -79,6 +80,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         elementwise::ROWS,
         indexing::ROWS,
         labels::ROWS,
+        order::ROWS,
         reductions::ROWS,
         views::ROWS,
     ];
@@ -171,6 +173,11 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             Some(function) if RANDOM.contains(&name) => return Ok(Value::Function(function)),
             _ => format!("; `random` has {}", RANDOM.join(", ")),
         },
+        Value::Function(function)
+            if let Some(method) = callee(&format!("{}.{name}", function.name), None, false) =>
+        {
+            return Ok(Value::Function(method));
+        }
         Value::Array(array) => {
             if let Some(method) = callee(&format!(".{name}()"), Some(array), false) {
                 return Ok(Value::Function(method));
@@ -203,8 +210,11 @@ mod tests {
 
     #[test]
     fn the_reference_lists_every_name() {
-        let reference =
-            concat!(include_str!("../../docs/cli.md"), include_str!("../../docs/indexing.md"));
+        let reference = concat!(
+            include_str!("../../docs/cli.md"),
+            include_str!("../../docs/indexing.md"),
+            include_str!("../../docs/order.md")
+        );
         let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let names = TABLE.keys().map(|spelling| bare_name(spelling));
         let missing: Vec<_> = names.filter(|name| !words.contains(name)).collect();

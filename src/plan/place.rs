@@ -190,7 +190,9 @@ impl Placer<'_> {
             Op::Concat(_) | Op::Gather(_) => {
                 let is_lean = self.means.is_frugal() && matches!(*node.op, Op::Gather(_));
                 let deepest = if is_lean { 0 } else { computed::DEEPEST };
-                is_kept || cluster.uses.iter().any(|it| self.passes[it.pass].depth >= deepest)
+                let is_unfit =
+                    |it: &Use| self.passes[it.pass].depth >= deepest || self.serialises(id, it);
+                is_kept || cluster.uses.iter().any(is_unfit)
             }
             Op::Apply(ref apply) => {
                 let lane = volume(self.dag.nodes[node.inputs[0]].shape) / volume(node.shape);

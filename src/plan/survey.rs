@@ -171,6 +171,14 @@ fn add_own_facts(own: &mut Facts, id: NodeId, dag: &Dag, facts: &[Facts], means:
     false
 }
 
+/// How many elements a gather reads for each that it gives, if it reads all of its largest input.
+pub(super) fn condensation(dag: &Dag, id: NodeId) -> usize {
+    let node = &dag.nodes[id];
+    let inputs = node.inputs.iter().filter(|_| matches!(*node.op, Op::Gather(_)));
+    let most = inputs.map(|&input| volume(dag.nodes[input].shape)).max();
+    (most.unwrap_or(0) / volume(node.shape).max(1)).max(1)
+}
+
 /// The smallest box that comes cheaply from an input with chunks of shape `chunk`.
 pub(super) fn grain(chunk: &[usize], access: Access) -> Dims {
     match access {

@@ -2,7 +2,7 @@
 
 use super::demand::haloed_tile;
 use super::draft::{ArrayDraft, Definition, DrainDraft, Input, Output, PassDraft};
-use super::survey::{COSTLY, first_run, layout};
+use super::survey::{COSTLY, condensation, first_run, layout};
 use super::window::{GOOD_READ, Via, Window};
 use crate::graph::Op;
 use crate::io::Access;
@@ -117,6 +117,11 @@ impl Wishes {
                     elements = SHELVED_TILE_ELEMENTS
                 }
                 _ => {}
+            }
+        }
+        for (_, definition) in pass.sweeps.iter().flat_map(|sweep| &sweep.definitions) {
+            if let Definition::Load(Input::Computed(id), ..) = definition {
+                elements /= condensation(dag, *id);
             }
         }
         // The requests or calls of one tile go out one after another.

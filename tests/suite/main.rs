@@ -15,6 +15,7 @@ mod labels;
 mod layers;
 mod numpy;
 mod oracle;
+mod order;
 mod plans;
 mod ranges;
 #[cfg(feature = "zarr")]

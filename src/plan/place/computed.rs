@@ -11,11 +11,14 @@ use crate::optimize::NodeId;
 use crate::plan::demand::Use;
 use crate::plan::draft::{ComputedDraft, Output, PassDraft};
 use crate::plan::lattice::Lattice;
+use crate::plan::survey::condensation;
 use crate::stage::Method;
-use crate::types::{Chunks, Dims, Region};
+use crate::types::{AxisSet, Chunks, Dims, Region};
 
 /// How deep such passes may nest, since they do so on the stack. A deeper one is stored.
 pub(super) const DEEPEST: usize = 3;
+/// A gather that gives one element for this many costs little to store, beside its work.
+const MUCH_CONDENSED: usize = 4;
 
 impl Placer<'_> {
     /// Drafts a pass for each input that `uses`, which load the concatenation, reach into.
@@ -75,6 +78,21 @@ impl Placer<'_> {
         let (dtype, origin, inputs) = (node.dtype, node.origin, node.inputs.len());
         let method = Method::Gather { gather: Arc::clone(gather), dtype, origin };
         self.computed.insert(id, ComputedDraft { chunks: gather.chunks.clone(), method, inputs });
+    }
+
+    /// Whether a kernel takes whole an axis along which a gather has several chunks of much work each,
+    /// so that one task would compute them all.
+    pub(super) fn serialises(&self, id: NodeId, demand: &Use) -> bool {
+        let Op::Gather(gather) = &*self.dag.nodes[id].op else { return false };
+        let (pass, cuts) = (&self.passes[demand.pass], &gather.0.chunks.cuts);
+        let footprint = &self.sweep(demand).footprint;
+        let followed = (0..pass.shape.len()).filter_map(|axis| footprint.follower(axis));
+        let followed: AxisSet = followed.map(|(axis, _)| axis).collect();
+        pass.has_kernels()
+            && condensation(self.dag, id) >= MUCH_CONDENSED
+            && footprint.0.len() == cuts.shape.len()
+            && (0..cuts.shape.len())
+                .any(|axis| cuts.count_along(axis) > 1 && !followed.contains(axis))
     }
 
     /// Drafts the pass that computes `crop` of an input of the node `id`.

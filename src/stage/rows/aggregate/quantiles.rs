@@ -15,7 +15,8 @@ use arrow_schema::{DataType, Schema};
 use super::{Nowhere, partitions, run_bytes, slice_bytes, slices};
 use crate::io::lock;
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
-use crate::kernel::rows::aggregate::rank::{Quantiles, Tally};
+use crate::kernel::order::narrow::Tally;
+use crate::kernel::rows::aggregate::rank::Quantiles;
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo};
 use crate::kernel::rows::pack::take;
 use crate::stage::rows::{Room, Rounds};
@@ -223,7 +224,7 @@ fn words(batch: &Batch) -> &[u64] {
 fn tally(task: Task, exchange: &Exchange, runs: Range<usize>, mut tally: Tally) -> Result<Tally> {
     for run in runs {
         exchange.read_run(run, 0, &mut |batch| {
-            tally.add(words(&batch));
+            tally.add(words(&batch), 0);
             task.control.check()
         })?;
     }

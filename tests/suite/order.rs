@@ -1,0 +1,166 @@
+//! Sorts, quantiles and scans against plain loops, at any chunking, limit and thread count.
+
+use std::collections::BTreeMap;
+
+use ndarray::{Array1, ArrayD};
+use ndtile::prelude::*;
+use ndtile::{ErrorKind, Interpolation, Quantiles};
+
+use crate::oracle::draw::Draw;
+
+fn runtime(memory: &str, threads: usize) -> Runtime {
+    Runtime::builder().threads(threads).memory(memory).build().unwrap()
+}
+
+/// Replaces each lane by one of `len` elements.
+fn by_lane(
+    x: &ArrayD<i64>,
+    axis: usize,
+    len: usize,
+    f: impl Fn(Vec<i64>) -> Vec<i64>,
+) -> ArrayD<i64> {
+    let mut shape = x.shape().to_vec();
+    shape[axis] = len;
+    let mut out = ArrayD::zeros(shape);
+    for (mut out, lane) in out.lanes_mut(Axis(axis)).into_iter().zip(x.lanes(Axis(axis))) {
+        out.assign(&Array1::from(f(lane.to_vec())).slice(s![..len]));
+    }
+    out
+}
+
+fn positions(lane: &[i64], sign: i64) -> Vec<i64> {
+    let mut order = Vec::from_iter(0..lane.len() as i64);
+    order.sort_by_key(|&at| sign * lane[at as usize]);
+    order
+}
+
+fn sorted(mut lane: Vec<i64>) -> Vec<i64> {
+    lane.sort();
+    lane
+}
+
+fn running(mut lane: Vec<i64>, join: fn(i64, i64) -> i64) -> Vec<i64> {
+    (1..lane.len()).for_each(|at| lane[at] = join(lane[at - 1], lane[at]));
+    lane
+}
+
+#[cfg(feature = "zarr")]
+fn stored<T: ndtile::Element>(
+    x: LazyArray<T>,
+    chunk: &[usize],
+    folder: &tempfile::TempDir,
+) -> LazyArray<T> {
+    let path = folder.path().join("x.zarr");
+    x.rechunk(chunk).save(&path).codec(Codec::BloscLz4).compute().unwrap();
+    LazyArray::open(path).unwrap()
+}
+
+#[test]
+fn lanes_agree_with_plain_loops() {
+    for seed in 0..40 {
+        let mut draw = Draw(seed);
+        let long = [vec![30_011], vec![9_001, 3], vec![2, 7_000, 2], vec![150, 130]];
+        let shape =
+            if seed % 4 == 0 { long[seed as usize / 4 % 4].clone() } else { draw.tiny_shape() };
+        if shape.is_empty() {
+            continue;
+        }
+        let longest = (0..shape.len()).max_by_key(|&axis| shape[axis]).unwrap();
+        let axis = if seed % 4 == 0 { longest } else { draw.below(shape.len()) };
+        let (len, spread) = (shape[axis], draw.pick(&[1, 3, 1000, 1 << 40]));
+        let values = ArrayD::from_shape_simple_fn(&shape[..], || draw.below(spread) as i64 - 500);
+        let x = LazyArray::from_ndarray(draw.layout(values.clone()));
+        #[cfg(feature = "zarr")]
+        let folder = tempfile::tempdir().unwrap();
+        #[cfg(feature = "zarr")]
+        let x = if draw.one_in(3) {
+            x
+        } else {
+            stored(x, &draw.chunk(&shape, values.len() / 9), &folder)
+        };
+        let runtime = runtime(draw.pick(&["2MiB", "3MiB"]), 1 + draw.below(3));
+        let check = |name: &str, lazy: LazyArray<i64>, len, f: &dyn Fn(Vec<i64>) -> Vec<i64>| {
+            let result =
+                lazy.compute_on(&runtime).unwrap_or_else(|error| panic!("{seed}: {error}"));
+            assert!(result == by_lane(&values, axis, len, f), "{name}, seed {seed}");
+        };
+        check("sort", x.sort(axis), len, &sorted);
+        check("argsort", x.argsort(axis), len, &|lane| positions(&lane, 1));
+        check("topk", x.topk(-3, axis), len.min(3), &sorted);
+        check("argtopk", x.argtopk(4, axis), len.min(4), &|lane| positions(&lane, -1));
+        check("cumsum", x.cumsum(axis), len, &|lane| running(lane, |a, b| a + b));
+        check("cummin", x.cummin(axis), len, &|lane| running(lane, i64::min));
+        if len > 0 {
+            let lower =
+                x.quantile_axis(keepdims(axis), Quantiles::with(0.75, Interpolation::Lower));
+            check("quantile", lower.cast(), 1, &|lane| vec![sorted(lane)[(len - 1) * 3 / 4]]);
+        }
+        let mut expected = BTreeMap::new();
+        values.iter().for_each(|&value| *expected.entry(value).or_insert(0) += 1);
+        let (distinct, counts) = x.unique_counts().compute_on(&runtime).unwrap();
+        assert!(distinct.into_iter().zip(counts).eq(expected), "unique, seed {seed}");
+    }
+}
+
+#[test]
+fn the_median_of_small_chunks_is_exact() {
+    assert_eq!(LazyArray::<i64>::arange(0, 12, 1).rechunk([2]).median().compute().unwrap(), 5.5);
+}
+
+#[test]
+fn only_a_running_total_that_overflows_is_an_error() {
+    let (runtime, len) = (runtime("2MiB", 2), 100_000);
+    let after_zero = LazyArray::<i64>::arange(0, len, 1);
+    assert_eq!(after_zero.cumprod(0).max().compute_on(&runtime).unwrap(), 0);
+    assert_eq!(after_zero.cast::<f64>().cumprod(0).max().compute_on(&runtime).unwrap(), 0.0);
+    let last = LazyArray::<i64>::full([len as usize], 1 << 50).cumsum(0).slice(s![-1]);
+    assert_eq!(last.compute_on(&runtime).unwrap_err().kind(), ErrorKind::Value);
+}
+
+#[test]
+fn totals_of_many_blocks_are_scanned_in_blocks() {
+    let totals = LazyArray::<f32>::ones([3_000, 600]).cumsum(0);
+    assert_eq!(
+        totals.sum().compute_on(&runtime("1MiB", 2)).unwrap(),
+        (600u64 * 3_000 * 3_001 / 2) as f32
+    );
+}
+
+#[test]
+fn bad_arguments_are_errors() {
+    let x = DynArray::zeros([3], DType::F32);
+    assert_eq!(x.quantile(f64::NAN).shape().unwrap_err().kind(), ErrorKind::Value);
+    assert_eq!(x.sort(1).shape().unwrap_err().kind(), ErrorKind::Shape);
+    assert_eq!(x.astype(DType::C64).median().shape().unwrap_err().kind(), ErrorKind::DType);
+    assert_eq!(x.topk(isize::MIN, 0).shape().unwrap(), [3]);
+}
+
+#[test]
+fn labels_follow_the_axes() {
+    let steps = |len: i32| DynArray::arange(0, len, 1, DType::I64);
+    let x = DynArray::zeros([4, 3], DType::F32).with_dimensions(["time", "lat"]);
+    let x = x.with_coordinate("time", steps(4)).with_coordinate("lat", steps(3));
+    assert_eq!(x.sort("time").coordinate_names(), ["lat"]);
+    assert_eq!(x.cumsum("time").bfill("lat", Some(1)).coordinate_names(), ["time", "lat"]);
+    assert_eq!(x.median_axis("time").dimensions(), ["lat"]);
+    let several = x.quantile_axis("time", [0.1, 0.9]);
+    assert_eq!(several.dimensions(), ["quantile", "lat"]);
+    assert_eq!(several.coordinate("quantile").shape().unwrap(), [2]);
+}
+
+#[cfg(feature = "zarr")]
+#[test]
+fn long_axes_are_read_as_seldom_as_promised() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime("8MiB", 2));
+    let x = stored(LazyArray::<f32>::random([200_000, 3], 1), &[10_000, 3], &folder);
+    let reads = |lazy: LazyArray<f32>| {
+        runtime.take_stats();
+        lazy.max().compute_on(&runtime).unwrap();
+        let stats = runtime.take_stats();
+        (stats.chunks_read.div_ceil(20), stats.bytes_spilled)
+    };
+    assert_eq!(reads(x.topk(5, 0)), (1, 0));
+    assert_eq!(reads((&x * 9.0).floor().unique()), (1, 0));
+    assert!(matches!(reads(x.cumsum(0)), (1 | 2, 0)));
+    assert!(matches!(reads(x.median_axis(0)), (2 | 3, 0)));
+}
