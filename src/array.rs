@@ -20,6 +20,7 @@ mod dataset;
 mod dynamic;
 mod elementwise;
 mod files;
+mod image;
 mod index;
 mod labels;
 #[cfg(feature = "libhdf5")]
@@ -55,6 +56,7 @@ pub use blocks::{BlockInputs, BlockResult, Blocks};
 pub use data::DynData;
 pub use dataset::Dataset;
 pub use dynamic::DynArray;
+pub use image::{FilterElement, Gaussian, PerAxis};
 pub use index::Index;
 #[cfg(feature = "libhdf5")]
 pub use libhdf5::SaveHdf5;

@@ -35,6 +35,8 @@ mod staging;
 mod temporary;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "tiff")]
+mod tiff;
 mod traffic;
 pub(crate) mod wait;
 #[cfg(feature = "zarr")]

@@ -2,8 +2,10 @@
 
 pub(crate) mod block;
 mod elementwise;
+pub(crate) mod filter;
 pub(crate) mod generator;
 pub(crate) mod indexing;
+pub(crate) mod label;
 pub(crate) mod map_op;
 pub(crate) mod order;
 pub(crate) mod panel;

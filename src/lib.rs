@@ -73,6 +73,7 @@ pub use array::{
     Scalar, Scope, Select, keepdims, scope,
 };
 pub use array::{BlockInputs, BlockResult, Blocks};
+pub use array::{FilterElement, Gaussian, PerAxis};
 pub use array::{Key, Side};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use delayed::{

@@ -75,7 +75,7 @@ impl OpenOptions {
     }
 
     /// Joins many files along an axis that they have. By default they join along the first, unless
-    /// they all have the same coordinate there, which is an error.
+    /// they all have the same coordinate there, which is an error. TIFF files stack by default.
     pub fn concatenate(mut self, axis: impl Into<AxisId>) -> Self {
         (self.joining.axis, self.joining.stacks) = (Some(axis.into()), false);
         self
@@ -104,16 +104,24 @@ impl OpenOptions {
     #[track_caller]
     pub fn open_all(&self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<DynArray> {
         let at = Origin::here("open");
-        let places = self.places(paths, at)?;
-        let pieces = files::open_each(&places, |(file, name)| {
+        let paths = Vec::from_iter(paths);
+        let places = self.places(&paths, at)?;
+        let opened = files::open_each(&places, |(file, name)| {
             let mut reader = Reader::open(file, self.strict, at)?;
             let name = name.clone().map_or_else(|| reader.catalog.only_array(), Ok);
             let name = name.map_err(|error| error.at(at))?;
             let array = reader.array(&name)?.with_inherited_units(io::split_group(&name).1);
-            self.formed(DynArray::new(Ok(array)), at).into_built()
+            Ok((self.formed(DynArray::new(Ok(array)), at).into_built()?, reader.catalog.is_image()))
         })?;
-        let order = self.joining.order(&pieces, &places, at)?;
-        self.joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray::new(Ok(it)))
+        let (pieces, are_images): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
+        let mut joining = self.joining.clone();
+        // The rank does not depend on how many files a pattern matches.
+        let are_many = || pieces.len() > 1 || !io::split_dataset(paths[0].as_ref()).0.exists();
+        if joining.axis.is_none() && !are_images.contains(&false) && are_many() {
+            (joining.axis, joining.stacks) = (Some(0.into()), true);
+        }
+        let order = joining.order(&pieces, &places, at)?;
+        joining.join(&pieces, &places, &order, self.form, at).map(|it| DynArray::new(Ok(it)))
     }
 
     /// Opens the arrays of one group: the root, unless `PATH::GROUP` or

@@ -5,6 +5,7 @@ mod complex;
 mod creation;
 mod dtypes;
 mod elementwise;
+mod images;
 mod indexing;
 pub(super) mod labels;
 mod order;
@@ -78,6 +79,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         complex::ROWS,
         creation::ROWS,
         elementwise::ROWS,
+        images::ROWS,
         indexing::ROWS,
         labels::ROWS,
         order::ROWS,
@@ -141,6 +143,7 @@ fn numpy_names<'a>() -> impl Iterator<Item = &'a str> {
 pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
     match name {
         "np" | "numpy" => return Ok(Value::NumPy),
+        "scipy" | "ndimage" | "ndi" => return Ok(Value::SciPy),
         "pd" | "pandas" | "dd" => return Ok(Value::Pandas),
         _ => {}
     }
@@ -164,6 +167,13 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             Some(value) => return Ok(value),
             None => suggestion(name, pandas::global_names()),
         },
+        Value::SciPy if name == "ndimage" => return Ok(Value::SciPy),
+        Value::SciPy => match callee(name, None, false).filter(|_| images::has(name)) {
+            Some(function) => return Ok(Value::Function(function)),
+            None => suggestion(name, numpy_names().filter(|name| images::has(name))),
+        },
+        // NumPy's `convolve` and `correlate` are not SciPy's.
+        Value::NumPy if images::has(name) => format!("; there is `ndimage.{name}`"),
         Value::NumPy if name == "number" => return Ok(Value::Text(name.into())),
         Value::NumPy => match in_numpy(name, false) {
             Some(value) => return Ok(value),
@@ -199,6 +209,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
     let owner = match owner {
         Value::NumPy => "`np`",
         Value::Pandas => "`pd`",
+        Value::SciPy => "`ndimage`",
         other => other.kind(),
     };
     fail(format_args!("{owner} has no attribute `{name}` here{hint}"))
@@ -212,6 +223,7 @@ mod tests {
     fn the_reference_lists_every_name() {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
+            include_str!("../../docs/images.md"),
             include_str!("../../docs/indexing.md"),
             include_str!("../../docs/order.md")
         );

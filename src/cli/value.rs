@@ -33,6 +33,8 @@ pub(super) enum Value {
     Range(Rc<[Value; 3]>),
     NumPy,
     Pandas,
+    /// `scipy`, or its `ndimage`.
+    SciPy,
     Function(Callee),
 }
 
@@ -217,7 +219,7 @@ impl Value {
                 Accessor::Grouper(..) => "a Grouper",
                 Accessor::Rolling(..) => "a rolling window",
             },
-            Self::NumPy | Self::Pandas => "a module",
+            Self::NumPy | Self::Pandas | Self::SciPy => "a module",
             Self::Function(_) => "a function",
         }
     }

@@ -29,6 +29,11 @@ impl Catalog {
         self.0.list()
     }
 
+    /// Whether many such files stack along a new axis by default.
+    pub(crate) fn is_image(&self) -> bool {
+        self.0.is_image()
+    }
+
     /// The path of the only array that holds data. It is empty for a bare array.
     pub(crate) fn only_array(&self) -> Result<String> {
         self.ask(only_data_array)

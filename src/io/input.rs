@@ -12,6 +12,8 @@ use crate::types::{Error, ErrorKind, Result};
 pub(super) const HDF5_SIGNATURE: [u8; 8] = *b"\x89HDF\r\n\x1a\n";
 /// Stands in for the signature while a file is changed in place.
 pub(super) const HDF5_MARK: [u8; 8] = *b"\x89NDT\r\n\x1a\n";
+/// The first bytes of TIFF and of BigTIFF, in each byte order.
+const TIFF_MAGICS: [&[u8]; 4] = [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"];
 
 /// What a file says of one array, which need not be one that ndtile can read.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +47,11 @@ pub(super) trait Format {
     /// This file, if its arrays have names and attributes.
     fn container(&self) -> Option<&dyn Container> {
         None
+    }
+
+    /// Whether many such files stack along a new axis by default.
+    fn is_image(&self) -> bool {
+        false
     }
 }
 
@@ -114,7 +121,7 @@ pub(super) fn invalid(cause: impl Display) -> io::Error {
 
 /// The error for a format whose Cargo feature is off.
 #[cfg(any(
-    not(all(feature = "zarr", feature = "hdf5", feature = "npz")),
+    not(all(feature = "zarr", feature = "hdf5", feature = "npz", feature = "tiff")),
     all(feature = "tables", not(feature = "sqlite"))
 ))]
 pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
@@ -169,13 +176,21 @@ pub(super) fn detect(path: &Path, strict: bool) -> Result<Box<dyn Format>> {
         #[cfg(not(feature = "npz"))]
         return Err(compiled_out(path, "npz"));
     }
+    for magic in TIFF_MAGICS {
+        if starts(0, magic)? {
+            #[cfg(feature = "tiff")]
+            return Ok(Box::new(super::tiff::TiffFile::new(path)?));
+            #[cfg(not(feature = "tiff"))]
+            return Err(compiled_out(path, "tiff"));
+        }
+    }
     if hdf5_signature(&file).map_err(failed)?.is_some() {
         #[cfg(feature = "hdf5")]
         return Ok(Box::new(super::hdf5::Hdf5File::new(path, strict)?));
         #[cfg(not(feature = "hdf5"))]
         return Err(compiled_out(path, "hdf5"));
     }
-    refuse("not a Zarr, HDF5, NetCDF, .npy or .npz file")
+    refuse("not a Zarr, HDF5, NetCDF, TIFF, .npy or .npz file")
 }
 
 /// Where a file has HDF5's signature or its mark, and which.

@@ -8,6 +8,7 @@ mod delayed;
 mod elementwise;
 mod errors;
 mod faults;
+mod images;
 #[cfg(feature = "zarr")]
 mod indexing;
 mod labelled_files;
@@ -27,5 +28,7 @@ mod s3;
 mod sources;
 #[cfg(feature = "tables")]
 mod tables;
+#[cfg(feature = "tiff")]
+mod tiffs;
 mod typed;
 mod views;
