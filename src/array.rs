@@ -44,6 +44,7 @@ mod save;
 mod scan;
 mod select;
 mod shape;
+mod statistics;
 mod subscript;
 mod table;
 mod take;

@@ -4,6 +4,8 @@ pub(crate) mod block;
 mod elementwise;
 pub(crate) mod filter;
 pub(crate) mod generator;
+pub(crate) mod gradient;
+pub(crate) mod gram;
 pub(crate) mod indexing;
 pub(crate) mod label;
 pub(crate) mod map_op;

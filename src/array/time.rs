@@ -22,7 +22,7 @@ pub(super) const NOT_A_TIME: i64 = i64::MIN;
 pub(super) struct TimeUnits {
     pub(super) calendar: Calendar,
     /// In nanoseconds.
-    unit: i128,
+    pub(super) unit: i128,
     epoch: i128,
 }
 

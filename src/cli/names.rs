@@ -11,6 +11,8 @@ pub(super) mod labels;
 mod order;
 pub(super) mod pandas;
 mod reductions;
+mod shape;
+mod statistics;
 mod views;
 
 use std::f64::consts;
@@ -84,6 +86,8 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         labels::ROWS,
         order::ROWS,
         reductions::ROWS,
+        shape::ROWS,
+        statistics::ROWS,
         views::ROWS,
     ];
     let rows = families.into_iter().flatten();
@@ -163,6 +167,10 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         Value::Sequence(_) if name == "tolist" || name == "to_list" => {
             return pandas::attribute(owner, name, session);
         }
+        Value::Weighted(_) => match statistics::weighted_method(owner, name) {
+            Some(method) => return Ok(Value::Function(method)),
+            None => "; it has mean, sum and sum_of_weights".into(),
+        },
         Value::Pandas => match pandas::global(name) {
             Some(value) => return Ok(value),
             None => suggestion(name, pandas::global_names()),
@@ -224,6 +232,7 @@ mod tests {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
             include_str!("../../docs/images.md"),
+            include_str!("../../docs/shapes.md"),
             include_str!("../../docs/indexing.md"),
             include_str!("../../docs/order.md")
         );

@@ -25,6 +25,8 @@ pub(super) enum Value {
     Array(Array),
     Frame(Shared),
     Accessor(Rc<Accessor>),
+    /// What `x.weighted(w)` gives: the array and its weights.
+    Weighted(Rc<[DynArray; 2]>),
     Sequence(Sequence),
     /// Each key, and then its value.
     Dict(Sequence),
@@ -200,6 +202,7 @@ impl Value {
             Self::Text(_) => "a string",
             Self::DType(_) => "a dtype",
             Self::Array(_) => "an array",
+            Self::Weighted(_) => "a weighted array",
             Self::Sequence(Sequence { kind: Brackets::Tuple, .. }) => "a tuple",
             Self::Sequence(_) => "a list",
             Self::Slice(_) | Self::Range(_) => "a slice",

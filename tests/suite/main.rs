@@ -25,6 +25,8 @@ mod reductions;
 mod runtime;
 #[cfg(feature = "remote")]
 mod s3;
+#[cfg(feature = "zarr")]
+mod shapes;
 mod sources;
 #[cfg(feature = "tables")]
 mod tables;

@@ -5,19 +5,19 @@ use ndtile::Result;
 use ndtile::prelude::*;
 use tempfile::TempDir;
 
-struct Files {
-    folder: TempDir,
-    runtime: Runtime,
+pub struct Files {
+    pub folder: TempDir,
+    pub runtime: Runtime,
 }
 
 impl Files {
-    fn with_limit(limit: &str) -> Self {
+    pub fn with_limit(limit: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let runtime = Runtime::builder().threads(3).memory(limit).spill_dir(folder.path());
         Self { runtime: runtime.build().unwrap(), folder }
     }
 
-    fn stored(
+    pub fn stored(
         &self,
         name: &str,
         values: &ArrayD<f64>,
@@ -31,7 +31,7 @@ impl Files {
     }
 
     /// The value, and how many chunks it read.
-    fn count<C: Compute>(&self, value: C) -> (C::Output, u64) {
+    pub fn count<C: Compute>(&self, value: C) -> (C::Output, u64) {
         self.runtime.take_stats();
         (value.compute_on(&self.runtime).unwrap(), self.runtime.take_stats().chunks_read)
     }

@@ -31,10 +31,12 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     /// Coordinates stay where they are.
     fn roll<Element>(by: isize, axis: impl Into<AxisId>) -> T {
         let axis = axis.into();
-        x.later(move |x| {
-            let axis = x.axis(&axis, at)?;
-            x.moved(axis, by.rem_euclid(x.node.shape[axis].max(1) as isize), Boundary::Wrap, at)
-        })
+        x.later(move |x| x.rolled(x.axis(&axis, at)?, by, at))
+    }
+    /// [`roll`](Self::roll), with the coordinates along `axis` rolled too.
+    fn roll_with_coordinates<Element>(by: isize, axis: impl Into<AxisId>) -> T {
+        let axis = axis.into();
+        x.later(move |x| x.with_coordinates_along(x.axis(&axis, at)?, |it, axis| it.rolled(axis, by, at)))
     }
     /// Moves the elements `by` places along `axis`, and puts `fill` in the places that they leave.
     /// Coordinates stay where they are.
@@ -78,6 +80,10 @@ impl Built {
         self.around(&self.window(start, &shape, boundary, at)?, padded().collect())
     }
 
+    fn rolled(&self, axis: usize, by: isize, at: Origin) -> Result<Self> {
+        self.moved(axis, by.rem_euclid(self.node.shape[axis].max(1) as isize), Boundary::Wrap, at)
+    }
+
     fn moved(&self, axis: usize, by: isize, boundary: Boundary, at: Origin) -> Result<Self> {
         let mut start = Strides::from_elem(0, self.rank());
         start[axis] = -by;
@@ -110,6 +116,9 @@ impl Built {
     ) -> Result<DynArray> {
         let (from, dtype) = (self.node.shape.clone(), self.node.dtype);
         let constant = if let Boundary::Constant(number) = boundary { number } else { 0.into() };
+        if dtype.is_integer() && !constant.to_f64().is_finite() {
+            return Err(at.error(ErrorKind::Value, format!("{dtype} cannot hold {constant}")));
+        }
         let fill = fit(constant, dtype, at)?;
         if volume(&from) == 0 {
             return Ok(DynArray::of_node(Node::fill(fill, shape, at)));

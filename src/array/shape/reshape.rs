@@ -7,10 +7,10 @@ use crate::array::dynamic::Built;
 use crate::array::primitive::Room;
 use crate::array::table::methods;
 use crate::graph::{Expansion, Node, NodeRef, Op, Resident};
-use crate::kernel::shape::reshape::{gather, groups};
+use crate::kernel::shape::reshape::{chunk_like, gather, groups};
 use crate::types::{
-    Dims, Element, ErrorKind, IndexMap, Origin, Result, Strides, Term, Tuple, Value, check_shape,
-    row_major_strides, volume,
+    Dims, Element, ErrorKind, Grid, IndexMap, Origin, Result, Strides, Term, Tuple, Value,
+    check_shape, row_major_strides, volume,
 };
 
 methods! { |x, at| for LazyArray -> LazyArray: {
@@ -78,8 +78,24 @@ impl Built {
         let lost =
             (0..from.len()).filter(|&axis| from[axis] != 1 && map.0[axis].step == 0).collect();
         let labels = self.own_labels().map(|it| it.without_coordinates(lost).view(&map, shape, at));
-        Ok(Self::new(reshaped(&self.node, shape, at)?, self.grid.view(&map, shape))
+        Ok(Self::new(reshaped(&self.node, shape, at)?, self.reshaped_grid(&map, shape))
             .labelled(labels))
+    }
+
+    /// Merged and split axes declare chunks as large as before, if there were any.
+    fn reshaped_grid(&self, shared: &IndexMap, shape: &[usize]) -> Grid {
+        let (kept, from) = (self.grid.view(shared, shape), &self.node.shape);
+        let ((from_axes, from_lens), (to_axes, to_lens)) = (long_axes(from), long_axes(shape));
+        if self.grid == Grid::open(from.len()) || from_lens == to_lens || volume(shape) == 0 {
+            return kept;
+        }
+        let own = self.grid.chunk_shape(from, self.node.dtype.size());
+        let own: Dims = from_axes.iter().map(|&axis| own[axis]).collect();
+        let mut chunk = Dims::from_elem(1, shape.len());
+        for (axis, len) in to_axes.into_iter().zip(chunk_like(&from_lens, &to_lens, &own)) {
+            chunk[axis] = len;
+        }
+        kept.or(&Grid::regular(shape, &chunk))
     }
 }
 

@@ -113,6 +113,12 @@ fn run_shape(shape: &[usize], len: usize) -> Dims {
     (0..shape.len()).map(|axis| (len / volume(&shape[axis + 1..])).clamp(1, shape[axis])).collect()
 }
 
+/// A chunk for the output that has about as many elements in each group as `chunk` of the input.
+pub(crate) fn chunk_like(from: &[usize], to: &[usize], chunk: &[usize]) -> Dims {
+    let own = |group: Group| run_shape(&to[group.to], volume(&chunk[group.from]));
+    groups(from, to).into_iter().flat_map(own).collect()
+}
+
 /// The positions that a chunk has in each group: whole bands, if `most` elements hold them.
 fn chunk_lens(bands: &[Bands], size: usize, most: usize) -> Dims {
     let mut lens: Dims = bands.iter().map(|group| group.band).collect();

@@ -1,0 +1,4 @@
+//! Weighted means, covariance and correlation.
+
+mod covariance;
+mod weighted;
