@@ -32,6 +32,10 @@ pub(crate) fn grown(
     tile
 }
 
+/// Gets the numbers of some lanes, their first position along the last axis, and equally many keys of
+/// each.
+type Visitor<'a> = dyn FnMut(Range<usize>, usize, &[i64]) -> Result<()> + 'a;
+
 /// The tiles along the lanes are dealt out to parts, each of which is a task.
 #[derive(Clone)]
 pub(crate) struct Stream {
@@ -58,15 +62,13 @@ impl Stream {
         lanes
     }
 
-    /// Visits the lanes of `output` within its part, which is its index after the outer ones. `visit`
-    /// gets the numbers of some of those lanes, their first position along the last axis, and the same
-    /// number of keys of each.
+    /// Visits the lanes of `output` within its part, which is its index after the outer ones.
     pub(super) fn visit(
         &self,
         inputs: &mut dyn Fetch,
         output: &Region,
         scratch: &mut [u8],
-        visit: &mut dyn FnMut(Range<usize>, usize, &[i64]) -> Result<()>,
+        visit: &mut Visitor,
     ) -> Result<()> {
         let (lanes, rank) = (self.lanes(output), self.shape.len());
         let share = |part: usize| self.tiles_along_lane() * part / self.parts;
