@@ -237,7 +237,7 @@ mod tests {
             include_str!("../../docs/order.md")
         );
         let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        let names = TABLE.keys().map(|spelling| bare_name(spelling));
+        let names = TABLE.keys().flat_map(|spelling| bare_name(spelling).split('.'));
         let missing: Vec<_> = names.filter(|name| !words.contains(name)).collect();
         assert_eq!(missing, [""; 0]);
     }
