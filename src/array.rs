@@ -20,6 +20,7 @@ mod dataset;
 mod dynamic;
 mod elementwise;
 mod files;
+mod html;
 mod image;
 mod index;
 mod labels;
@@ -35,6 +36,8 @@ mod operators;
 mod order;
 mod packing;
 mod pending;
+#[cfg(feature = "pictures")]
+mod plot;
 mod primitive;
 mod promote;
 mod reader;
@@ -65,6 +68,8 @@ pub use lookup::Side;
 pub use metadata::Attribute;
 pub use open::OpenOptions;
 pub use order::Quantiles;
+#[cfg(feature = "pictures")]
+pub use plot::Plot;
 pub use resident::{Scope, scope};
 pub use save::Save;
 pub use select::{Label, Select};

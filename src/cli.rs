@@ -21,6 +21,7 @@ mod subscripts;
 mod syntax;
 mod table;
 mod value;
+mod watching;
 
 use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;

@@ -4,6 +4,7 @@ mod columns;
 mod convert;
 mod expr;
 mod group;
+mod html;
 mod join;
 mod lazy;
 mod lift;

@@ -8,6 +8,7 @@ mod broadcast;
 mod complex;
 mod concat;
 mod defer;
+pub(crate) mod drawing;
 mod map;
 mod node;
 mod reduce;

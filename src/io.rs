@@ -4,6 +4,7 @@ mod attributes;
 mod catalog;
 mod container;
 mod contents;
+mod document;
 mod encoding;
 mod handles;
 #[cfg(feature = "hdf5")]
@@ -48,6 +49,7 @@ pub use output::Codec;
 pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
+pub(crate) use document::Document;
 #[cfg(feature = "tables")]
 pub(crate) use handles::lock;
 pub(crate) use input::split_dataset;

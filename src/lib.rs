@@ -51,6 +51,7 @@ mod io;
 mod kernel;
 mod memory;
 mod optimize;
+mod picture;
 mod plan;
 pub mod prelude;
 mod schedule;
@@ -64,6 +65,8 @@ pub use ndarray;
 #[cfg(feature = "tables")]
 pub use {arrow_array, arrow_schema};
 
+#[cfg(feature = "pictures")]
+pub use array::Plot;
 pub use array::Quantiles;
 #[cfg(feature = "libhdf5")]
 pub use array::SaveHdf5;
@@ -79,6 +82,10 @@ pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use delayed::{
     AsCompleted, Call, CallResult, Delayed, Eventual, as_completed, gather, waiting,
 };
+#[cfg(feature = "dashboard")]
+pub use diagnostics::Dashboard;
+#[cfg(feature = "pictures")]
+pub use diagnostics::Recorder;
 #[cfg(feature = "tables")]
 pub use frame::*;
 #[cfg(feature = "tables")]
@@ -90,5 +97,6 @@ pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
+pub use picture::Visualization;
 pub use schedule::Stats;
 pub use types::{Boundary, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -7,6 +7,7 @@
 mod assembly;
 mod demand;
 mod draft;
+mod drawing;
 mod explain;
 mod lattice;
 mod locals;

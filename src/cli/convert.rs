@@ -12,6 +12,7 @@ use super::interrupt;
 use super::options::{self, axis_option, flag, option};
 use super::output::{self, Writing};
 use super::table::Frame;
+use super::watching;
 use crate::array::{AxisId, Dataset, DynArray, OpenOptions, Save};
 use crate::compute::Compute;
 use crate::frame::{LazyFrame, SaveFrame};
@@ -52,15 +53,14 @@ pub(super) fn command() -> Command {
             flag("by-coordinate", "Order many files by their coordinate rather than by name"),
         ])
         .args(options::shared())
+        .args(watching::arguments())
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
-    let runtime = options::runtime(matches)?;
-    interrupt::watch(runtime.clone())?;
-    let outcome = runtime
-        .as_current(|| saves(matches))
-        .and_then(|saves| interrupt::while_writing(|| Ok(saves.compute_on(&runtime).map(drop)?)));
-    outcome.map_err(|failure| interrupt::check().err().unwrap_or(failure))
+    watching::watched(matches, |runtime| {
+        let saves = saves(matches)?;
+        interrupt::while_writing(|| Ok(saves.compute_on(runtime).map(drop)?))
+    })
 }
 
 /// The one write, of an array or of a table.

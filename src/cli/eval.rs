@@ -10,15 +10,15 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use super::failure::{Failure, Result, fail};
 use super::interpreter::Interpreter;
 use super::options::{self, flag, option};
-use super::output::{self, Writing};
+use super::output::{self, Outputs, Writing};
 use super::preview::Preview;
 use super::session::Session;
 use super::table::{Frame, cells};
 use super::value::Value;
-use super::{interrupt, syntax, write_stdout};
-use crate::array::{Dataset, OpenOptions, Save};
+use super::{interrupt, syntax, watching, write_stdout};
+use crate::array::{Dataset, OpenOptions};
 use crate::compute::Compute;
-use crate::frame::{LazyFrame, SaveFrame, lit};
+use crate::frame::{LazyFrame, lit};
 use crate::io::rows::is_table;
 use crate::io::{split_dataset, split_group};
 use crate::schedule::Stats;
@@ -51,6 +51,8 @@ pub(super) fn command() -> Command {
             .action(ArgAction::Append)
             .value_parser(value_parser!(PathBuf)),
             flag("explain", "Print the plan, and run nothing"),
+            option("visualize", "FILE.svg|.dot", "Draw the graph and the plan, and run nothing")
+                .value_parser(|text: &str| watching::path_ending_in(text, &["svg", "dot"])),
             option(
                 "stats",
                 "FILE",
@@ -59,6 +61,7 @@ pub(super) fn command() -> Command {
             .value_parser(value_parser!(PathBuf)),
         ])
         .args(options::shared())
+        .args(watching::arguments())
 }
 
 fn input(text: &str) -> std::result::Result<Input, &'static str> {
@@ -73,12 +76,15 @@ fn input(text: &str) -> std::result::Result<Input, &'static str> {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let program = matches.get_one::<String>("program").map_or("", String::as_str);
     check_arguments(matches)?;
-    let mut session = Session::new(options::runtime(matches)?, matches.get_flag("explain"));
-    session.is_strict = matches.get_flag("strict");
-    session.writing = Writing(matches.clone());
-    interrupt::watch(session.runtime.clone())?;
-    let text = session.runtime.as_current(|| evaluate(program, &session, matches));
-    let text = text.map_err(|failure| interrupt::check().err().unwrap_or(failure.locate(program)));
+    let text = watching::watched(matches, |runtime| {
+        let mut session = Session::new(runtime.clone(), matches.get_flag("explain"));
+        if let Some(path) = matches.get_one::<PathBuf>("visualize") {
+            session.visualize_to(path.clone());
+        }
+        session.is_strict = matches.get_flag("strict");
+        session.writing = Writing(matches.clone());
+        evaluate(program, &session, matches).map_err(|failure| failure.locate(program))
+    });
     write_stdout(&text?)
 }
 
@@ -99,7 +105,11 @@ fn check_arguments(matches: &ArgMatches) -> Result<()> {
     let absolute = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
     let stats = matches.get_one::<PathBuf>("stats");
     let mut paths = HashSet::new();
-    if let Some(path) = outputs(matches).chain(stats).find(|path| !paths.insert(absolute(path))) {
+    if let Some(path) = outputs(matches)
+        .chain(stats)
+        .chain(matches.get_one("report"))
+        .find(|path| !paths.insert(absolute(path)))
+    {
         return Err(Failure::Usage(format!(
             "{} is named as two outputs",
             crate::io::remote::shown(path)
@@ -147,7 +157,6 @@ fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<St
 }
 
 fn deliver(result: &Value, session: &Session, matches: &ArgMatches) -> Result<String> {
-    let explain = |plan: String| plan.trim_end().to_owned() + "\n";
     let runtime = &session.runtime;
     if outputs(matches).next().is_none() {
         if session.has_written() && matches!(result, Value::None) {
@@ -155,23 +164,19 @@ fn deliver(result: &Value, session: &Session, matches: &ArgMatches) -> Result<St
         }
         let preview = Preview::of(result)?;
         return Ok(match session.explains {
-            true => explain(preview.pieces().explain_on(runtime)?),
+            true => session.describe(&preview.pieces())?,
             false => preview.text(&preview.pieces().compute_on(runtime)?)?,
         });
     }
     let saves = saves(result, &session.writing, matches)?;
     if session.explains {
-        return Ok(explain(saves.explain_on(runtime)?));
+        return session.describe(&saves);
     }
     interrupt::while_writing(|| Ok(saves.compute_on(runtime)?))?;
     Ok(String::new())
 }
 
-fn saves(
-    result: &Value,
-    writing: &Writing,
-    matches: &ArgMatches,
-) -> Result<(Vec<Save>, Vec<SaveFrame>)> {
+fn saves(result: &Value, writing: &Writing, matches: &ArgMatches) -> Result<Outputs> {
     let (members, paths) = (result.members(), outputs(matches).count());
     if members.len() != paths {
         let results = members.len();
@@ -179,7 +184,7 @@ fn saves(
     }
     // Two writers of one group would each write the coordinates that its arrays share.
     let mut groups = BTreeMap::<String, Dataset>::new();
-    let (mut saves, mut tables) = (Vec::new(), Vec::new());
+    let (mut saves, mut tables, mut pictures) = Outputs::default();
     for (member, path) in members.iter().zip(outputs(matches)) {
         if output::is_for_table(path) {
             tables.push(match member {
@@ -190,6 +195,10 @@ fn saves(
             continue;
         }
         let array = member.to_array(None)?;
+        if output::is_for_picture(path) {
+            pictures.push(writing.picture(&array, path)?);
+            continue;
+        }
         let (file, name) = split_dataset(path);
         let (group, name) = split_group(name.as_deref().unwrap_or("").trim_matches('/'));
         let is_shared = outputs(matches).filter(|other| split_dataset(other).0 == file).count() > 1;
@@ -204,6 +213,7 @@ fn saves(
     Ok((
         saves.into_iter().map(|save| writing.configure_array(save)).collect::<Result<_>>()?,
         tables,
+        pictures,
     ))
 }
 

@@ -58,7 +58,11 @@ pub(super) fn check() -> Result<()> {
 
 /// Runs `write`, which a signal cancels but never cuts short.
 pub(super) fn while_writing<T>(write: impl FnOnce() -> Result<T>) -> Result<T> {
+    to_the_end(|| check().and_then(|()| write()))
+}
+
+/// Runs `write` even after a signal.
+pub(super) fn to_the_end<T>(write: impl FnOnce() -> T) -> T {
     let _staged = WRITING.lock();
-    check()?;
     write()
 }

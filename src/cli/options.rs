@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
-use super::failure::Result;
 use crate::array::{AxisId, Save};
-use crate::compute::Runtime;
+use crate::compute::{Runtime, RuntimeBuilder};
 use crate::io::Codec;
 use crate::types::{DType, parse_size};
 
@@ -112,7 +111,7 @@ pub(super) fn configure(save: Save, matches: &ArgMatches) -> Save {
     save
 }
 
-pub(super) fn runtime(matches: &ArgMatches) -> Result<Runtime> {
+pub(super) fn runtime(matches: &ArgMatches) -> RuntimeBuilder {
     let mut builder = Runtime::builder().progress_bar();
     if let Some(&limit) = matches.get_one("memory") {
         builder = builder.memory_bytes(limit);
@@ -123,5 +122,5 @@ pub(super) fn runtime(matches: &ArgMatches) -> Result<Runtime> {
     if let Some(folder) = matches.get_one::<PathBuf>("spill-dir") {
         builder = builder.spill_dir(folder);
     }
-    Ok(builder.build()?)
+    builder
 }

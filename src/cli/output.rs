@@ -7,7 +7,7 @@ use clap::ArgMatches;
 use super::failure::{Failure, Result};
 use super::options;
 use super::table::Frame;
-use crate::array::{DynArray, Save};
+use crate::array::{DynArray, Plot, Save};
 use crate::frame::SaveFrame;
 use crate::io::Codec;
 use crate::io::rows::write::{Compression, TableFormat};
@@ -21,6 +21,13 @@ pub(super) struct Writing(pub(super) ArgMatches);
 pub(super) fn is_for_table(path: &Path) -> bool {
     TableFormat::of_path(path).is_some()
 }
+
+pub(super) fn is_for_picture(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"))
+}
+
+/// The writes of one command.
+pub(super) type Outputs = (Vec<Save>, Vec<SaveFrame>, Vec<Plot>);
 
 impl Writing {
     fn is_given(&self, name: &str) -> bool {
@@ -52,6 +59,14 @@ impl Writing {
             .get_many::<String>("partition-by")
             .into_iter()
             .fold(save, SaveFrame::partition_by))
+    }
+
+    pub(super) fn picture(&self, array: &DynArray, path: &Path) -> Result<Plot> {
+        let mut others = FOR_ARRAYS.iter().chain(&["codec", "partition-by"]);
+        match others.find(|name| self.is_given(name)) {
+            Some(name) => Err(Failure::Usage(format!("--{name} is not for a picture"))),
+            None => Ok(array.plot(path).overwrite(self.0.get_flag("overwrite"))),
+        }
     }
 
     pub(super) fn table(&self, frame: &Frame, path: &Path) -> Result<SaveFrame> {

@@ -1,6 +1,7 @@
 //! The one place where a program computes before its last expression is delivered.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 
 use super::failure::{Failure, Result, fail};
 use super::output::Writing;
@@ -14,8 +15,10 @@ use crate::types::Number;
 
 pub(super) struct Session {
     pub(super) runtime: Runtime,
-    /// Whether this is `--explain`, under which nothing runs.
+    /// Whether this is `--explain` or `--visualize`, under which nothing runs.
     pub(super) explains: bool,
+    prints_plans: bool,
+    picture: Option<PathBuf>,
     /// Whether this is `--strict`, the default of `open`.
     pub(super) is_strict: bool,
     pub(super) writing: Writing,
@@ -29,11 +32,18 @@ impl Session {
         Self {
             runtime,
             explains,
+            prints_plans: explains,
+            picture: None,
             is_strict: false,
             writing: Writing::default(),
             computed,
             has_written,
         }
+    }
+
+    /// Draws plans to `path` instead of running them.
+    pub(super) fn visualize_to(&mut self, path: PathBuf) {
+        (self.explains, self.picture) = (true, Some(path));
     }
 
     /// Whether anything was computed since this was last asked.
@@ -61,10 +71,22 @@ impl Session {
     pub(super) fn write(&self, save: SaveFrame) -> Result<Value> {
         self.has_written.set(true);
         match self.explains {
-            true => write_stdout(&format!("{}\n", save.explain_on(&self.runtime)?.trim_end()))?,
+            true => write_stdout(&self.describe(&save)?)?,
             false => interrupt::while_writing(|| self.compute(&save))?,
         }
         Ok(Value::None)
+    }
+
+    /// Draws the plan if that is asked for, and gives what to print of it.
+    pub(super) fn describe(&self, lazy: &impl Compute) -> Result<String> {
+        if let Some(path) = &self.picture {
+            let graphs = lazy.visualize_on(&self.runtime)?;
+            interrupt::while_writing(|| Ok(graphs.save(path)?))?;
+        }
+        Ok(match self.prints_plans {
+            true => lazy.explain_on(&self.runtime)?.trim_end().to_owned() + "\n",
+            false => String::new(),
+        })
     }
 
     pub(super) fn has_written(&self) -> bool {

@@ -4,6 +4,7 @@
 //! reads, as far as they are few and small. Each of the rest is computed when a call needs it.
 
 mod blocks;
+mod drawing;
 mod futures;
 mod ledger;
 mod session;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Runtime;
-use super::explain::stop_dry_run;
+use super::explain::{Round, stop_dry_run};
+use crate::graph::drawing::Drawn;
 use crate::graph::{Node, NodeRef, Op, Reader, Resident};
 use crate::io::{TemporaryArray, TemporaryFile};
 use crate::memory::{Buffer, Dense, Reservation};
 use crate::optimize::{Dag, optimize};
+use crate::picture::Diagram;
 use crate::plan::{Goal, Plan};
 use crate::schedule::calls::Group;
 use crate::schedule::{self, Outline, Workers};
@@ -38,6 +40,11 @@ pub(super) fn explain(roots: &[NodeRef], runtime: &Runtime) -> Result<String> {
     let roots = expanded(roots, result_bytes(roots, runtime)?, runtime)?;
     let job = Job::of(&roots, runtime)?;
     Ok(job.plan.explain(job.room, job.result_bytes))
+}
+
+pub(super) fn draw(roots: &[NodeRef], runtime: &Runtime, planned: &mut Diagram) -> Result<()> {
+    let roots = expanded(roots, result_bytes(roots, runtime)?, runtime)?;
+    Job::of(&roots, runtime).map(|job| job.plan.draw(planned))
 }
 
 /// # Safety
@@ -150,7 +157,11 @@ impl<'a> Job<'a> {
     fn run(self, mut memory: impl FnMut(&Node) -> Result<*mut u8>) -> Result<Reservation> {
         let Self { roots, runtime, dag, goals, plan, result_bytes, room } = self;
         if dag.nodes.iter().any(|node| volume(node.shape) > SMALL_ROUND) {
-            stop_dry_run(|| plan.explain(room, result_bytes))?;
+            stop_dry_run(|| Round {
+                text: plan.explain(room, result_bytes),
+                written: Diagram::of(|it| Drawn::on(it).arrays(roots)),
+                planned: Diagram::of(|it| plan.draw(it)),
+            })?;
         }
         let context = Arc::new(runtime.new_context());
         let _readers = borrow_lent(&dag)?;
@@ -170,6 +181,9 @@ impl<'a> Job<'a> {
             }
         }
         let workers = plan.is_parallel().then(|| Arc::new(runtime.clone()) as Arc<dyn Workers>);
+        if !Runtime::is_nested() {
+            context.show_plan(|diagram| plan.draw(diagram));
+        }
         let watch = context.watch(|| plan.outlines());
         runtime.enclose(|| schedule::run(plan.into_stages(), &context, workers, watch))?;
         // Only now, since an output may replace an input.

@@ -1,7 +1,7 @@
 //! The trait that all lazy values share, and its forms for tuples and vectors.
 
 use super::calls::Work;
-use super::explain::dry_run;
+use super::explain::{in_pictures, in_words, is_dry_run};
 #[cfg(feature = "tables")]
 use super::rounds::{self, Collected};
 use super::{Runtime, evaluate};
@@ -9,6 +9,7 @@ use crate::graph::NodeRef;
 #[cfg(feature = "tables")]
 use crate::graph::rows::RowsRef;
 use crate::memory::Dense;
+use crate::picture::{Diagram, Visualization};
 use crate::schedule::calls::Values;
 use crate::types::{Error, ErrorKind, Result};
 
@@ -24,8 +25,13 @@ pub trait Compute {
 
     /// Evaluates on `runtime`.
     fn compute_on(&self, runtime: &Runtime) -> Result<Self::Output> {
-        let mut results = runtime.as_current(|| Requests::of(self)?.run(runtime))?;
-        self.take_output(&mut results)
+        let results = runtime.as_current(|| Requests::of(self)?.run(runtime));
+        results.and_then(|mut results| self.take_output(&mut results)).inspect_err(|error| {
+            // A closure may handle the error of its own computation.
+            if !Runtime::is_nested() && !is_dry_run() {
+                runtime.new_context().show_failure(error);
+            }
+        })
     }
 
     /// Describes the stages that [`compute`](Self::compute) would run, and runs none.
@@ -35,7 +41,29 @@ pub trait Compute {
 
     /// Describes the stages that [`compute_on`](Self::compute_on) would run, and runs none.
     fn explain_on(&self, runtime: &Runtime) -> Result<String> {
-        runtime.as_current(|| dry_run(|| Requests::of(self)?.explain(runtime)))
+        runtime.as_current(|| in_words(|| Requests::of(self)?.explain(runtime)))
+    }
+
+    /// Draws the operations as they were written, and the stages that [`compute`](Self::compute)
+    /// would run. It runs none.
+    ///
+    /// ```
+    /// use ndtile::prelude::*;
+    ///
+    /// let x = LazyArray::<f64>::random([1_000_000, 1_000_000], 1);
+    /// let graphs = (&x + x.t()).mean().visualize()?;
+    /// assert!(graphs.dot().contains("mean"));
+    /// # Ok::<(), ndtile::Error>(())
+    /// ```
+    fn visualize(&self) -> Result<Visualization> {
+        self.visualize_on(&Runtime::current()?)
+    }
+
+    /// [`visualize`](Self::visualize), with the plan that `runtime` would follow.
+    fn visualize_on(&self, runtime: &Runtime) -> Result<Visualization> {
+        runtime.as_current(|| {
+            in_pictures(|written, planned| Requests::of(self)?.draw(runtime, written, planned))
+        })
     }
 
     /// Adds the roots of this value, or gives the error that building it met.
@@ -98,6 +126,14 @@ impl Requests {
         }
         results.arrays = arrays()?;
         Ok(results)
+    }
+
+    pub(super) fn draw_parts(self, runtime: &Runtime, planned: &mut Diagram) -> Result<()> {
+        #[cfg(feature = "tables")]
+        if !self.tables.is_empty() {
+            rounds::draw(&self.tables, runtime, planned)?;
+        }
+        if self.arrays.is_empty() { Ok(()) } else { evaluate::draw(&self.arrays, runtime, planned) }
     }
 
     pub(super) fn explain_parts(self, runtime: &Runtime) -> Result<String> {

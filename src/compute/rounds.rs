@@ -7,14 +7,17 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use foldhash::HashMap;
 
+use super::explain::{Round, is_dry_run, stop_dry_run};
 use super::{Runtime, evaluate};
 use crate::graph::Node;
+use crate::graph::drawing::Drawn;
 use crate::graph::rows::{Columns, Cut, RowOp, RowsRef};
 use crate::io::TemporaryArray;
 use crate::io::rows::arrays::ArrayColumns;
 use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
 use crate::memory::Reservation;
-use crate::optimize::rows::Query;
+use crate::optimize::rows::{Query, Step};
+use crate::picture::Diagram;
 use crate::plan::rows as plan;
 use crate::schedule::{self, Context, Outline, Scheduled, Stage, Workers};
 use crate::stage::rows::flow::Flow;
@@ -32,6 +35,9 @@ const MAX_STARTS: usize = 8;
 
 /// What a task may need beyond the limit, such as a page of each of a few columns: a quarter of the promised margin.
 const MARGIN_BYTES: usize = 16 << 20;
+
+/// A query over sources no larger than this runs in a dry run too.
+const SMALL_ROUND_BYTES: usize = 8 << 20;
 
 /// A table in memory.
 #[derive(Clone)]
@@ -158,6 +164,13 @@ pub(super) fn explain(roots: &[RowsRef], runtime: &Runtime) -> Result<String> {
     Ok(plan::explain(&query, runtime.budget().unpinned()))
 }
 
+pub(super) fn draw(roots: &[RowsRef], runtime: &Runtime, planned: &mut Diagram) -> Result<()> {
+    let mut query = Job::new(runtime).bind(roots)?;
+    query.optimize();
+    plan::draw(&query, planned);
+    Ok(())
+}
+
 struct Job<'a> {
     runtime: &'a Runtime,
     context: Arc<Context>,
@@ -195,11 +208,24 @@ impl<'a> Job<'a> {
         let mut starts = 0;
         loop {
             let mut query = self.bind(roots)?;
+            let is_large =
+                |it: &Step| matches!(it.op, RowOp::Read(_)) && it.size_hint > SMALL_ROUND_BYTES;
+            if is_dry_run() && query.steps.iter().any(is_large) {
+                query.optimize();
+                stop_dry_run(|| Round {
+                    text: plan::explain(&query, self.runtime.budget().unpinned()),
+                    written: Diagram::of(|it| Drawn::on(it).tables(roots)),
+                    planned: Diagram::of(|it| plan::draw(&query, it)),
+                })?;
+            }
             if (starts >= HOPEFUL_STARTS || query.has_closure()) && self.settle(&query)? {
                 continue;
             }
             query.optimize();
             self.convert_arrays(&mut query)?;
+            if !Runtime::is_nested() {
+                self.context.show_plan(|diagram| plan::draw(&query, diagram));
+            }
             starts += 1;
             match attempt(self, &query) {
                 Err(error) if error.is_replan() && starts < MAX_STARTS => {}

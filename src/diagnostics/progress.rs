@@ -112,12 +112,8 @@ mod tests {
     use crate::schedule::Outline;
     use crate::types::Origin;
 
-    const TASK_ENDED: Event = Event::TaskEnded {
-        run: 0,
-        stage: 0,
-        tasks: 1,
-        traffic: Traffic { read: 0, written: 0, spilled: 0 },
-    };
+    const TASK_ENDED: Event =
+        Event::TaskEnded { tasks: 1, traffic: Traffic { read: 0, written: 0, spilled: 0 } };
 
     fn begin(progress: &Progress, tasks: usize) {
         let stages = &[Outline { tasks, ..Outline::new(Origin::here("sum"), "") }];

@@ -93,10 +93,9 @@ impl Table {
         String::new()
     }
 
-    /// As it prints. If it `is_start` of a table whose height is not known, a long one has no end.
-    pub(crate) fn show(&self, is_start: bool, f: &mut dyn fmt::Write) -> fmt::Result {
+    /// The name, type and cells of each column that is shown, and whether it holds numbers.
+    pub(super) fn shown_columns(&self, is_open: bool) -> Vec<(Vec<String>, bool)> {
         let height = self.height();
-        let is_open = is_start && height > SHOWN_ROWS;
         let rows = match is_open {
             true => (0..2 * END_ROWS).map(Some).chain([None]).collect(),
             false => ends(height, height > SHOWN_ROWS, END_ROWS),
@@ -115,13 +114,20 @@ impl Table {
                     [shortened(field.name()), shortened(&TypeName(field.data_type()).to_string())];
                 (head.into_iter().chain(cells).collect(), field.data_type().is_numeric())
             });
-        let columns: Vec<(Vec<String>, bool)> = columns.collect();
+        columns.collect()
+    }
+
+    /// As it prints. If it `is_start` of a table whose height is not known, a long one has no end.
+    pub(crate) fn show(&self, is_start: bool, f: &mut dyn fmt::Write) -> fmt::Result {
+        let (height, width) = (self.height(), self.schema.fields().len());
+        let is_open = is_start && height > SHOWN_ROWS;
+        let columns = self.shown_columns(is_open);
         let widths = Vec::from_iter(
             columns
                 .iter()
                 .map(|(cells, _)| cells.iter().map(|it| it.chars().count()).max().unwrap_or(0)),
         );
-        for line in (0..rows.len() + 2).filter(|_| width > 0) {
+        for line in 0..columns.first().map_or(0, |column| column.0.len()) {
             let cells =
                 columns.iter().zip(&widths).map(|((cells, is_number), &width)| match is_number {
                     true => format!("{:>width$}", cells[line]),

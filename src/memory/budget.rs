@@ -76,6 +76,11 @@ impl Budget {
         self.limit
     }
 
+    #[cfg(feature = "pictures")]
+    pub(crate) fn reserved(&self) -> usize {
+        self.counts().reserved
+    }
+
     /// What a computation can count on once the others have ended.
     pub(crate) fn unpinned(&self) -> usize {
         self.limit.saturating_sub(self.counts().pinned)

@@ -9,7 +9,7 @@ use crate::types::{ByteSize, Tuple};
 
 /// Longer lists are cut short, since a long program has thousands of stages.
 const MOST_LISTED: usize = 50;
-const MOST_SOURCES: usize = 8;
+pub(super) const MOST_SOURCES: usize = 8;
 
 impl Plan {
     /// `room` is the limit less `result_bytes`.
@@ -48,19 +48,25 @@ impl Plan {
 }
 
 impl Step {
-    fn outline(&self) -> Outline {
-        let mut sources = Vec::new();
-        let phase = match &self.work {
+    pub(super) fn outline(&self) -> Outline {
+        let (phase, subject) = match &self.work {
             Work::Pass(pass) => {
+                let mut sources = Vec::new();
                 pass.feeds.iter().for_each(|feed| feed.supply.sources(&mut sources, 1));
-                ""
+                let from = sources.first().map(|name| format!("from {name}"));
+                let to = outputs(pass).next().map(|name| format!("to {name}"));
+                let only_stores = to.is_none() && !pass.staged.is_empty();
+                (
+                    if only_stores { "store" } else { "" },
+                    Vec::from_iter(from.into_iter().chain(to)).join(" "),
+                )
             }
-            Work::Merge(_) => "merge",
+            Work::Merge(_) => ("merge", String::new()),
         };
         Outline {
             origin: self.origin,
             phase,
-            subject: sources.first().map_or_else(String::new, ToString::to_string),
+            subject,
             tasks: self.stage().tasks(),
             after: self.after.clone(),
         }
@@ -92,6 +98,14 @@ impl Step {
     }
 }
 
+/// The names of the files that it writes.
+pub(super) fn outputs(pass: &Pass) -> impl Iterator<Item = &str> {
+    pass.staged.iter().filter_map(|staged| match &staged.to {
+        StagedTo::File(outlet) => Some(&*outlet.target.info().name),
+        StagedTo::Pieces(_) => None,
+    })
+}
+
 fn write_pass(text: &mut String, pass: &Pass) -> fmt::Result {
     let pairs = if pass.mirror.is_some() { " in mirrored pairs" } else { "" };
     writeln!(text, ", tiles of {}{pairs}", Tuple(&pass.tiles.spans()))?;
@@ -100,6 +114,11 @@ fn write_pass(text: &mut String, pass: &Pass) -> fmt::Result {
     for (number, name) in sources.into_iter().enumerate() {
         writeln!(text, "  reads {}", if number < MOST_SOURCES { name } else { "more" })?;
     }
+    write_work(text, pass)
+}
+
+/// What a pass does with its inputs, a line for each thing.
+pub(super) fn write_work(text: &mut String, pass: &Pass) -> fmt::Result {
     if pass.sweeps.len() > 1 {
         writeln!(
             text,

@@ -9,7 +9,7 @@ mod lower;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use explain::explain;
+pub(crate) use explain::{draw, explain};
 
 use self::lower::Line;
 use crate::graph::rows::RowOp;
@@ -166,7 +166,7 @@ impl<'q> Planner<'q> {
         let parts = self.parts(head, 0)?;
         rounds.announce(&|| {
             let subject = match &self.query.steps[head].op {
-                RowOp::Read(source) => source.name().to_string(),
+                RowOp::Read(source) => format!("from {}", source.name()),
                 _ => String::new(),
             };
             Outline { subject, ..Outline::new(feeds[0].origin, "") }

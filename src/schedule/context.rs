@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::event::Event;
 use super::{Audience, Outline, Watch};
 use crate::io::Traffic;
+use crate::picture::Diagram;
 use crate::types::{Error, ErrorKind, Result};
 
 /// What a runtime has done. See [`Runtime::take_stats`](crate::Runtime::take_stats).
@@ -88,6 +90,17 @@ impl Context {
     /// Announces a computation. `stages` is called only if someone listens.
     pub(crate) fn watch(&self, stages: impl FnOnce() -> Vec<Outline>) -> Watch {
         Watch::new(self.audience.as_ref(), stages)
+    }
+
+    /// Announces a plan. `draw` is called only if someone listens.
+    pub(crate) fn show_plan(&self, draw: impl FnOnce(&mut Diagram)) {
+        if let Some(audience) = &self.audience {
+            audience.tell(Event::Planned(&Diagram::of(draw)));
+        }
+    }
+
+    pub(crate) fn show_failure(&self, error: &Error) {
+        self.audience.iter().for_each(|audience| audience.tell(Event::Failed(error)));
     }
 
     /// Runs `work` on this thread, as a computation of one task.

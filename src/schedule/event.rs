@@ -11,7 +11,8 @@ use tracing::{Level, Span};
 
 use crate::io::Traffic;
 use crate::memory::Budget;
-use crate::types::Origin;
+use crate::picture::Diagram;
+use crate::types::{Error, Origin};
 
 /// A stage, as observers see it.
 #[derive(Clone, Debug)]
@@ -45,6 +46,8 @@ impl fmt::Display for Outline {
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "pictures"), expect(dead_code, reason = "only the recorder reads all"))]
 pub(crate) enum Event<'a> {
+    /// The plan of the computations that follow.
+    Planned(&'a Diagram),
     Began {
         run: u64,
         stages: &'a [Outline],
@@ -58,8 +61,6 @@ pub(crate) enum Event<'a> {
     },
     /// From the same thread, whatever the outcome. `traffic` leaves out the tasks inside it.
     TaskEnded {
-        run: u64,
-        stage: usize,
         tasks: usize,
         traffic: Traffic,
     },
@@ -67,6 +68,8 @@ pub(crate) enum Event<'a> {
     Ended {
         run: u64,
     },
+    /// What the caller of `compute` is given.
+    Failed(&'a Error),
 }
 
 /// Called from any thread.
@@ -79,6 +82,12 @@ pub(crate) struct Audience {
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) threads: usize,
+}
+
+impl Audience {
+    pub(super) fn tell(&self, event: Event) {
+        self.observers.iter().for_each(|observer| observer.observe(event));
+    }
 }
 
 /// Reports the tasks of one computation, and its end when dropped.
@@ -109,7 +118,7 @@ impl Watch {
         let whole = tracing::debug_span!(target: "ndtile", "compute", run, stages = stages.len());
         let spans = stages.iter().filter(|_| !whole.is_disabled()).map(|stage| {
             let (place, subject, tasks) = (stage.origin.place, &*stage.subject, stage.tasks);
-            tracing::debug_span!(target: "ndtile", parent: &whole, "stage", name = %stage, %place, subject, tasks)
+            tracing::debug_span!(target: "ndtile", parent: &whole, "stage", name = %stage, %place, subject, tasks, after = ?stage.after)
         });
         let watched = Watched { run, audience: audience.cloned(), spans: spans.collect() };
         if let Some(Audience { budget, threads, .. }) = audience.map(|it| &**it) {
@@ -146,7 +155,7 @@ impl Watch {
         let _inside = (watched.spans.get(stage).map(Span::enter), span.as_ref().map(Span::enter));
         watched.tell(Event::TaskBegan { run: watched.run, stage });
         let (outcome, traffic) = Traffic::of(work);
-        watched.tell(Event::TaskEnded { run: watched.run, stage, tasks: count(&outcome), traffic });
+        watched.tell(Event::TaskEnded { tasks: count(&outcome), traffic });
         if let Some(span) = &span {
             span.record("read", traffic.read);
             span.record("written", traffic.written);
@@ -158,7 +167,7 @@ impl Watch {
 
 impl Watched {
     fn tell(&self, event: Event) {
-        self.audience.iter().flat_map(|it| &it.observers).for_each(|it| it.observe(event));
+        self.audience.iter().for_each(|audience| audience.tell(event));
     }
 }
 

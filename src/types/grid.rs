@@ -102,6 +102,28 @@ impl Grid {
         chunks
     }
 
+    /// How many chunks lie along an axis of `len`, and where evenly chosen ones begin, at most `most`.
+    /// An open axis has chunks of `chunk`.
+    pub(crate) fn starts(
+        &self,
+        axis: usize,
+        len: usize,
+        chunk: usize,
+        most: usize,
+    ) -> (usize, Vec<usize>) {
+        let runs = self.0[axis].clone().unwrap_or_else(|| regular_runs(len, chunk));
+        let start = |mut before: usize| {
+            let lengths = runs.iter().map(|&(len, count)| {
+                let taken = before.min(count);
+                before -= taken;
+                len * taken
+            });
+            lengths.sum()
+        };
+        let count: usize = runs.iter().map(|run| run.1).sum();
+        (count, (0..count).step_by(count.div_ceil(most).max(1)).map(start).collect())
+    }
+
     /// The shape of the largest chunk, with open axes filled from the last to about 4 MiB.
     pub(crate) fn chunk_shape(&self, shape: &[usize], element_size: usize) -> Dims {
         let mut chunk: Dims =

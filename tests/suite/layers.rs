@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 /// From the top down. A module may use those in later rows, and in the users' row its neighbours.
 const LAYERS: &[&[&str]] = &[
     &["lib", "main", "prelude"],
-    &["cli", "cluster", "diagnostics"],
+    &["cli", "cluster"],
+    &["diagnostics"],
     USERS,
     &["compute"],
     &["plan"],
@@ -14,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["stage"],
     &["graph"],
     &["schedule"],
-    &["store"],
+    &["store", "picture"],
     &["io", "kernel"],
     &["memory"],
     &["types"],

@@ -17,6 +17,8 @@ mod layers;
 mod numpy;
 mod oracle;
 mod order;
+#[cfg(feature = "pictures")]
+mod pictures;
 mod plans;
 mod ranges;
 #[cfg(feature = "zarr")]

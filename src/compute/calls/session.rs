@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::ledger::{Id, Ledger, Started};
 use super::summary::Places;
-use super::{Work, futures, unshared};
+use super::{Work, drawing, futures, unshared};
 use crate::compute::Runtime;
 use crate::schedule::calls::{Crew, Group, Lead, Seat, Values, lock};
 use crate::types::Result;
@@ -70,10 +70,15 @@ impl Session {
     /// The values of the results.
     pub(super) fn finish(&self, goal: Id) -> Result<Values> {
         let mut places = Places::default();
-        let watch = self.runtime.new_context().watch(|| {
+        let context = self.runtime.new_context();
+        let watch = context.watch(|| {
             let ledger = self.ledger();
             places = Places::of(&ledger);
-            places.outlines(&ledger)
+            let outlines = places.outlines(&ledger);
+            if !Runtime::is_nested() {
+                context.show_plan(|diagram| drawing::draw_places(&outlines, |_| None, diagram));
+            }
+            outlines
         });
         let watch = watch.is_on().then(|| Arc::new(watch));
         self.run(goal, 0, 0, |id| places.seat(id, watch.as_ref()))

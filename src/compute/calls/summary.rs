@@ -38,7 +38,7 @@ impl Places {
         places
     }
 
-    fn get(&self, id: Id) -> Option<u8> {
+    pub(super) fn get(&self, id: Id) -> Option<u8> {
         *self.by_id.get(id as usize)?
     }
 

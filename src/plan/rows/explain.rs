@@ -1,9 +1,11 @@
-//! A query in words.
+//! A query in words, and as a picture.
 
 use super::lower;
 use crate::graph::rows::{Cut, RowOp};
 use crate::io::rows::Sizes;
 use crate::optimize::rows::{Query, Step};
+use crate::picture::text::wrapped;
+use crate::picture::{Card, Diagram, Role};
 use crate::types::ByteSize;
 
 /// Longer lists are cut short.
@@ -39,6 +41,26 @@ pub(crate) fn explain(query: &Query, room: usize) -> String {
     lines.push(format!("memory: partitions of about {part}, of a limit of {}", ByteSize(room)));
     lines.push(format!("spill: what is gathered beyond {kept}\n"));
     lines.join("\n")
+}
+
+pub(crate) fn draw(query: &Query, diagram: &mut Diagram) {
+    let (users, mut cards) = (query.count_users(), vec![0; query.steps.len()]);
+    for (number, step) in query.steps.iter().enumerate().filter(|(at, _)| users[*at] > 0) {
+        let role = match step.op {
+            RowOp::Write(_) => Role::Output,
+            _ if step.inputs.is_empty() => Role::Input,
+            _ if lower::gathers(&step.op) => Role::Gather,
+            _ => Role::Step,
+        };
+        let filters = step.inputs.iter().filter(|edge| !edge.filters.is_empty());
+        let filters = filters.map(|edge| format!("of rows where {}", list(edge.filters.iter())));
+        let details = [describe(step)].into_iter().chain(filters).flat_map(|it| wrapped(&it));
+        let mut card = Card { details: details.collect(), ..Card::of(role, step.origin) };
+        if matches!(step.op, RowOp::Select(_)) {
+            card.title = "select".into();
+        }
+        cards[number] = diagram.add(card.after(step.inputs.iter().map(|edge| cards[edge.from])));
+    }
 }
 
 fn describe(step: &Step) -> String {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::Target;
+pub(super) use crate::io::document::refuse_directory;
 use crate::io::handles::lock;
 use crate::io::remote::is_url;
 use crate::io::rows::{Task, Turns};
@@ -72,10 +73,6 @@ impl Output {
             None => Ok(()),
         }
     }
-}
-
-pub(super) fn refuse_directory(_: &Path) -> io::Result<()> {
-    Err(io::Error::other("refusing to replace a directory with a file"))
 }
 
 /// A file that tasks fill at once. They take turns only to claim their place in it.
