@@ -220,12 +220,12 @@ fn is_among(
         let equal = (0..len as isize).map(|value| x.equal(values.isel(0, value)));
         return Ok(equal.fold(DynArray::zeros(x.shape()?, DType::Bool), |any, next| any | next));
     }
+    let (needles, sorted) = (keys(x, dtype, at), keys(values, dtype, at).sort(0).kept()?);
     if len * size_of::<u64>() > room.table_bytes() {
-        return Err(at.error(ErrorKind::Memory, format!("{len} values to look among do not fit")));
+        let places = search(&sorted, &needles, Side::Left, room, at)?;
+        return Ok(sorted.take(places.minimum(len - 1), 0).equal(needles));
     }
-    let mut sorted = keys(values, dtype, at).held()?.1.elements::<u64>().to_vec();
-    sorted.sort_unstable();
-    let (needles, sorted) = (keys(x, dtype, at), DynArray::from(sorted).held()?.1);
+    let sorted = sorted.held()?.1;
     Ok(DynArray::map_strips(&[&needles], DType::Bool, at, move |inputs, out| {
         contains(sorted.elements(), cast_slice(inputs[0]), out);
         Ok(())

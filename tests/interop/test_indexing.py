@@ -96,6 +96,8 @@ def test_small(tmp_path: Path, program: str) -> None:
 LINE = RANDOM.random(150_000)
 LARGE = {
     "v": LINE,
+    "wide": LINE.reshape(300, 500),
+    "thin": LINE.reshape(-1, 3),
     "s": np.sort(LINE.round(5)),
     "p": RANDOM.integers(-len(LINE), len(LINE), 140_000),
     "b": RANDOM.integers(-128, 128, 20_000).astype("i1"),
@@ -109,18 +111,19 @@ LARGE = {
         "v[p[:9000]]",
         "v[(s * 149_000).astype(int)]",
         "v[v > 0.3]",
-        "v.reshape(300, 500)[p[:900] % 300]",
-        "v.reshape(500, 300)[:, p[:900] % 300]",
-        "v.reshape(-1, 3)[p[:60_000] % 50_000]",
-        "v.reshape(3, -1)[:, p[:60_000].reshape(2, -1) % 50_000]",
-        "np.take_along_axis(v.reshape(2, -1), p.reshape(2, -1) % 75_000, 1)",
+        "wide[p[:900] % 300]",
+        "wide.T[:, p[:900] % 300]",
+        "thin[(thin[:, 0] * 50_000).astype(int)]",
+        "thin.T[:, (thin[:, :2] * 50_000).astype(int)]",
+        "np.take_along_axis(thin, (thin * 50_000).astype(int), 0)",
         "v[p] = s[:140_000]; v",
         "v[v > 0.5] = v[v > 0.5] * 2; v",
-        "w = v.reshape(-1, 3); w[p[:40_000] % 50_000] = s[:120_000].reshape(-1, 3); w",
+        "thin[(thin[:, 1] * 50_000).astype(int)] = -thin; thin",
         "np.searchsorted(s, v.round(5), 'right')",
         "np.isin(v.round(6), s)",
         "np.isin(b, p[:50] % 300 - 150) + np.digitize(b, np.arange(100, -100, -9))",
     ],
 )
 def test_out_of_core(tmp_path: Path, program: str) -> None:
-    check_statements(tmp_path, program, 4000, *TIGHT, **LARGE)
+    chunks = (4000,) if "thin" not in program else (4000, 3)
+    check_statements(tmp_path, program, (40, 500) if "wide" in program else chunks, *TIGHT, **LARGE)

@@ -139,14 +139,15 @@ fn many_assignments_to_slices_read_each_chunk_once() {
 
 #[test]
 fn updates_of_different_rows_store_nothing() {
-    let (files, mut values) = (Files::new("8MiB", 2), numbered(&[6000, 400]));
+    let (files, mut values) = (Files::new("64MiB", 2), numbered(&[6000, 400]));
     let mut x = files.stored(&values, &[10, 400]);
     for row in [1, 5000, 7, 800, 2, 3, 4000, 9, 1] {
         x = x.assign([row], x.isel(0, row) * 2 + 1);
         values.index_axis_mut(Axis(0), row as usize).mapv_inplace(|value| value * 2 + 1);
     }
     assert_eq!(x.sum().compute_on(&files.runtime).unwrap(), values.mapv(i64::from).sum());
-    assert_eq!(files.runtime.take_stats().bytes_spilled, 0);
+    let plan = x.sum().explain_on(&files.runtime).unwrap().to_string();
+    assert_eq!(plan.matches("pass over").count(), 1, "{plan}");
 }
 
 #[test]

@@ -16,8 +16,9 @@ use crate::types::{Chunks, Dims, IndexMap, Origin, Region, Result, Term, volume}
 
 /// The most patches in one gather. Each is checked against every chunk.
 const MOST_PATCHES: usize = 4096;
-/// What a task holds to read an input, besides that input's chunks.
-const INPUT_BYTES: usize = 32 << 10;
+/// What a task holds to read an input that is in memory, and one from a file besides its chunks.
+const RESIDENT_BYTES: usize = 32 << 10;
+const INPUT_BYTES: usize = 384 << 10;
 /// How many operations under a value are searched for an earlier assignment.
 const MOST_SEARCHED: usize = 32;
 
@@ -79,8 +80,10 @@ fn gathered(inputs: &[DynArray], mut patch: Patch, room: Room, at: Origin) -> Re
     let apart = independent(&value, &mut { MOST_SEARCHED });
     let value = apart.clone().unwrap_or(value);
     let constant = if let Op::Fill(constant) = value.op { Some(constant) } else { None };
+    let under = if let Op::View(_) = value.op { &value.inputs[0] } else { &value };
     let own_bytes = match constant {
         Some(_) => 0,
+        None if matches!(under.op, Op::Resident(_)) => RESIDENT_BYTES,
         None => {
             INPUT_BYTES
                 + volume(&DynArray::of_node(Ok(value.clone())).grain(room)?).saturating_mul(size)
@@ -88,7 +91,7 @@ fn gathered(inputs: &[DynArray], mut patch: Patch, room: Room, at: Origin) -> Re
     };
     let earlier = patches_of(&x).filter(|(_, earlier)| {
         earlier.patches.len() < MOST_PATCHES
-            && earlier.reading_bytes.saturating_add(own_bytes) <= room.block_bytes()
+            && earlier.reading_bytes.saturating_add(own_bytes) <= room.table_bytes()
             && apart.is_some()
     });
     let (chunk, mut nodes, mut readings, mut patches, reading_bytes) = match earlier {
