@@ -11,6 +11,7 @@ mod axes;
 mod blocks;
 mod calendar;
 mod closure;
+mod coarsen;
 mod complex;
 mod concat;
 mod coordinate;
@@ -19,14 +20,19 @@ mod data;
 mod dataset;
 mod dynamic;
 mod elementwise;
+mod fields;
 mod files;
 mod html;
+mod group;
+mod histogram;
 mod image;
 mod index;
 mod labels;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
 mod line;
+#[cfg(feature = "tables")]
+mod long;
 mod lookup;
 mod mask;
 mod math;
@@ -43,11 +49,13 @@ mod promote;
 mod reader;
 mod reduce;
 mod resident;
+mod rolling;
 mod save;
 mod scan;
 mod select;
 mod shape;
 mod statistics;
+mod statistic;
 mod subscript;
 mod table;
 mod take;
@@ -57,9 +65,13 @@ mod view;
 
 pub use axes::{Axes, AxisId, ReduceAxes, keepdims};
 pub use blocks::{BlockInputs, BlockResult, Blocks};
+pub use coarsen::{CoarsenedArray, Remainder};
 pub use data::DynData;
 pub use dataset::Dataset;
 pub use dynamic::DynArray;
+pub use fields::TimeField;
+pub use group::{By, GroupedArray};
+pub use histogram::{Bins, Histogram};
 pub use image::{FilterElement, Gaussian, PerAxis};
 pub use index::Index;
 #[cfg(feature = "libhdf5")]
@@ -71,8 +83,10 @@ pub use order::Quantiles;
 #[cfg(feature = "pictures")]
 pub use plot::Plot;
 pub use resident::{Scope, scope};
+pub use rolling::RollingArray;
 pub use save::Save;
 pub use select::{Label, Select};
+pub(crate) use statistic::Statistic;
 pub use subscript::Key;
 pub use typed::{
     BitElement, FloatElement, IntegerElement, LazyArray, NumericElement, Operand, Scalar,

@@ -6,6 +6,7 @@ pub(crate) mod filter;
 pub(crate) mod generator;
 pub(crate) mod gradient;
 pub(crate) mod gram;
+pub(crate) mod groups;
 pub(crate) mod indexing;
 pub(crate) mod label;
 pub(crate) mod map_op;
@@ -15,6 +16,7 @@ pub(crate) mod program;
 pub(crate) mod promotion;
 pub(crate) mod reducer;
 pub(crate) mod reduction;
+pub(crate) mod rolling;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
 pub(crate) mod scan;

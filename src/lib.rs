@@ -75,6 +75,9 @@ pub use array::{
     IntegerElement, Label, LazyArray, NumericElement, OpenOptions, Operand, ReduceAxes, Save,
     Scalar, Scope, Select, keepdims, scope,
 };
+pub use array::{
+    Bins, By, CoarsenedArray, GroupedArray, Histogram, Remainder, RollingArray, TimeField,
+};
 pub use array::{BlockInputs, BlockResult, Blocks};
 pub use array::{FilterElement, Gaussian, PerAxis};
 pub use array::{Key, Side};

@@ -39,7 +39,7 @@ impl Calendar {
     }
 
     /// The days before `month` of `year`, where year 0 precedes year 1 and month 13 is January.
-    fn days_before(self, year: i128, month: i128) -> i128 {
+    pub(super) fn days_before(self, year: i128, month: i128) -> i128 {
         const BEFORE_MONTH: [i128; 13] =
             [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
         let last_february = year - i128::from(month <= 2);
@@ -56,6 +56,27 @@ impl Calendar {
             Self::Gregorian => every(4) - every(100) + every(400),
         };
         365 * year + BEFORE_MONTH[month as usize - 1] + leap_days
+    }
+
+    /// The year and the month that hold `day`, as [`days_before`](Self::days_before) counts them.
+    pub(super) fn month_of(self, day: i128) -> (i128, i128) {
+        // Every year has between 359 and 367 days.
+        let (a, b) = (day / 359, day / 367);
+        let (mut year, mut after) = (a.min(b) - 2, a.max(b) + 2);
+        while after - year > 1 {
+            let middle = year + (after - year) / 2;
+            *(if self.days_before(middle, 1) <= day { &mut year } else { &mut after }) = middle;
+        }
+        (year, (2..=12).rfind(|&month| self.days_before(year, month) <= day).unwrap_or(1))
+    }
+
+    /// Monday is 0. The calendars of models start their year 0 on one, as in cftime.
+    pub(super) fn weekday(self, day: i128) -> i128 {
+        match self {
+            Self::Standard | Self::Gregorian | Self::Julian => day - 1,
+            Self::NoLeap | Self::AllLeap | Self::Days360 => day - self.days_before(0, 1),
+        }
+        .rem_euclid(7)
     }
 
     /// The instants that a date or its first part covers, such as `2007-03` or

@@ -97,7 +97,7 @@ fn skip_nan(kind: ReduceKind) -> Reduction {
 }
 
 impl DynArray {
-    fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
+    pub(super) fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
         self.later(move |x| {
             let axes = x.axes(&over.axes, at)?;
             let (map, shape) = x.dropping(axes);

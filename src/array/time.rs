@@ -10,7 +10,7 @@ use super::packing::checked;
 use crate::io::Attributes;
 use crate::types::{DType, ErrorKind, Number, Origin};
 
-const MICROSECOND: i128 = 1_000;
+pub(super) const MICROSECOND: i128 = 1_000;
 const TIME_ATTRIBUTES: [&str; 2] = ["units", "calendar"];
 /// The attributes by which a time names the array of its bounds.
 pub(super) const BOUNDS_LINKS: [&str; 2] = ["bounds", "climatology"];
@@ -23,7 +23,7 @@ pub(super) struct TimeUnits {
     pub(super) calendar: Calendar,
     /// In nanoseconds.
     pub(super) unit: i128,
-    epoch: i128,
+    pub(super) epoch: i128,
 }
 
 impl TimeUnits {

@@ -5,6 +5,7 @@ mod complex;
 mod creation;
 mod dtypes;
 mod elementwise;
+pub(super) mod groups;
 mod images;
 mod indexing;
 pub(super) mod labels;
@@ -83,6 +84,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         elementwise::ROWS,
         images::ROWS,
         indexing::ROWS,
+        groups::ROWS,
         labels::ROWS,
         order::ROWS,
         reductions::ROWS,
@@ -171,6 +173,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             Some(method) => return Ok(Value::Function(method)),
             None => "; it has mean, sum and sum_of_weights".into(),
         },
+        Value::Handle(handle) => return handle.attribute(name),
         Value::Pandas => match pandas::global(name) {
             Some(value) => return Ok(value),
             None => suggestion(name, pandas::global_names()),
@@ -231,6 +234,7 @@ mod tests {
     fn the_reference_lists_every_name() {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
+            include_str!("../../docs/groups.md"),
             include_str!("../../docs/images.md"),
             include_str!("../../docs/shapes.md"),
             include_str!("../../docs/indexing.md"),

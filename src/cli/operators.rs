@@ -49,6 +49,12 @@ pub(super) fn unary(operator: Unary, value: &Value, session: &Session) -> Result
 pub(super) fn binary(operator: Binary, a: &Value, b: &Value, session: &Session) -> Result<Value> {
     use Value::{Array, Frame, Sequence, Text};
     match (operator, a, b) {
+        (_, Value::Handle(groups), _) => {
+            groups.operands(b).map(|(x, spread)| of_arrays(operator, &x, &spread).into())
+        }
+        (_, _, Value::Handle(groups)) => {
+            groups.operands(a).map(|(x, spread)| of_arrays(operator, &spread, &x).into())
+        }
         (_, Frame(frame), Array(_)) | (_, Array(_), Frame(frame))
             if frame.borrow().kind == Kind::Scalar =>
         {

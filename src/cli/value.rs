@@ -6,6 +6,7 @@ use std::rc::Rc;
 use ndarray::ArrayD;
 
 use super::failure::{Failure, Result, fail};
+use super::names::groups::Handle;
 use super::names::{self, Callee};
 use super::number;
 use super::table::{Accessor, Kind, Shared};
@@ -27,6 +28,7 @@ pub(super) enum Value {
     Accessor(Rc<Accessor>),
     /// What `x.weighted(w)` gives: the array and its weights.
     Weighted(Rc<[DynArray; 2]>),
+    Handle(Rc<Handle>),
     Sequence(Sequence),
     /// Each key, and then its value.
     Dict(Sequence),
@@ -223,6 +225,7 @@ impl Value {
                 Accessor::Rolling(..) => "a rolling window",
             },
             Self::NumPy | Self::Pandas | Self::SciPy => "a module",
+            Self::Handle(handle) => handle.kind(),
             Self::Function(_) => "a function",
         }
     }

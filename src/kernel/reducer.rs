@@ -12,6 +12,7 @@ mod grouped;
 mod integer;
 mod pairs;
 mod product;
+mod scatter;
 mod sum;
 #[cfg(test)]
 mod tests;
@@ -23,8 +24,10 @@ use self::fold::{Kernels, kernels};
 pub(crate) use self::grouped::Grouped;
 use self::integer::{IntegerProduct, IntegerSum};
 use self::product::Product;
+pub(crate) use self::scatter::NOWHERE;
 use self::sum::Sum;
 use self::variance::Variance;
+pub(crate) use self::variance::merge_moments;
 pub(crate) use super::elementwise::merged::Arithmetic;
 use super::panel::{self, Panel};
 use super::reduction::{ReduceKind, Reduction};

@@ -63,7 +63,6 @@ impl Isa {
 }
 
 /// Starts to bring `place` into the cache, where the instruction set has a stable way to.
-#[cfg(feature = "tables")]
 #[inline(always)]
 pub(crate) fn prefetch<T>(place: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -76,11 +75,9 @@ pub(crate) fn prefetch<T>(place: *const T) {
 }
 
 /// How many elements ahead an entry of a table is prefetched: about one miss to memory.
-#[cfg(feature = "tables")]
 pub(crate) const LOOKAHEAD: usize = 32;
 
 /// Whether `table` is unlikely to be in a near cache, so that its entries are worth a [`prefetch`].
-#[cfg(feature = "tables")]
 pub(crate) fn is_distant<T>(table: &[T]) -> bool {
     size_of_val(table) > 64 << 10
 }

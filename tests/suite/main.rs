@@ -8,6 +8,7 @@ mod delayed;
 mod elementwise;
 mod errors;
 mod faults;
+mod groups;
 mod images;
 #[cfg(feature = "zarr")]
 mod indexing;

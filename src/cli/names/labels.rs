@@ -79,6 +79,11 @@ fn texts(texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Value> {
 
 /// `x["lat"]`.
 pub(in crate::cli) fn coordinate(array: &DynArray, name: &str) -> Result<Value> {
+    if let Some((time, field)) = name.rsplit_once('.')
+        && !array.coordinate_names().contains(&name)
+    {
+        return Ok(super::groups::field(&array.coordinate(time), field)?.into());
+    }
     array.text_coordinate(name).map_or_else(|_| Ok(array.coordinate(name).into()), texts)
 }
 
@@ -144,6 +149,13 @@ fn sel(call: &Call) -> Result<DynArray> {
                     name,
                     if is_nearest { Select::NearestList(labels) } else { Select::List(labels) },
                 )
+            }
+            Value::Array(labels) if labels.lazy.ndim()? > 0 => {
+                if is_nearest {
+                    return fail("an array of labels takes no `method`");
+                }
+                x.coordinate(name).shape()?;
+                labels.lazy.groupby(labels.lazy.with_name(name)).spread(x)
             }
             _ if is_nearest => x.sel(name, Select::Nearest(label(value)?)),
             _ => x.sel(name, label(value)?),

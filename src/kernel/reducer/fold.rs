@@ -51,7 +51,6 @@ pub(super) struct Kernels {
     pub(super) fold_rows: Update,
     /// Folds each row into a run of adjacent states.
     pub(super) fold_columns: Update,
-    #[cfg(feature = "tables")]
     pub(super) fold_groups: unsafe fn(&Reducer, &mut [u64], &[u32], *const u8),
     #[cfg(feature = "tables")]
     pub(super) count_plane: Option<usize>,
@@ -68,8 +67,7 @@ pub(super) fn kernels<F: Fold>() -> &'static Kernels {
             init: init::<F>,
             fold_rows: fold_rows::<F>,
             fold_columns: fold_columns::<F>,
-            #[cfg(feature = "tables")]
-            fold_groups: super::grouped::fold_groups::<F>,
+            fold_groups: super::scatter::fold_groups::<F>,
             #[cfg(feature = "tables")]
             count_plane: F::COUNT_PLANE,
             merge: merge::<F>,

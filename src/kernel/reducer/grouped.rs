@@ -2,23 +2,17 @@
 //!
 //! Groups are visited at random, so the words of one state lie side by side: planes are one word apart.
 
-use super::fold::{Fold, load, store};
-use super::{MAX_PLANES, Reducer, States, Steps};
+use super::scatter::{NOWHERE, state};
+use super::{MAX_PLANES, Reducer, States};
 use crate::kernel::panel::Panel;
 use crate::kernel::reduction::ReduceKind;
-use crate::kernel::simd::{LOOKAHEAD, is_distant, prefetch};
+use crate::kernel::simd::{LOOKAHEAD, prefetch};
 use crate::types::Result;
-
-const NOWHERE: Steps = Steps { first: 0, row: 0, col: 0 };
 
 /// Of any reducer but `argmin` and `argmax`.
 pub(crate) struct Grouped {
     reducer: Reducer,
     words: Vec<u64>,
-}
-
-fn state(words: &mut [u64]) -> States {
-    States { ptr: words.as_mut_ptr(), plane_stride: 1 }
 }
 
 impl Grouped {
@@ -48,25 +42,16 @@ impl Grouped {
 
     /// Folds each of `values`, which are aligned elements, into its group, or skips it if there is no such group.
     pub(crate) fn update(&mut self, groups: &[u32], values: &[u8]) {
-        assert_eq!(self.elements(values), groups.len());
-        let fold = self.reducer.kernels.fold_groups;
-        // SAFETY: there is an aligned element for each of `groups`.
-        unsafe { fold(&self.reducer, &mut self.words, groups, values.as_ptr()) }
+        self.reducer.scatter(&mut self.words, groups, values);
     }
 
     /// Folds all of `values` into the first group.
     pub(crate) fn update_first(&mut self, values: &[u8]) {
-        let (count, planes) = (self.elements(values), self.planes());
+        let (count, planes) = (self.reducer.elements(values), self.planes());
         let values = Panel { ptr: values.as_ptr().cast_mut(), row_stride: 0, col_stride: 1 };
         let first = state(&mut self.words[..planes]);
         // SAFETY: one row of `count` aligned elements, which are only read, goes to one state.
         unsafe { self.reducer.update(first, NOWHERE, values, 1, count, NOWHERE) }
-    }
-
-    fn elements(&self, values: &[u8]) -> usize {
-        let size = self.reducer.dtype.size();
-        assert!(values.is_empty() || values.as_ptr().addr().is_multiple_of(size));
-        values.len() / size
     }
 
     /// One word of each state, from group `start` on.
@@ -105,33 +90,5 @@ impl Grouped {
             Reducer { kind, ..self.reducer }.finish(states, 1, count, (&raw mut out).cast())?
         };
         Ok(out)
-    }
-}
-
-/// # Safety
-/// `values` must hold an aligned element for each of `groups`.
-pub(super) unsafe fn fold_groups<F: Fold>(
-    reducer: &Reducer,
-    words: &mut [u64],
-    groups: &[u32],
-    values: *const u8,
-) {
-    let (fold, count, distant) = (F::new(reducer), words.len() / F::PLANES, is_distant(words));
-    let states = state(words);
-    for &group in groups.iter().take(LOOKAHEAD).filter(|_| distant) {
-        prefetch(states.ptr.wrapping_add(group as usize * F::PLANES));
-    }
-    for (row, &group) in groups.iter().enumerate() {
-        if distant && let Some(&later) = groups.get(row + LOOKAHEAD) {
-            prefetch(states.ptr.wrapping_add(later as usize * F::PLANES));
-        }
-        if (group as usize) < count {
-            // SAFETY: the element is the caller's, and the state lies within `words`.
-            unsafe {
-                let item = fold.column([*values.cast::<F::Item>().add(row)], NOWHERE);
-                let slot = group as usize * F::PLANES;
-                store::<F>(states, slot, F::merge(load::<F>(states, slot), item));
-            }
-        }
     }
 }

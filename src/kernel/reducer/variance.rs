@@ -87,11 +87,7 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
 
     #[inline(always)]
     fn merge(left: [f64; 3], right: [f64; 3]) -> [f64; 3] {
-        let count = left[0] + right[0];
-        let gap = right[1] - left[1];
-        let shift = gap * (right[0] / at_least_one(count));
-        // In this order an empty side adds 0 even if the square of the gap overflows.
-        [count, left[1] + shift, left[2] + right[2] + shift * left[0] * gap]
+        merge_moments(left, right)
     }
 
     #[inline(always)]
@@ -102,6 +98,16 @@ impl<T: Float, const SKIP_NAN: bool> Fold for Variance<T, SKIP_NAN> {
         let variance = squares / if freedom <= 0.0 || count == 0.0 { no_freedom } else { freedom };
         Ok(T::round_from(if self.is_std { variance.sqrt() } else { variance }))
     }
+}
+
+/// Merges two of `[count, mean, M2]`.
+#[inline(always)]
+pub(crate) fn merge_moments(left: [f64; 3], right: [f64; 3]) -> [f64; 3] {
+    let count = left[0] + right[0];
+    let gap = right[1] - left[1];
+    let shift = gap * (right[0] / at_least_one(count));
+    // In this order an empty side adds 0 even if the square of the gap overflows.
+    [count, left[1] + shift, left[2] + right[2] + shift * left[0] * gap]
 }
 
 /// A divisor for a count that may be 0.
