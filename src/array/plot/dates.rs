@@ -100,12 +100,7 @@ fn with_time(day: &str, seconds: i128, step: i128) -> String {
 }
 
 fn year_of(calendar: Calendar, instant: i128) -> Option<i128> {
-    let (period, mut years) = (|year: i128| calendar.period(&year.to_string()), YEARS);
-    while years.end - years.start > 1 {
-        let middle = years.start.midpoint(years.end);
-        if period(middle)?.start <= instant { years.start = middle } else { years.end = middle }
-    }
-    period(years.start)?.contains(&instant).then_some(years.start)
+    Some(calendar.month_of(instant.div_euclid(DAY)).0).filter(|year| YEARS.contains(year))
 }
 
 #[cfg(test)]
