@@ -127,6 +127,11 @@ impl Placer<'_> {
     fn place(&mut self, id: NodeId, uses: Uses) {
         let is_free = match *self.dag.nodes[id].op {
             _ if self.facts[id].must_be_stored => false,
+            Op::View(_) if self.turns_stored_kernel(id, &uses) => {
+                let lattices = uses.iter().map(|demand| self.lattice(demand));
+                let hull = lattices.reduce(|a, b| a.hull(&b));
+                return hull.into_iter().for_each(|hull| self.store(id, &hull, uses.clone()));
+            }
             Op::View(_) | Op::Fill(_) | Op::Resident(_) | Op::Write(_) => true,
             // Within a pass, tiling decides how often a source is read.
             Op::Source(_) => uses.iter().all(|demand| demand.pass == uses[0].pass),
@@ -373,7 +378,7 @@ impl Placer<'_> {
         let (turn, family) = (self.turn(id, uses), self.facts[id].family);
         let (shape, new) = (crop.shape(), self.passes.len());
         // A kernel that no pass could host must choose its own tiles.
-        let is_alone = matches!(*self.dag.nodes[id].op, Op::Apply(_)) && !uses.is_empty();
+        let is_alone = matches!(*self.dag.nodes[id].op, Op::Apply(_) | Op::View(_)) && !uses.is_empty();
         let mut alone = new;
         let latest = match is_alone {
             true => &mut alone,

@@ -42,7 +42,10 @@ impl ApplyKernel for OnLanes {
                 number += 1;
                 self.outer.iter().zip(&at.start).for_each(|(&axis, &i)| place.start[axis] = i);
                 call(&*self.function, &lanes, &place, &mut |shape, bytes| match results.next() {
-                    Some(result) if shape == declared => Ok(result.copy_from_slice(bytes)),
+                    Some(result) if shape == declared => {
+ result.copy_from_slice(bytes);
+ Ok(())
+}
                     _ => Err(wrong_shape(shape, declared)),
                 })
             },

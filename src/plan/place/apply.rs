@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Group, Placer};
+use crate::graph::Op;
 use crate::kernel::block::Apply;
 use crate::optimize::NodeId;
-use crate::plan::demand::{Use, Uses};
+use crate::plan::demand::{Hull, Use, Uses};
 use crate::plan::draft::{Definition, DrainDraft, Input, Output, PassDraft};
 use crate::stage::{Footprint, Reach};
 use crate::types::{Dims, volume};
@@ -63,6 +64,23 @@ impl Placer<'_> {
             .map(|(input, &id)| input.volume(&tile).saturating_mul(self.dag.nodes[id].dtype.size()))
             .fold(volume(&tile).saturating_mul(node.dtype.size()), usize::saturating_add);
         bytes <= self.means.task_bytes() / 2
+    }
+
+    /// Whether the node reorders the axes of a kernel's result that its one use cannot host. It is
+    /// then stored in the new order, which spares the reader an exchange.
+    pub(super) fn turns_stored_kernel(&self, id: NodeId, uses: &[Use]) -> bool {
+        let (node, input) = (&self.dag.nodes[id], self.dag.nodes[id].inputs[0]);
+        let (Op::View(map), Op::Apply(apply), [only]) = (&*node.op, &*self.dag.nodes[input].op, uses)
+        else {
+            return false;
+        };
+        let footprint = self.sweep(only).footprint.through(&only.map).through(map);
+        let group = Group { hull: Hull { footprint, apart: 0 }, uses: uses.into() };
+        !map.0.iter().filter_map(|term| term.follows()).is_sorted()
+            && self.facts[input].users == 1
+            && volume(node.shape) <= volume(self.dag.nodes[input].shape)
+            && !self.means.is_frugal()
+            && !self.can_host(input, apply, &group)
     }
 
     /// Runs the kernel in the pass of `uses`, which want `footprint` of it.

@@ -64,7 +64,7 @@ fn zip(a: &Eager, b: &Eager, f: impl Fn(f64, f64) -> f64) -> Option<ArrayD<f64>>
     Some(both.map_collect(|&x, &y| f(x, y)))
 }
 
-fn maximum(x: f64, y: f64) -> f64 {
+pub fn maximum(x: f64, y: f64) -> f64 {
     if x.is_nan() || x > y { x } else { y }
 }
 
