@@ -90,7 +90,7 @@ fn every_dtype_and_codec_survives() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("x.h5");
     let codecs = [Codec::None, Codec::Gzip, Codec::Zstd, Codec::BloscLz4].map(Some);
-    for (dtype, codec) in DType::REAL.into_iter().zip(codecs.into_iter().chain([None]).cycle()) {
+    for (dtype, codec) in DType::ALL.into_iter().zip(codecs.into_iter().chain([None]).cycle()) {
         let bare = contents(Form::Bare, [spec("data", &SHAPE, dtype, &[])]);
         publish(stage(&path, &bare, &WriteOptions { codec, ..overwrite() }).unwrap()).unwrap();
         assert_ramp(&path, "", dtype, Access::Chunks);

@@ -61,7 +61,7 @@ fn every_pair_of_layouts_copies_its_elements_and_no_others() {
     let noise = noise();
     let shapes =
         [(0, 5), (5, 0), (1, 1), (1, 70), (2, 67), (300, 3), (4, 45), (7, 9), (37, 67), (530, 8)];
-    for size in [1, 2, 4, 8] {
+    for size in [1, 2, 4, 8, 16] {
         for shape in shapes {
             let layouts = distinct_layouts(shape.0, shape.1);
             for &from in layouts.iter().chain(&[(0, 0), (0, 1), (1, 0), (0, -2), (1, 1), (0, 9)]) {
@@ -82,7 +82,7 @@ fn contiguous_rows_of_every_length() {
 #[test]
 fn transposes_of_every_small_shape() {
     let noise = noise();
-    for size in [1, 2, 4, 8] {
+    for size in [1, 2, 4, 8, 16] {
         for (rows, cols) in (1..35).flat_map(|rows| (1..35).map(move |cols| (rows, cols))) {
             check(size, (rows, cols), (1, 64), (cols + 1, 1), &noise);
         }
