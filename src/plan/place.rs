@@ -378,7 +378,8 @@ impl Placer<'_> {
         let (turn, family) = (self.turn(id, uses), self.facts[id].family);
         let (shape, new) = (crop.shape(), self.passes.len());
         // A kernel that no pass could host must choose its own tiles.
-        let is_alone = matches!(*self.dag.nodes[id].op, Op::Apply(_) | Op::View(_)) && !uses.is_empty();
+        let is_alone =
+            matches!(*self.dag.nodes[id].op, Op::Apply(_) | Op::View(_)) && !uses.is_empty();
         let mut alone = new;
         let latest = match is_alone {
             true => &mut alone,

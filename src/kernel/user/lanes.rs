@@ -43,9 +43,9 @@ impl ApplyKernel for OnLanes {
                 self.outer.iter().zip(&at.start).for_each(|(&axis, &i)| place.start[axis] = i);
                 call(&*self.function, &lanes, &place, &mut |shape, bytes| match results.next() {
                     Some(result) if shape == declared => {
- result.copy_from_slice(bytes);
- Ok(())
-}
+                        result.copy_from_slice(bytes);
+                        Ok(())
+                    }
                     _ => Err(wrong_shape(shape, declared)),
                 })
             },

@@ -70,7 +70,8 @@ impl Placer<'_> {
     /// then stored in the new order, which spares the reader an exchange.
     pub(super) fn turns_stored_kernel(&self, id: NodeId, uses: &[Use]) -> bool {
         let (node, input) = (&self.dag.nodes[id], self.dag.nodes[id].inputs[0]);
-        let (Op::View(map), Op::Apply(apply), [only]) = (&*node.op, &*self.dag.nodes[input].op, uses)
+        let (Op::View(map), Op::Apply(apply), [only]) =
+            (&*node.op, &*self.dag.nodes[input].op, uses)
         else {
             return false;
         };

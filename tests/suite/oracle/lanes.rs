@@ -41,7 +41,8 @@ fn per_axis<T: Copy>(x: &Term, axis: usize, own: T, rest: T) -> Vec<T> {
 fn moving(draw: &mut Draw, term: &Term, axis: usize) -> Option<Drawn> {
     let (x, len) = (&term.lazy, term.shape()[axis]);
     let reach = 1 + draw.below(len.min(40) + 2);
-    let wrapped = |count: usize| Vec::from_iter((0..count).map(|i| (i + len * reach - reach) % len));
+    let wrapped =
+        |count: usize| Vec::from_iter((0..count).map(|i| (i + len * reach - reach) % len));
     let (text, lazy, indices) = match draw.below(7) {
         0 => (format!("roll({reach})"), x.roll(reach as isize, axis), wrapped(len)),
         1 => {
@@ -109,17 +110,23 @@ fn choosing(draw: &mut Draw, term: &Term, axis: usize) -> Option<Drawn> {
             ("nanmedian".into(), lazy.into(), Box::new(median))
         }
         3 => ("cummax".into(), x.cummax(axis), running(maximum)),
-        4 => ("ffill".into(), x.ffill(axis, None), running(|last, x| if x.is_nan() { last } else { x })),
+        4 => (
+            "ffill".into(),
+            x.ffill(axis, None),
+            running(|last, x| if x.is_nan() { last } else { x }),
+        ),
         5 => {
             let lazy = x.maximum_filter(per_axis(term, axis, window, 1), Boundary::Edge);
-            let around = move |i: usize| i.saturating_sub(window / 2)..(i + window.div_ceil(2)).min(len);
+            let around =
+                move |i: usize| i.saturating_sub(window / 2)..(i + window.div_ceil(2)).min(len);
             let filter = move |lane: &[f64]| (0..len).map(|i| greatest(&lane[around(i)])).collect();
             (format!("maximum_filter({window})"), lazy, Box::new(filter))
         }
         6 => {
             let lazy = DynArray::from(x.cast::<f64>()).rolling(axis, window).min_periods(1).max();
             let behind = move |i: usize| (i + 1).saturating_sub(window)..=i;
-            let rolling = move |lane: &[f64]| (0..len).map(|i| greatest(&lane[behind(i)])).collect();
+            let rolling =
+                move |lane: &[f64]| (0..len).map(|i| greatest(&lane[behind(i)])).collect();
             (format!("rolling({window}).max"), lazy, Box::new(rolling))
         }
         _ => {
@@ -142,7 +149,8 @@ fn calling(draw: &mut Draw, term: &Term, axis: usize) -> Option<Drawn> {
     let (x, len) = (term.lazy.cast::<f64>(), term.shape()[axis]);
     let (text, lazy, indices) = match draw.below(4) {
         0 if len <= LONGEST_WHOLE => {
-            let lazy = Blocks::of(&x).map_along(axis, [len], |lane, _| Ok(lane.slice(s![..;-1]).to_owned()));
+            let lazy = Blocks::of(&x)
+                .map_along(axis, [len], |lane, _| Ok(lane.slice(s![..;-1]).to_owned()));
             ("map_along(reverse)".into(), lazy, (0..len).rev().collect())
         }
         1 if len <= LONGEST_WHOLE => {
