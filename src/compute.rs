@@ -1,5 +1,7 @@
 //! Turning lazy values into results: the [`Compute`] trait and the [`Runtime`] that it runs on.
 
+#[cfg(feature = "bags")]
+mod bags;
 mod calls;
 mod evaluate;
 mod explain;
@@ -12,6 +14,8 @@ pub use lazy::Compute;
 pub use runtime::{Runtime, RuntimeBuilder};
 
 pub(crate) use crate::plan::grain;
+#[cfg(feature = "bags")]
+pub(crate) use bags::{BagJob, BagNode, BagOp, BagRef, Partitions};
 pub(crate) use calls::{
     DelayedBlocks, Function, Submission, Work, blocking_on, prepared, unshared,
 };

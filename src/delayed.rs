@@ -11,3 +11,6 @@ mod lazy;
 pub use call::{Call, CallResult, waiting};
 pub use future::{AsCompleted, Eventual, as_completed, gather};
 pub use lazy::Delayed;
+
+#[cfg(feature = "bags")]
+pub(crate) use call::failure;

@@ -31,6 +31,7 @@
 //! | [`DynArray`] | an array whose dtype is known at run time | [`DynData`] |
 //! | [`Dataset`] | the named arrays of one group | nothing: it is saved, or gives its arrays |
 //! | `LazyFrame` | a table, with the feature `tables` | a `Table` of Arrow batches |
+//! | `Bag<T>` | a sequence of any values, with the feature `bags` | `Vec<T>` |
 //! | [`Delayed<T>`] | a call of a closure on other lazy values | `T` |
 //! | [`Save`] | a pending write | `()` |
 //!
@@ -38,6 +39,8 @@
 //! names the call at fault and surfaces at `compute` or `shape`.
 
 mod array;
+#[cfg(feature = "bags")]
+mod bag;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -81,6 +84,8 @@ pub use array::{
 pub use array::{BlockInputs, BlockResult, Blocks};
 pub use array::{FilterElement, Gaussian, PerAxis};
 pub use array::{Key, Side};
+#[cfg(feature = "bags")]
+pub use bag::{Bag, BagResult, Boxed, Chain, Row, SaveBag, Stored, Summand};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use delayed::{
     AsCompleted, Call, CallResult, Delayed, Eventual, as_completed, gather, waiting,

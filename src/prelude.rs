@@ -6,6 +6,9 @@ pub use ndarray::{Axis, NewAxis, s};
 #[doc(no_inline)]
 pub use crate::array::{Dataset, DynArray, DynData, Index, LazyArray, Scalar, Select, keepdims};
 #[doc(no_inline)]
+#[cfg(feature = "bags")]
+pub use crate::bag::Bag;
+#[doc(no_inline)]
 pub use crate::compute::{Compute, Runtime};
 #[doc(no_inline)]
 pub use crate::delayed::{Delayed, Eventual};

@@ -18,6 +18,8 @@ use std::sync::Arc;
 use ledger::{Id, Ledger};
 use session::Session;
 
+#[cfg(feature = "bags")]
+use super::bags::BagRef;
 #[cfg(feature = "tables")]
 use super::rounds::Collected;
 use super::{Requests, Results, Runtime, evaluate};
@@ -32,7 +34,7 @@ use crate::types::{Origin, Result};
 /// More arrays than this would take longer to plan together than they could save.
 const MOST_EARLY_ARRAYS: usize = 256;
 
-/// The size of a table is unknown until it is computed, so only a few are held at once.
+/// The size of a table or of a bag's result is unknown until it is computed, so only a few are held at once.
 #[cfg(feature = "tables")]
 const MOST_EARLY_TABLES: usize = 8;
 
@@ -49,6 +51,8 @@ pub(crate) enum Work {
     Array(NodeRef),
     #[cfg(feature = "tables")]
     Table(RowsRef),
+    #[cfg(feature = "bags")]
+    Bag(BagRef),
 }
 
 /// The value of an array or a table. Such inputs of a call come before the others.
@@ -56,6 +60,8 @@ enum Part {
     Array(Dense),
     #[cfg(feature = "tables")]
     Table(Collected),
+    #[cfg(feature = "bags")]
+    Bag(Value),
     Written,
 }
 
@@ -65,6 +71,8 @@ impl Work {
             Self::Array(root) => matches!(root.op, Op::Write(_)),
             #[cfg(feature = "tables")]
             Self::Table(root) => matches!(root.op, RowOp::Write(_)),
+            #[cfg(feature = "bags")]
+            Self::Bag(root) => root.is_write(),
             Self::Call(_) | Self::Future(_) => false,
         }
     }
@@ -77,6 +85,8 @@ impl Work {
             Self::Array(root) => reading(root.origin),
             #[cfg(feature = "tables")]
             Self::Table(root) => reading(root.origin),
+            #[cfg(feature = "bags")]
+            Self::Bag(root) => reading(root.origin()),
         }
     }
 
@@ -98,6 +108,8 @@ impl Work {
             _ if self.is_write() => Part::Written,
             #[cfg(feature = "tables")]
             Self::Table(_) => Part::Table(results.take_table()?),
+            #[cfg(feature = "bags")]
+            Self::Bag(_) => Part::Bag(results.take_bag()?),
             _ => Part::Array(results.take()?),
         }))
     }
@@ -109,21 +121,27 @@ impl Requests {
             Work::Array(root) => self.push(root),
             #[cfg(feature = "tables")]
             Work::Table(root) => self.push_table(root),
+            #[cfg(feature = "bags")]
+            Work::Bag(root) => self.push_bag(root),
             Work::Call(_) | Work::Future(_) => self.calls.push(work),
         }
     }
 
-    /// Its arrays and tables.
+    /// Its arrays, tables and bags.
     fn parts(&self) -> impl DoubleEndedIterator<Item = Work> {
         let parts = self.arrays.iter().cloned().map(Work::Array);
         #[cfg(feature = "tables")]
         let parts = parts.chain(self.tables.iter().cloned().map(Work::Table));
+        #[cfg(feature = "bags")]
+        let parts = parts.chain(self.bags.iter().cloned().map(Work::Bag));
         parts
     }
 
     /// Empties it, from the last input of a call to the first.
     fn drain_backwards(&mut self, mut take: impl FnMut(Work)) {
         self.calls.drain(..).rev().for_each(&mut take);
+        #[cfg(feature = "bags")]
+        self.bags.drain(..).rev().map(Work::Bag).for_each(&mut take);
         #[cfg(feature = "tables")]
         self.tables.drain(..).rev().map(Work::Table).for_each(&mut take);
         self.arrays.drain(..).rev().map(Work::Array).for_each(take);
@@ -190,6 +208,8 @@ fn early(ledger: &Ledger, runtime: &Runtime) -> Vec<(Id, Work)> {
         }
         #[cfg(feature = "tables")]
         Work::Table(_) => tables.next().is_some(),
+        #[cfg(feature = "bags")]
+        Work::Bag(_) => tables.next().is_some(),
         Work::Call(_) | Work::Future(_) => false,
     });
     early.map(|(id, work)| (id, work.clone())).collect()
@@ -204,15 +224,23 @@ impl Results {
             let mut arrays = Vec::new();
             #[cfg(feature = "tables")]
             let mut tables = Vec::new();
+            #[cfg(feature = "bags")]
+            let mut bags = Vec::new();
             for part in values.drain(..parts).flatten().flat_map(Arc::downcast::<Part>) {
                 match Arc::try_unwrap(part).or_else(|shared| shared.copy())? {
                     Part::Array(array) => arrays.push(array),
                     #[cfg(feature = "tables")]
                     Part::Table(table) => tables.push(table),
+                    #[cfg(feature = "bags")]
+                    Part::Bag(value) => bags.push(value),
                     Part::Written => {}
                 }
             }
             results.arrays = arrays.into_iter();
+            #[cfg(feature = "bags")]
+            {
+                results.bags = bags.into_iter();
+            }
             #[cfg(feature = "tables")]
             {
                 results.tables = tables.into_iter();
@@ -237,6 +265,8 @@ impl Part {
             Self::Array(array) => Self::Array(array.copy()?),
             #[cfg(feature = "tables")]
             Self::Table(table) => Self::Table(table.clone()),
+            #[cfg(feature = "bags")]
+            Self::Bag(value) => Self::Bag(Arc::clone(value)),
             Self::Written => Self::Written,
         })
     }

@@ -1,5 +1,7 @@
 //! The trait that all lazy values share, and its forms for tuples and vectors.
 
+#[cfg(feature = "bags")]
+use super::bags::{self, BagRef};
 use super::calls::Work;
 use super::explain::{in_pictures, in_words, is_dry_run};
 #[cfg(feature = "tables")]
@@ -10,6 +12,8 @@ use crate::graph::NodeRef;
 use crate::graph::rows::RowsRef;
 use crate::memory::Dense;
 use crate::picture::{Diagram, Visualization};
+#[cfg(feature = "bags")]
+use crate::schedule::calls::Value;
 use crate::schedule::calls::Values;
 use crate::types::{Error, ErrorKind, Result};
 
@@ -81,6 +85,8 @@ pub struct Requests {
     pub(super) arrays: Vec<NodeRef>,
     #[cfg(feature = "tables")]
     pub(super) tables: Vec<RowsRef>,
+    #[cfg(feature = "bags")]
+    pub(super) bags: Vec<BagRef>,
     /// Delayed calls and futures.
     pub(super) calls: Vec<Work>,
 }
@@ -91,6 +97,8 @@ pub struct Results {
     pub(super) arrays: std::vec::IntoIter<Dense>,
     #[cfg(feature = "tables")]
     pub(super) tables: std::vec::IntoIter<Collected>,
+    #[cfg(feature = "bags")]
+    pub(super) bags: std::vec::IntoIter<Value>,
     pub(super) calls: Option<<Values as IntoIterator>::IntoIter>,
 }
 
@@ -110,8 +118,21 @@ impl Requests {
         self.tables.push(root);
     }
 
-    /// Computes the arrays and tables.
+    #[cfg(feature = "bags")]
+    pub(crate) fn push_bag(&mut self, root: BagRef) {
+        self.bags.push(root);
+    }
+
+    /// Computes the arrays, tables and bags.
     pub(super) fn run_parts(self, runtime: &Runtime) -> Result<Results> {
+        #[cfg(feature = "bags")]
+        if !self.bags.is_empty() {
+            let (values, outputs) = bags::compute(&self.bags, runtime)?;
+            let others = Self { bags: Vec::new(), ..self }.run_parts(runtime)?;
+            // Last, since an output may replace what the others read.
+            outputs.publish()?;
+            return Ok(Results { bags: values.into_iter(), ..others });
+        }
         let mut results = Results::default();
         let arrays = || evaluate::compute(&self.arrays, runtime).map(Vec::into_iter);
         #[cfg(feature = "tables")]
@@ -129,6 +150,8 @@ impl Requests {
     }
 
     pub(super) fn draw_parts(self, runtime: &Runtime, planned: &mut Diagram) -> Result<()> {
+        #[cfg(feature = "bags")]
+        bags::draw(&self.bags, runtime, planned);
         #[cfg(feature = "tables")]
         if !self.tables.is_empty() {
             rounds::draw(&self.tables, runtime, planned)?;
@@ -137,6 +160,13 @@ impl Requests {
     }
 
     pub(super) fn explain_parts(self, runtime: &Runtime) -> Result<String> {
+        #[cfg(feature = "bags")]
+        if !self.bags.is_empty() {
+            let text = bags::explain(&self.bags, runtime);
+            let others = Self { bags: Vec::new(), ..self };
+            let is_all = others.arrays.is_empty() && others.tables.is_empty();
+            return Ok(if is_all { text } else { text + &others.explain_parts(runtime)? });
+        }
         let arrays = || evaluate::explain(&self.arrays, runtime);
         #[cfg(feature = "tables")]
         if !self.tables.is_empty() {
@@ -155,6 +185,11 @@ impl Results {
     #[cfg(feature = "tables")]
     pub(crate) fn take_table(&mut self) -> Result<Collected> {
         self.tables.next().ok_or_else(not_requested)
+    }
+
+    #[cfg(feature = "bags")]
+    pub(crate) fn take_bag(&mut self) -> Result<Value> {
+        self.bags.next().ok_or_else(not_requested)
     }
 }
 

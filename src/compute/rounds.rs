@@ -49,20 +49,30 @@ pub(crate) struct Collected {
 /// Results that count against the limit, and outputs that are written but not yet in place.
 pub(super) struct Unpublished {
     tables: Vec<Collected>,
-    outputs: Vec<(Arc<dyn RowSink>, Origin)>,
-    context: Arc<Context>,
+    outputs: Outputs,
     _memory: Reservation,
+}
+
+pub(super) struct Outputs {
+    sinks: Vec<(Arc<dyn RowSink>, Origin)>,
+    context: Arc<Context>,
 }
 
 impl Unpublished {
     pub(super) fn publish(self) -> Result<Vec<Collected>> {
-        for (sink, origin) in self.outputs {
+        self.outputs.publish().map(|()| self.tables)
+    }
+}
+
+impl Outputs {
+    pub(super) fn publish(self) -> Result<()> {
+        for (sink, origin) in self.sinks {
             self.context.check()?;
             self.context
                 .watch_one(|| Outline::new(origin, "flush"), || sink.publish())
                 .map_err(|error| error.at(origin))?;
         }
-        Ok(self.tables)
+        Ok(())
     }
 }
 
@@ -108,7 +118,7 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
         let tables =
             results.into_iter().map(|(sequence, step)| load(&sequence.stored(), &step.schema));
         let tables = tables.collect::<Result<_>>()?;
-        Ok(Unpublished { tables, outputs, context: job.context.clone(), _memory: memory })
+        Ok(Unpublished { tables, outputs: job.outputs(outputs), _memory: memory })
     })
 }
 
@@ -171,7 +181,7 @@ pub(super) fn draw(roots: &[RowsRef], runtime: &Runtime, planned: &mut Diagram) 
     Ok(())
 }
 
-struct Job<'a> {
+pub(super) struct Job<'a> {
     runtime: &'a Runtime,
     context: Arc<Context>,
     /// Arrays that were computed for an earlier start. The first keeps the key's address in use.
@@ -181,7 +191,7 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    fn new(runtime: &'a Runtime) -> Self {
+    pub(super) fn new(runtime: &'a Runtime) -> Self {
         Self {
             runtime,
             context: Arc::new(runtime.new_context()),
@@ -190,7 +200,11 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn room(&self, bytes: usize) -> Room {
+    pub(super) fn outputs(&self, sinks: Vec<(Arc<dyn RowSink>, Origin)>) -> Outputs {
+        Outputs { sinks, context: self.context.clone() }
+    }
+
+    pub(super) fn room(&self, bytes: usize) -> Room {
         let budget = self.runtime.budget();
         Room::new(
             budget,

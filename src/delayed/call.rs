@@ -43,7 +43,7 @@ pub(super) fn erased<T: Send + Sync + 'static>(outcome: CallResult<T>) -> Result
 }
 
 /// An error that blames no operation yet, with the messages of all its sources.
-fn failure(error: &(dyn std::error::Error + 'static)) -> Error {
+pub(crate) fn failure(error: &(dyn std::error::Error + 'static)) -> Error {
     let kind = match error.downcast_ref::<Error>() {
         Some(own) => own.kind(),
         None if error.is::<std::io::Error>() => ErrorKind::Io,

@@ -40,7 +40,7 @@ impl<'d> Drawn<'d> {
         roots.iter().for_each(|root| _ = self.table(root));
     }
 
-    fn add<'a, N>(
+    pub(crate) fn add<'a, N>(
         &mut self,
         root: &'a N,
         inputs: impl Fn(&'a N) -> Vec<&'a N>,

@@ -26,9 +26,16 @@ pub use open::{TableInfo, list_tables};
 pub(crate) use flow::{Consumer, Control, Drain, Emit, Parts, Sizes, Task};
 #[cfg(feature = "cli")]
 pub(crate) use open::is_table;
+#[cfg(feature = "bags")]
+pub(crate) use open::open_lines;
 pub(crate) use open::{InputFormat, open};
 pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::Subject;
 pub(crate) use target::{RowSink, RowTarget};
+#[cfg(feature = "bags")]
+pub(crate) use text::{
+    lines::{LineParts, Stop, lines_of},
+    shown as shown_value,
+};
 pub(crate) use turns::Turns;

@@ -1,5 +1,7 @@
 //! The integration tests, in one binary because each binary costs a link.
 
+#[cfg(feature = "bags")]
+mod bags;
 mod blocks;
 #[cfg(feature = "cli")]
 mod cli;

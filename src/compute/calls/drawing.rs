@@ -64,6 +64,8 @@ impl Work {
             Self::Array(root) => drawn.array(root),
             #[cfg(feature = "tables")]
             Self::Table(root) => drawn.table(root),
+            #[cfg(feature = "bags")]
+            Self::Bag(root) => root.draw(drawn),
         }
     }
 }

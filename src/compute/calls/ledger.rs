@@ -75,6 +75,8 @@ impl Work {
             Self::Array(root) => Arc::as_ptr(root).addr(),
             #[cfg(feature = "tables")]
             Self::Table(root) => Arc::as_ptr(root).addr(),
+            #[cfg(feature = "bags")]
+            Self::Bag(root) => Arc::as_ptr(root).addr(),
         }
     }
 

@@ -19,6 +19,8 @@ use super::parquet::ParquetFile;
 use super::sharing::for_each_file;
 #[cfg(feature = "sqlite")]
 use super::sqlite::{self, SqliteTable, Subject};
+#[cfg(feature = "bags")]
+use super::text::{Input, lines::LineFile};
 use super::union::{Member, Partition, Union};
 use super::{RowSource, csv, json};
 use crate::io::input::malformed;
@@ -72,6 +74,18 @@ pub(crate) fn open(paths: &[PathBuf], format: Option<&InputFormat>) -> Result<Ar
         [first, others @ ..] => format!("{} and {} more", shown(first), others.len()),
     };
     unite(name, open_members(paths, format)?)
+}
+
+/// The files of `path`, which is as for [`open`], as lines of text.
+#[cfg(feature = "bags")]
+pub(crate) fn open_lines(path: &Path) -> Result<Vec<LineFile>> {
+    let found = expand(&[path.into()])?.0;
+    if found.is_empty() {
+        return Err(malformed(shown(path), "it holds no file"));
+    }
+    for_each_file(found.len(), is_url(path), &|at| {
+        LineFile::new(Input::open(found[at].open()?, found[at].member.as_deref(), None)?)
+    })
 }
 
 /// Whether `path` is to be opened as a table and not as an array. It looks into one file at most.

@@ -11,6 +11,8 @@ mod dictionary;
 mod input;
 mod kind;
 mod lanes;
+#[cfg(feature = "bags")]
+pub(super) mod lines;
 mod number;
 mod parts;
 mod scan;
@@ -18,9 +20,8 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub(super) use cells::{
-    Cell, Fault, Format, Grid, MAX_COLUMNS, Splitter, check_utf8, shown, whole_lines,
-};
+pub(crate) use cells::shown;
+pub(super) use cells::{Cell, Fault, Format, Grid, MAX_COLUMNS, Splitter, check_utf8, whole_lines};
 pub(super) use date::{day_first, parse_moment};
 pub(super) use input::{Input, Sample};
 pub(super) use kind::{Notation, Seen};

@@ -85,6 +85,18 @@ struct Target {
 
 /// Describes an output. It writes nothing.
 pub(crate) fn target(path: &Path, options: &TableOptions) -> Result<Arc<dyn RowTarget>> {
+    Ok(Arc::new(describe(path, options)?))
+}
+
+/// Starts a file of text. Each batch has one column of `LargeBinary`, whose rows hold whole lines.
+#[cfg(feature = "bags")]
+pub(crate) fn begin_lines(path: &Path, overwrite: bool, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
+    let options =
+        TableOptions { format: Some(TableFormat::JsonLines), overwrite, ..Default::default() };
+    text::begin(&describe(path, &options)?, None, sizes)
+}
+
+fn describe(path: &Path, options: &TableOptions) -> Result<Target> {
     let (name, (path, table)) = (shown(path), split_dataset(path));
     let (extension, packing) = extensions(&path);
     if matches!(&*extension, "zip" | "bz2" | "xz" | "tar") {
@@ -104,7 +116,7 @@ pub(crate) fn target(path: &Path, options: &TableOptions) -> Result<Arc<dyn RowT
     if matches!(&*extension, "tsv" | "tab") {
         target.options.separator.get_or_insert('\t');
     }
-    Ok(Arc::new(target))
+    Ok(target)
 }
 
 impl TableFormat {
@@ -218,7 +230,7 @@ impl RowTarget for Target {
             return Err(self.refuse("the table has no columns"));
         }
         match self.format {
-            TableFormat::Csv | TableFormat::JsonLines => text::begin(self, schema, sizes),
+            TableFormat::Csv | TableFormat::JsonLines => text::begin(self, Some(schema), sizes),
             TableFormat::Parquet => parquet::begin(self, schema, sizes),
             TableFormat::Ipc => ipc::begin(self, schema, sizes),
             #[cfg(feature = "sqlite")]

@@ -28,6 +28,8 @@ const COMMON_WINDOW_LOG: u32 = 23;
 /// The endings of the members of a zip that may be meant when none is named.
 const TABLE_ENDINGS: [&str; 9] =
     ["csv", "tsv", "tab", "psv", "txt", "dat", "tbl", "jsonl", "ndjson"];
+/// What is read to find the end of a line.
+const PROBE_BYTES: u64 = 4 << 10;
 /// How many members a message lists.
 const LISTED_MEMBERS: usize = 20;
 
@@ -39,7 +41,7 @@ pub(crate) struct Input {
     codec: Codec,
     encoding: Option<&'static Encoding>,
     /// The length of a UTF-8 byte order mark.
-    mark: usize,
+    pub(super) mark: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -203,6 +205,36 @@ impl Input {
             text = Box::new(Decoded::new(text, encoding));
         }
         Ok(Stream { text, consumed })
+    }
+
+    /// A stream that has passed `offset`.
+    pub(super) fn stream_from(&self, offset: u64) -> Result<Stream> {
+        let mut stream = self.stream().map_err(|error| self.failed(error))?;
+        let skipped = io::copy(&mut (&mut stream.text).take(offset), &mut io::sink());
+        skipped.map(|_| stream).map_err(|error| self.failed(error))
+    }
+
+    /// Part `number` of plain text that is cut every `step` bytes from `first`, moved on to the ends of lines.
+    pub(super) fn line_range(&self, first: u64, number: usize, step: u64) -> Result<Range<u64>> {
+        let (from, len) = (first + number as u64 * step, self.stored_len());
+        let line_start = |from, to| self.line_start(from, to).map_err(|it| self.failed(it));
+        let start = if number == 0 { from } else { line_start(from, from + step)? };
+        Ok(start..if start < len { line_start(from + step, len)? } else { start })
+    }
+
+    /// The offset after the first line end from `from` to `to`, or else the end of the file.
+    fn line_start(&self, mut from: u64, to: u64) -> io::Result<u64> {
+        while from < to.min(self.stored_len()) {
+            let mut probe = self.stored_bytes(from..self.stored_len().min(from + PROBE_BYTES + 1));
+            let probe = probe.fill_buf()?;
+            if let Some(at) =
+                memchr::memchr2(b'\n', b'\r', &probe[..probe.len().min(PROBE_BYTES as usize)])
+            {
+                return Ok(from + at as u64 + 1 + u64::from(probe[at..].starts_with(b"\r\n")));
+            }
+            from += PROBE_BYTES;
+        }
+        Ok(self.stored_len())
     }
 
     pub(crate) fn sample(&self, bytes: usize) -> Result<Sample> {

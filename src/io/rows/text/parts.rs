@@ -6,7 +6,8 @@
 //! is read as a stream: parts take turns to cut whole rows from it, and parse them at the same time.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Read};
+use std::io::Read;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use arrow_schema::DataType;
@@ -27,8 +28,6 @@ const SMALL_FILE_PARTS: usize = 16;
 const SMALL_PART_BYTES: usize = 512 << 10;
 /// The text that a part of a stream aims at, which it holds all at once.
 const STREAM_PART_BYTES: usize = 1 << 20;
-/// What is read to find the end of a line.
-const PROBE_BYTES: u64 = 4 << 10;
 
 pub(super) struct TextParts {
     scan: Scan,
@@ -81,35 +80,14 @@ impl TextParts {
         Self { scan, count, step, chunk_bytes, stream, lesson, survey }
     }
 
-    /// The offset after the first line end from `from` to `to`, or else the end of the file.
-    fn line_start(&self, mut from: u64, to: u64) -> io::Result<u64> {
-        let input = &self.scan.source.layout.input;
-        while from < to.min(input.stored_len()) {
-            let mut probe =
-                input.stored_bytes(from..input.stored_len().min(from + PROBE_BYTES + 1));
-            let probe = probe.fill_buf()?;
-            if let Some(at) =
-                memchr::memchr2(b'\n', b'\r', &probe[..probe.len().min(PROBE_BYTES as usize)])
-            {
-                return Ok(from + at as u64 + 1 + u64::from(probe[at..].starts_with(b"\r\n")));
-            }
-            from += PROBE_BYTES;
-        }
-        Ok(input.stored_len())
-    }
-
     fn read_range(&self, task: Task, reader: &mut Reader, emit: Emit) -> Result<(), Stop> {
         let layout = &self.scan.source.layout;
-        let (from, len) =
-            (layout.start + task.number as u64 * self.step, layout.input.stored_len());
-        let line_start = |from, to| self.line_start(from, to).map_err(|it| layout.input.failed(it));
-        let start = if task.number == 0 { from } else { line_start(from, from + self.step)? };
-        let end = if start < len { line_start(from + self.step, len)? } else { start };
+        let Range { start, end } = layout.input.line_range(layout.start, task.number, self.step)?;
         let mut text = layout.input.stored_bytes(start..end).take(end - start);
         let outcome = reader.read(&mut text, start, end - start, emit);
         task.control.count_read((end - start - text.limit()) as usize);
         match outcome {
-            Err(Stop::Faulty(_, fault)) if fault.is_unclosed && end < len => {
+            Err(Stop::Faulty(_, fault)) if fault.is_unclosed && end < layout.input.stored_len() => {
                 Err(Stop::Learnt(Lesson { spans_lines: true, ..Lesson::default() }))
             }
             outcome => outcome,
@@ -130,9 +108,7 @@ impl TextParts {
         let position = match &mut *turn {
             Some(position) => position,
             unopened => {
-                let mut stream = layout.input.stream().map_err(failed)?;
-                io::copy(&mut (&mut stream.text).take(layout.start), &mut io::sink())
-                    .map_err(failed)?;
+                let stream = layout.input.stream_from(layout.start)?;
                 task.control.count_read(stream.consumed() as usize);
                 unopened.insert(Position {
                     stream,

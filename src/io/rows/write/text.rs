@@ -10,6 +10,7 @@ mod lines;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_schema::SchemaRef;
 
 use self::cache::Cache;
@@ -27,7 +28,8 @@ const MAX_BLOCK_BYTES: usize = 1 << 20;
 const COMPRESSOR_BYTES: usize = 400 << 10;
 
 struct Sink {
-    layout: Layout,
+    /// Absent if the rows are lines already.
+    layout: Option<Layout>,
     cache: Cache,
     compression: Compression,
     /// How each file begins.
@@ -59,11 +61,17 @@ struct Writer<'a> {
     buffers: Buffers,
 }
 
-pub(super) fn begin(target: &Target, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
-    let (layout, compression) = (Layout::new(target, schema)?, target.compression);
+pub(super) fn begin(
+    target: &Target,
+    schema: Option<&SchemaRef>,
+    sizes: Sizes,
+) -> Result<Arc<dyn RowSink>> {
+    let layout = schema.map(|schema| Layout::new(target, schema)).transpose()?;
+    let (header, compression) =
+        (layout.as_ref().map_or(&[][..], |it| &it.header), target.compression);
     let output = Output::new(target, refuse_directory)?;
     let mut head = Vec::new();
-    compress(compression, &layout.header, &mut head).map_err(|error| output.error(error))?;
+    compress(compression, header, &mut head).map_err(|error| output.error(error))?;
     let files = match target.numbered() {
         Some((prefix, suffix)) => Files::Numbered { prefix: prefix.into(), suffix: suffix.into() },
         None => {
@@ -130,11 +138,14 @@ impl RowSink for Sink {
 impl Consumer for Writer<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let Sink { layout, cache, sizes, block_bytes, compression, .. } = self.sink;
-        let mut lines = layout.lines(&batch, cache)?;
+        let mut lines = layout.as_ref().map(|it| it.lines(&batch, cache)).transpose()?;
         let is_plain = *compression == Compression::None;
         for row in 0..batch.rows {
             let Buffers { draft, compressed, .. } = &mut self.buffers;
-            lines.write(row, draft)?;
+            match &mut lines {
+                Some(lines) => lines.write(row, draft)?,
+                None => draft.text.extend(batch.columns[0].as_binary::<i64>().value(row)),
+            }
             let held = draft.held_bytes() + compressed.len();
             if !is_plain && draft.len() >= *block_bytes {
                 self.compress()?;
