@@ -61,9 +61,7 @@ impl<T: Clone + Send + Sync + 'static> Chain for Sequence<T> {
         while !rest.is_empty() {
             task.control.check()?;
             let (now, later) = rest.split_at(run.min(rest.len()));
-            for item in now {
-                emit(item.clone())?;
-            }
+            now.iter().cloned().try_for_each(&mut emit)?;
             (rest, run) = (later, LONGEST_RUN.min(2 * run));
         }
         Ok(())

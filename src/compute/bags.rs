@@ -27,6 +27,9 @@ const MOST_OPERATIONS: usize = 256;
 /// With more, a partition's share of a run would be too small to be worth a read.
 const MOST_GATHERED_PARTITIONS: usize = 256;
 
+/// More than this are likely to be as large as the limit allows, so a gather cuts them finer at once.
+const FEW_PARTITIONS: usize = 32;
+
 pub(crate) type BagRef = Arc<BagNode>;
 
 pub(crate) struct BagNode {
@@ -66,7 +69,7 @@ pub(crate) struct Partitions {
 impl Partitions {
     /// How many a gather makes of these.
     pub(crate) fn gathered_count(&self) -> usize {
-        self.count.min(MOST_GATHERED_PARTITIONS)
+        if self.count <= FEW_PARTITIONS { self.count } else { MOST_GATHERED_PARTITIONS }
     }
 }
 
