@@ -55,10 +55,10 @@ impl TemporaryFile {
     ) -> Result<()> {
         let array = Dense { offset: offset as u64, shape, column_major: false };
         let element_size = out.len() / region.volume();
-        (array.for_each_run(region, element_size, |at, run| {
-            os::read_at(&self.file, &mut out[run], at)
-        }))
-        .map_err(|error| failure(&self.folder, error))
+        array
+            .read_bytes(&self.file, region, element_size, out)
+            .map(drop)
+            .map_err(|error| failure(&self.folder, error))
     }
 }
 
