@@ -65,6 +65,7 @@ CLOSE = [
     "np.average(i, (2, 0), np.abs(f[:, 0].T), keepdims=True)",
     "np.average(f, weights=f * f)",
     "np.average(z, 1, v)",
+    "np.average(m, (1, 0), np.abs(m.T))",
     "np.average(m[:, :9], 0, v[:9])",
     "np.cov(m)",
     "np.cov(i[0], i[1], rowvar=False, ddof=0)",

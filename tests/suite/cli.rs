@@ -145,6 +145,24 @@ fn arrays_are_numpys() {
 }
 
 #[test]
+fn fills_weights_and_index_modes_take_what_numpy_takes() {
+    let square = "x = array([[1, 2], [3, 4]]).weighted([1, 10]); ";
+    for (program, expected) in [
+        ("pad(array([2j]), 1, constant_values=3j).imag", "3.0 2.0 3.0"),
+        ("pad(array([2j]), 1, constant_values=(1, 4j)).imag", "0.0 2.0 4.0"),
+        ("take(arange(5), array([7, 1], dtype='u8'), mode='wrap')", "2 1"),
+        ("take(arange(5), array([7, 1], dtype='u8'), mode='clip')", "4 1"),
+        ("average([[1, 2, 3], [4, 5, 6]], (1, 0), [[0, 1], [0, 0], [1, 0]])[None]", "3.5"),
+        (&format!("{square}x.sum(0)"), "31 42"),
+        (&format!("{square}x.sum_of_weights(0)"), "11.0 11.0"),
+    ] {
+        assert!(words(program).starts_with(&format!("{expected} shape")), "{program}");
+    }
+    let short = Folder::new().fails(1, &["eval", "searchsorted(arange(5), 2, sorter=[0, 1])"]);
+    assert!(short.contains("one index for each element"), "{short}");
+}
+
+#[test]
 fn errors_give_their_place_and_cause() {
     let nested = format!("{}1{}", "(".repeat(5000), ")".repeat(5000));
     let doubled = format!("a = 1; {}a", "a = a, a; ".repeat(60));

@@ -42,6 +42,16 @@ methods! { |x, at| for LazyArray -> LazyArray: {
 }}
 
 impl DynArray {
+    /// `weights` as a weighted mean along `axes` lays them over this array.
+    #[cfg(feature = "cli")]
+    #[track_caller]
+    pub(crate) fn laid_weights(&self, weights: &Self, axes: Axes) -> Self {
+        let at = Origin::here("weighted");
+        Self::lazily([self, weights], move |[x, weights]| {
+            x.then(|x| aligned(weights.built()?, x, &axes, at))
+        })
+    }
+
     fn weighted_mean(&self, weights: &Self, over: ReduceAxes, nan: Nan, at: Origin) -> Self {
         Self::lazily([self, weights], move |[x, weights]| {
             x.then(|x| weighted_mean(x, weights.built()?, &over, nan, at))
@@ -54,7 +64,7 @@ fn aligned(weights: &Built, x: &Built, axes: &Axes, at: Origin) -> Result<Built>
     let along = axes.list(x.rank(), x.dimensions(), at)?;
     let lens = along.iter().map(|&axis| &x.node.shape[axis]);
     if weights.dimensions().is_empty()
-        && weights.rank() < x.rank()
+        && weights.node.shape != x.node.shape
         && weights.rank() > 0
         && lens.eq(&weights.node.shape)
     {

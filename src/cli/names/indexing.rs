@@ -26,8 +26,11 @@ pub(super) const ROWS: &[Function] = &[
             Some(_) => return fail("`side` is \"left\" or \"right\""),
         };
         let x = c.array()?;
-        let sorted =
-            c.optional::<DynArray>("sorter")?.map_or_else(|| x.clone(), |it| x.take(it, 0));
+        let sorted = match c.optional::<DynArray>("sorter")? {
+            None => x,
+            Some(sorter) if sorter.shape()? == x.shape()? => x.take(sorter, 0),
+            Some(_) => return fail("`sorter` needs one index for each element"),
+        };
         Ok(sorted.searchsorted(c.get::<DynArray>("v")?, side))
     }),
     array("digitize", "a|x bins right", |c| {
@@ -56,12 +59,15 @@ fn take(call: &Call) -> Result<DynArray> {
         indices = indices.astype(DType::U8);
     }
     let len = || -> Result<usize> { Ok(x.swap_axes(0, axis.clone()).shape()?[0].max(1)) };
-    // An `int64` operand widens narrow indices, and leaves floats to be refused.
-    let wide = |number: usize| DynArray::full((), number, DType::I64);
+    // A 64-bit operand widens narrow indices, and leaves floats to be refused.
+    let wide = |number: usize| -> Result<DynArray> {
+        let dtype = if indices.dtype()? == DType::U64 { DType::U64 } else { DType::I64 };
+        Ok(DynArray::full((), number, dtype))
+    };
     let indices = match call.optional::<String>("mode")?.as_deref() {
         None | Some("raise") => indices,
-        Some("wrap") => indices.remainder(wide(len()?)),
-        Some("clip") => indices.clip(0, wide(len()? - 1)),
+        Some("wrap") => indices.remainder(wide(len()?)?),
+        Some("clip") => indices.clip(0, wide(len()? - 1)?),
         Some(_) => return fail("`mode` is \"raise\", \"wrap\" or \"clip\""),
     };
     Ok(x.take(indices, axis))

@@ -6,6 +6,7 @@ use super::{Function, array, value, view};
 use crate::array::{AxisId, DynArray, keepdims};
 use crate::cli::call::{Call, FromValue};
 use crate::cli::failure::{Result, fail};
+use crate::cli::session::Session;
 use crate::cli::value::{Brackets, Value};
 use crate::types::{Boundary, DType, Number};
 
@@ -30,7 +31,7 @@ pub(super) const ROWS: &[Function] = &[
         })
     }),
     array(".shift()", "a * fill_value **", |c| {
-        let fill = c.or("fill_value", Number::Float(f64::NAN))?;
+        let fill = c.or("fill_value", Fill(Number::Float(f64::NAN)))?.0;
         let x = if c.is_given("fill_value") { c.array()? } else { with_room_for_nan(c.array()?)? };
         by_name(c, x, |x, by, name| x.shift(by, name, fill))
     }),
@@ -50,6 +51,16 @@ pub(super) const ROWS: &[Function] = &[
     array("triu", "a|m k", |c| Ok(c.array()?.triu(c.or("k", 0)?))),
     value("meshgrid", "*xi * sparse indexing", meshgrid),
 ];
+
+/// What fills new places, which may be complex.
+#[derive(Clone, Copy)]
+struct Fill(Number);
+
+impl FromValue for Fill {
+    fn from_value(value: &Value, session: &Session) -> Result<Self> {
+        session.any_number(value).map(Self)
+    }
+}
 
 fn is_column_major(call: &Call) -> Result<bool> {
     match call.optional::<String>("order")?.as_deref() {
@@ -95,7 +106,7 @@ fn pad(call: &Call, x: &DynArray, widths: Vec<(usize, usize)>, fill: Number) -> 
     let boundary = match (call.or("mode", String::from("constant"))?.as_str(), &constants) {
         ("constant", None) => Boundary::Constant(fill),
         ("constant", Some(Value::Sequence(_))) => return pad_sides(call, x, &widths),
-        ("constant", Some(_)) => Boundary::Constant(call.get("constant_values")?),
+        ("constant", Some(_)) => Boundary::Constant(call.get::<Fill>("constant_values")?.0),
         (_, Some(_)) => return fail("`constant_values` is for the mode \"constant\""),
         ("edge", _) => Boundary::Edge,
         ("reflect", _) => Boundary::Reflect,
@@ -108,10 +119,10 @@ fn pad(call: &Call, x: &DynArray, widths: Vec<(usize, usize)>, fill: Number) -> 
 
 /// Pads with a constant for each side. A later axis has the corners.
 fn pad_sides(call: &Call, x: &DynArray, widths: &[(usize, usize)]) -> Result<DynArray> {
-    let constants = pairs::<Number>(&call.get("constant_values")?, widths.len(), call)?;
+    let constants = pairs::<Fill>(&call.get("constant_values")?, widths.len(), call)?;
     let mut x = x.clone();
     for (axis, (&(before, after), constants)) in widths.iter().zip(constants).enumerate() {
-        for (width, constant) in [((before, 0), constants.0), ((0, after), constants.1)] {
+        for (width, Fill(constant)) in [((before, 0), constants.0), ((0, after), constants.1)] {
             let mut own = vec![(0, 0); widths.len()];
             own[axis] = width;
             x = x.pad(own, Boundary::Constant(constant));

@@ -34,11 +34,12 @@ const OF_WEIGHTED: &[Function] = &[
     array("sum", "a dim|axis * skipna", |c| {
         let ([x, weights], axes) = weighted(c)?;
         let skips = c.or("skipna", true)? && x.dtype()?.part().is_float();
+        let weights = x.laid_weights(&weights, axes.clone());
         Ok((if skips { x.is_nan().if_else(0, &x) } else { x } * weights).sum_axis(axes))
     }),
     array("sum_of_weights", "a dim|axis", |c| {
         let ([x, weights], axes) = weighted(c)?;
-        let total = x.is_nan().if_else(0, weights).sum_axis(axes);
+        let total = x.is_nan().if_else(0, x.laid_weights(&weights, axes.clone())).sum_axis(axes);
         Ok(total.equal(0).if_else(f64::NAN, &total))
     }),
 ];
