@@ -94,7 +94,7 @@ def analyses(scale: float) -> list[Row]:
         row("rolling", f"x.rolling(time={WINDOW}).mean()[{WINDOW - 1}:].max(axis=0)", daily),
         row("eddy", f'{flux}; flux.mean("lon").resample(time="1D").mean()', u, v),
         row("objects", objects, volume, tolerance=0, peers=("Dask+zarrs",)),
-        row("regions", "x.groupby(y).mean().to_dataframe()", daily, regions, is_table=True),
+        row("regions", 'x.groupby(y).mean().to_dataframe("m")', daily, regions, is_table=True),
         row("genotypes", f"x[(x > 0).sum(axis=(1, 2)) > {COMMON}].sum(axis=0)", calls, tolerance=0),
     ]
 

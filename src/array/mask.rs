@@ -3,6 +3,9 @@
 //! The length of such a result is unknown until the mask is read. That happens once: it is kept, a
 //! byte an element, and counted by blocks.
 
+mod totals;
+
+pub(super) use self::totals::Masked;
 use super::primitive::Room;
 use super::table::methods;
 use super::take::Order;
@@ -67,12 +70,12 @@ impl DynArray {
         Self::lazily([self, &mask.into()], move |[x, mask]| {
             let checked = x.built().and_then(|x| {
                 let axis = x.axis(&axis, at)?;
-                check_mask(mask.shape()?, &x.node.shape[axis..=axis], at).map(|()| axis)
+                check_mask(mask.shape()?, &x.node.shape[axis..=axis], at).map(|()| (x, axis))
             });
             match checked {
-                Ok(axis) => Self::lazily([x, &mask.true_positions(at)], move |[x, positions]| {
+                Ok((whole, axis)) => Self::lazily([x, &mask.true_positions(at)], move |[x, positions]| {
                     x.then(|x| x.taken(positions, None, axis, Order::Rising, at))
-                }),
+                }).kept_from(whole, mask, axis),
                 Err(error) => Self::new(Err(error)),
             }
         })
@@ -84,9 +87,11 @@ impl DynArray {
         let at = Origin::here("extract");
         Self::lazily([self, &mask.into()], move |[x, mask]| {
             let x = x.then(|x| check_mask(mask.shape()?, &x.node.shape, at).map(|()| x.clone()));
+            let Ok(whole) = x.built() else { return x };
             Self::lazily([&x.ravel(), &mask.true_positions(at)], move |[x, positions]| {
                 x.then(|x| x.taken(positions, None, 0, Order::Rising, at))
             })
+            .kept_from(whole, mask, 0)
         })
     }
 

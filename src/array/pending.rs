@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::dynamic::{Built, DynArray, State};
+use super::mask::Masked;
 use crate::types::Result;
 
 type Build = dyn Fn(&[DynArray]) -> DynArray + Send + Sync;
@@ -14,6 +15,7 @@ pub(super) struct Recipe {
     inputs: Vec<DynArray>,
     build: Box<Build>,
     outcome: OnceLock<Result<Built>>,
+    masked: Option<Masked>,
 }
 
 impl Recipe {
@@ -65,8 +67,20 @@ impl DynArray {
         inputs: Vec<Self>,
         build: impl Fn(&[Self]) -> Self + Send + Sync + 'static,
     ) -> Self {
-        let recipe = Recipe { inputs, build: Box::new(build), outcome: OnceLock::new() };
+        let recipe = Recipe { inputs, build: Box::new(build), outcome: OnceLock::new(), masked: None };
         Self { state: State::Pending(Arc::new(recipe)) }
+    }
+
+    /// This pending array, which remembers the mask that picks it.
+    pub(super) fn knowing(self, masked: Masked) -> Self {
+        let build = Box::new(|inputs: &[Self]| inputs[0].clone());
+        let recipe = Recipe { inputs: vec![self], build, outcome: OnceLock::new(), masked: Some(masked) };
+        Self { state: State::Pending(Arc::new(recipe)) }
+    }
+
+    /// The mask that picks it, whether or not that has been read.
+    pub(super) fn masked(&self) -> Option<&Masked> {
+        if let State::Pending(recipe) = &self.state { recipe.masked.as_ref() } else { None }
     }
 
     /// Whether asking for its shape would read data.

@@ -98,6 +98,9 @@ fn skip_nan(kind: ReduceKind) -> Reduction {
 
 impl DynArray {
     pub(super) fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
+        if let Some(total) = self.masked().and_then(|it| it.total(reduction, &over, at)) {
+            return total;
+        }
         self.later(move |x| {
             let axes = x.axes(&over.axes, at)?;
             let (map, shape) = x.dropping(axes);

@@ -71,9 +71,13 @@ impl Built {
             [(only, _)] if order == Order::Unknown => only.built()?.labels.clone(),
             _ => None,
         };
-        Ok(DynArray::lazily([&positions], move |[positions]| {
+        let picked = DynArray::lazily([&positions], move |[positions]| {
             DynArray::new(merged.taken(positions, theirs.as_deref(), place, order, at))
-        }))
+        });
+        Ok(match &subscript.arrays[..] {
+            [(mask, _)] if order == Order::Rising => picked.kept_from(&subscript.view, mask, place),
+            _ => picked,
+        })
     }
 }
 

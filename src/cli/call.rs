@@ -191,7 +191,8 @@ impl<'a> Call<'a> {
 
     pub(super) fn reduced_axes(&self) -> Result<ReduceAxes> {
         // NumPy lets a scalar be reduced along its first or last axis.
-        let is_scalar = self.array()?.ndim()? == 0;
+        let array = self.array()?;
+        let is_scalar = !array.is_pending() && array.ndim()? == 0;
         if is_scalar
             && matches!(
                 self.optional::<Vec<isize>>("axis").ok().flatten().as_deref(),

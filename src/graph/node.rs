@@ -78,6 +78,19 @@ impl Node {
         input.then(Op::Write(Shared(target)), input.dtype, input.shape.clone(), origin)
     }
 
+    /// Whether `other` is this node or lies under it.
+    pub(crate) fn depends_on(&self, other: &Self) -> bool {
+        let (mut pending, mut seen) = (vec![self], foldhash::HashSet::default());
+        while let Some(node) = pending.pop() {
+            if std::ptr::eq(node, other) {
+                return true;
+            }
+            let inputs = node.inputs.iter().filter(|input| seen.insert(Arc::as_ptr(input)));
+            pending.extend(inputs.map(Deref::deref));
+        }
+        false
+    }
+
     fn leaf(op: Op, dtype: DType, shape: &[usize], origin: Origin) -> Result<NodeRef> {
         check_shape(shape).map_err(|error| error.at(origin))?;
         Ok(Self::new(op, smallvec![], dtype, shape.into(), origin))

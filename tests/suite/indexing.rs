@@ -103,11 +103,28 @@ fn filtering_by_a_count_reads_again_only_the_chunks_with_a_kept_row() {
     let g = files.stored(&calls.into_dyn(), &[100, 300, 2]);
     let kept = || g.compress(g.greater(0).sum_axis([1, 2]).greater(5), 0);
     let sums = expected.mapv(i64::from).sum_axis(Axis(0));
-    assert_eq!(files.count(kept().sum_axis(0)), (sums, 32 + 8));
+    assert_eq!(files.count(kept().sum_axis(0)), (sums.clone(), 32));
+    assert_eq!(files.count(kept().cast::<i16>().sum_axis(0)), (sums, 32 + 8));
     let path = files.folder.path().join("kept.zarr");
     // The two tasks that write its rows may both read those eight.
     assert!(files.count(kept().save(&path)).1 <= 32 + 2 * 8);
     assert_eq!(LazyArray::<i8>::open(path).unwrap().compute().unwrap(), expected);
+}
+
+#[test]
+fn a_total_under_a_mask_of_the_same_array_takes_one_read() {
+    let files = Files::new("16MiB", 2);
+    let values = ndarray::arr2(&[[1.0, f32::NAN, 4.0], [-2.0, 8.0, f32::INFINITY], [3.0, 5.0, 0.5]]);
+    let x = files.stored(&values.into_dyn(), &[1, 3]).with_dimensions(["row", "column"]);
+    let small = x.extract(x.less(6.0));
+    assert_eq!(files.count((small.sum(), small.mean())), ((11.5, 11.5 / 6.0), 3));
+    assert!(x.extract(x.less(-6.0)).mean().compute().unwrap().is_nan());
+
+    let rows = x.subscript([x.nanmax_axis("column").less(6.0)]);
+    let means = rows.nanmean_axis(keepdims("row"));
+    assert_eq!(means.dimensions(), ["row", "column"]);
+    assert_eq!(files.count(means), (ndarray::arr2(&[[2.0, 5.0, 2.25]]).into_dyn(), 3));
+    assert_eq!(rows.nansum_axis(1).compute().unwrap().as_slice(), Some(&[5.0, 8.5][..]));
 }
 
 #[test]
