@@ -143,11 +143,13 @@ impl GroupedArray {
         self.spread_at(&per_group.into(), Origin::here("spread"))
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn array(&self) -> &DynArray {
         &self.x
     }
 
     /// Whether these are the axes that are grouped.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_along(&self, axes: &Axes, at: Origin) -> Result<bool> {
         let x = self.x.built()?;
         Ok(x.axes(axes, at)? == Placed::new(x, self.ids.built()?, self.axes.as_ref(), at)?.set())

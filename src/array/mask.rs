@@ -73,9 +73,12 @@ impl DynArray {
                 check_mask(mask.shape()?, &x.node.shape[axis..=axis], at).map(|()| (x, axis))
             });
             match checked {
-                Ok((whole, axis)) => Self::lazily([x, &mask.true_positions(at)], move |[x, positions]| {
-                    x.then(|x| x.taken(positions, None, axis, Order::Rising, at))
-                }).kept_from(whole, mask, axis),
+                Ok((whole, axis)) => {
+                    Self::lazily([x, &mask.true_positions(at)], move |[x, positions]| {
+                        x.then(|x| x.taken(positions, None, axis, Order::Rising, at))
+                    })
+                    .kept_from(whole, mask, axis)
+                }
                 Err(error) => Self::new(Err(error)),
             }
         })

@@ -67,14 +67,16 @@ impl DynArray {
         inputs: Vec<Self>,
         build: impl Fn(&[Self]) -> Self + Send + Sync + 'static,
     ) -> Self {
-        let recipe = Recipe { inputs, build: Box::new(build), outcome: OnceLock::new(), masked: None };
+        let recipe =
+            Recipe { inputs, build: Box::new(build), outcome: OnceLock::new(), masked: None };
         Self { state: State::Pending(Arc::new(recipe)) }
     }
 
     /// This pending array, which remembers the mask that picks it.
     pub(super) fn knowing(self, masked: Masked) -> Self {
         let build = Box::new(|inputs: &[Self]| inputs[0].clone());
-        let recipe = Recipe { inputs: vec![self], build, outcome: OnceLock::new(), masked: Some(masked) };
+        let recipe =
+            Recipe { inputs: vec![self], build, outcome: OnceLock::new(), masked: Some(masked) };
         Self { state: State::Pending(Arc::new(recipe)) }
     }
 

@@ -1,6 +1,6 @@
 //! Groups, moving windows and histograms against plain loops, and how often they read.
 
-use ndarray::{Array1, Array2, Array3, ArrayD, IxDyn};
+use ndarray::{Array1, ArrayD, IxDyn};
 use ndtile::By;
 use ndtile::prelude::*;
 
@@ -187,6 +187,8 @@ fn bad_arguments_are_named() {
 
 #[cfg(feature = "zarr")]
 mod reads {
+    use ndarray::{Array2, Array3};
+
     use super::*;
 
     const DAYS: usize = 240;

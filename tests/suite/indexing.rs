@@ -114,7 +114,8 @@ fn filtering_by_a_count_reads_again_only_the_chunks_with_a_kept_row() {
 #[test]
 fn a_total_under_a_mask_of_the_same_array_takes_one_read() {
     let files = Files::new("16MiB", 2);
-    let values = ndarray::arr2(&[[1.0, f32::NAN, 4.0], [-2.0, 8.0, f32::INFINITY], [3.0, 5.0, 0.5]]);
+    let values =
+        ndarray::arr2(&[[1.0, f32::NAN, 4.0], [-2.0, 8.0, f32::INFINITY], [3.0, 5.0, 0.5]]);
     let x = files.stored(&values.into_dyn(), &[1, 3]).with_dimensions(["row", "column"]);
     let small = x.extract(x.less(6.0));
     assert_eq!(files.count((small.sum(), small.mean())), ((11.5, 11.5 / 6.0), 3));

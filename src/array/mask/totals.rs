@@ -46,7 +46,8 @@ impl Masked {
         (is_total && !dtype.is_complex() && (mask.rank() == 1 || !over.keep)).then_some(())?;
         let over = ReduceAxes { axes: self.axes(over, at)?.into(), keep: over.keep };
         let others = (0..whole.rank()).filter(|axis| !(*place..place + mask.rank()).contains(axis));
-        let kept = mask.with_unit_axes(others.collect(), at).ok()?.bare().converted(DType::Bool, at);
+        let kept =
+            mask.with_unit_axes(others.collect(), at).ok()?.bare().converted(DType::Bool, at);
         let (x, zero) = (whole.bare(), DynArray::constant(Value::from_bytes(dtype, &[0; 8]), at));
         let sum = |x: DynArray| {
             x.reduce(Reduction { kind: ReduceKind::Sum, ..reduction }, over.clone(), at)
@@ -75,6 +76,7 @@ impl Masked {
         }
         let axes: AxisSet = over.axes.set(rank - merged, &names, at).ok()?;
         let picked = |axis: usize| axis.min(self.place).max(axis.saturating_sub(merged));
-        axes.contains(self.place).then(|| (0..rank).filter(|&it| axes.contains(picked(it))).collect())
+        axes.contains(self.place)
+            .then(|| (0..rank).filter(|&it| axes.contains(picked(it))).collect())
     }
 }

@@ -7,6 +7,10 @@ use crate::kernel::simd::{LOOKAHEAD, is_distant, prefetch};
 /// The positions for a reducer that reads none.
 pub(crate) const NOWHERE: Steps = Steps { first: 0, row: 0, col: 0 };
 
+/// Neighbours often share a state, and each then waits for the last one's store. Taking turns among
+/// this many parts of the elements halves the time.
+const STRANDS: usize = 4;
+
 pub(super) fn state(words: &mut [u64]) -> States {
     States { ptr: words.as_mut_ptr(), plane_stride: 1 }
 }
@@ -37,20 +41,23 @@ pub(super) unsafe fn fold_groups<F: Fold>(
 ) {
     let (fold, count, distant) = (F::new(reducer), words.len() / F::PLANES, is_distant(words));
     let states = state(words);
-    for &group in groups.iter().take(LOOKAHEAD).filter(|_| distant) {
-        prefetch(states.ptr.wrapping_add(group as usize * F::PLANES));
-    }
-    for (row, &group) in groups.iter().enumerate() {
-        if distant && let Some(&later) = groups.get(row + LOOKAHEAD) {
-            prefetch(states.ptr.wrapping_add(later as usize * F::PLANES));
-        }
-        if (group as usize) < count {
-            // SAFETY: the element is the caller's, and the state lies within `words`.
-            unsafe {
+    let add = |row: usize| {
+        // SAFETY: each caller's row is one of `groups`, and so has an element. The state lies within `words`.
+        unsafe {
+            let group = *groups.get_unchecked(row) as usize;
+            if group < count {
                 let item = fold.column([*values.cast::<F::Item>().add(row)], NOWHERE);
-                let slot = group as usize * F::PLANES;
+                let slot = group * F::PLANES;
                 store::<F>(states, slot, F::merge(load::<F>(states, slot), item));
             }
         }
+    };
+    let fetch = |group: u32| prefetch(states.ptr.wrapping_add(group as usize * F::PLANES));
+    let strand = if distant { 0 } else { groups.len() / STRANDS };
+    (0..strand).for_each(|row| (0..STRANDS).for_each(|number| add(number * strand + row)));
+    groups.iter().take(LOOKAHEAD).filter(|_| distant).for_each(|&group| fetch(group));
+    for row in STRANDS * strand..groups.len() {
+        groups.get(row + LOOKAHEAD).into_iter().for_each(|&later| fetch(later));
+        add(row);
     }
 }
