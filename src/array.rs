@@ -64,7 +64,7 @@ mod typed;
 mod view;
 
 pub use axes::{Axes, AxisId, ReduceAxes, keepdims};
-pub use blocks::{BlockInputs, BlockResult, Blocks};
+pub use blocks::{BlockInputs, Blocks};
 pub use coarsen::{CoarsenedArray, Remainder};
 pub use data::DynData;
 pub use dataset::Dataset;

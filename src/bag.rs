@@ -16,8 +16,8 @@ mod sum;
 
 pub use chain::{Boxed, Chain};
 pub use frame::Row;
-pub use keyed::Stored;
 pub use lazy::Bag;
 pub use results::BagResult;
 pub use save::SaveBag;
+pub use shuffle::Stored;
 pub use sum::Summand;

@@ -13,7 +13,7 @@ mod runtime;
 pub use lazy::Compute;
 pub use runtime::{Runtime, RuntimeBuilder};
 
-pub(crate) use crate::plan::grain;
+pub(crate) use crate::plan::{grain, is_slow};
 #[cfg(feature = "bags")]
 pub(crate) use bags::{BagJob, BagNode, BagOp, BagRef, Partitions};
 pub(crate) use calls::{

@@ -8,7 +8,7 @@ mod frame;
 mod future;
 mod lazy;
 
-pub use call::{Call, CallResult, waiting};
+pub use call::{Call, waiting};
 pub use future::{AsCompleted, Eventual, as_completed, gather};
 pub use lazy::Delayed;
 

@@ -81,15 +81,13 @@ pub use array::{
 pub use array::{
     Bins, By, CoarsenedArray, GroupedArray, Histogram, Remainder, RollingArray, TimeField,
 };
-pub use array::{BlockInputs, BlockResult, Blocks};
+pub use array::{BlockInputs, Blocks};
 pub use array::{FilterElement, Gaussian, PerAxis};
 pub use array::{Key, Side};
 #[cfg(feature = "bags")]
 pub use bag::{Bag, BagResult, Boxed, Chain, Row, SaveBag, Stored, Summand};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
-pub use delayed::{
-    AsCompleted, Call, CallResult, Delayed, Eventual, as_completed, gather, waiting,
-};
+pub use delayed::{AsCompleted, Call, Delayed, Eventual, as_completed, gather, waiting};
 #[cfg(feature = "dashboard")]
 pub use diagnostics::Dashboard;
 #[cfg(feature = "pictures")]
@@ -107,4 +105,4 @@ pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
 pub use picture::Visualization;
 pub use schedule::Stats;
-pub use types::{Boundary, Complex, DType, Element, Error, ErrorKind, Number, Result};
+pub use types::{Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -26,7 +26,7 @@ mod wishes;
 use std::sync::Arc;
 
 use crate::graph::{NodeRef, Op};
-use crate::optimize::{Dag, optimize_down_to};
+use crate::optimize::{Dag, optimize, optimize_down_to};
 use crate::schedule::{Scheduled, Stage};
 use crate::stage::{Merge, Outlet, Pass};
 use crate::store::{Spill, Whole};
@@ -113,6 +113,12 @@ pub(crate) fn grain(node: &NodeRef, room: usize) -> Dims {
     let mut facts = survey::survey(&dag, Means { room, keep: 0, thrift: Thrift::None });
     let grain = facts.swap_remove(dag.roots[0]).grain;
     grain.iter().zip(&node.shape).map(|(&grain, &len)| grain.min(len).max(1)).collect()
+}
+
+/// Whether `node` comes from slow chunks, such as delayed calls.
+pub(crate) fn is_slow(node: &NodeRef, room: usize) -> bool {
+    let dag = optimize(std::slice::from_ref(node));
+    survey::survey(&dag, Means { room, keep: 0, thrift: Thrift::None })[dag.roots[0]].is_slow
 }
 
 impl Plan {

@@ -24,7 +24,7 @@ mod value;
 pub use boundary::Boundary;
 pub use dtype::DType;
 pub use element::Element;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{CallResult, Error, ErrorKind, Result};
 pub use num_complex::Complex;
 pub use value::Number;
 

@@ -15,10 +15,7 @@ use super::typed::sealed::Face;
 use super::view::dims;
 use super::{Axes, DynArray, LazyArray, ReduceAxes};
 use crate::kernel::user::Place;
-use crate::types::{Boundary, Element, Error, Origin};
-
-/// What a function on views returns. `?` works on any error in it.
-pub type BlockResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+use crate::types::{Boundary, CallResult, Element, Error, Origin};
 
 /// The inputs and settings of a function on ndarray views. The inputs broadcast together.
 ///
@@ -82,7 +79,7 @@ impl<V: for<'a> Views<'a>> Blocks<V> {
     #[track_caller]
     pub fn map<U: Element, D: Dimension>(
         self,
-        function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> BlockResult<Array<U, D>>
+        function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> CallResult<Array<U, D>>
         + Send
         + Sync
         + 'static,
@@ -111,7 +108,7 @@ impl<V: for<'a> Views<'a>> Blocks<V> {
         self,
         axes: impl Into<Axes>,
         shape: impl IntoDimension,
-        function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> BlockResult<Array<U, D>>
+        function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> CallResult<Array<U, D>>
         + Send
         + Sync
         + 'static,
@@ -143,11 +140,11 @@ impl<V: for<'a> Views<'a>> Blocks<V> {
         self,
         axes: impl Into<ReduceAxes>,
         state_len: usize,
-        partial: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> BlockResult<Array<S, D>>
+        partial: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> CallResult<Array<S, D>>
         + Send
         + Sync
         + 'static,
-        combine: impl Fn(ArrayView2<S>) -> BlockResult<U> + Send + Sync + 'static,
+        combine: impl Fn(ArrayView2<S>) -> CallResult<U> + Send + Sync + 'static,
     ) -> LazyArray<U> {
         let at = Origin::here("reduce");
         let combine = erased::<LazyArray<S>, U, _>(
@@ -164,7 +161,7 @@ impl<V: for<'a> Views<'a>> Blocks<V> {
 }
 
 fn erased<V: for<'a> Views<'a>, U: Element, D: Dimension>(
-    function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> BlockResult<Array<U, D>>
+    function: impl for<'a> Fn(<V as Views<'a>>::Of, &Place) -> CallResult<Array<U, D>>
     + Send
     + Sync
     + 'static,
@@ -182,7 +179,7 @@ impl<T: Element> LazyArray<T> {
     #[track_caller]
     pub fn map_blocks<U: Element, D: Dimension>(
         &self,
-        function: impl Fn(ArrayViewD<T>, &Place) -> BlockResult<Array<U, D>> + Send + Sync + 'static,
+        function: impl Fn(ArrayViewD<T>, &Place) -> CallResult<Array<U, D>> + Send + Sync + 'static,
     ) -> LazyArray<U> {
         Blocks::of(self).map(move |block, place| function(block, place))
     }
@@ -203,7 +200,7 @@ impl<T: Element> LazyArray<T> {
         &self,
         depth: impl IntoDimension,
         boundary: impl Into<Option<Boundary>>,
-        function: impl Fn(ArrayViewD<T>, &Place) -> BlockResult<Array<U, D>> + Send + Sync + 'static,
+        function: impl Fn(ArrayViewD<T>, &Place) -> CallResult<Array<U, D>> + Send + Sync + 'static,
     ) -> LazyArray<U> {
         Blocks::of(self).overlap(depth, boundary).map(move |block, place| function(block, place))
     }

@@ -75,6 +75,15 @@ impl DynArray {
         Ok(compute::grain(&self.built()?.node, room.0))
     }
 
+    /// The same values, for several rounds to read. Those of delayed calls go to a file now.
+    pub(crate) fn rereadable(&self, room: Room) -> Result<Self> {
+        let node = self.node()?;
+        Ok(match compute::is_slow(&node, room.0) {
+            true => Self::of_node(Ok(compute::persist(&node, 0, &Runtime::current()?)?)),
+            false => self.clone(),
+        })
+    }
+
     /// Evaluates now, into memory. Gives an array that reads the result, and its row-major elements.
     pub(crate) fn held(&self) -> Result<(Self, Held)> {
         let node = compute::persist(&self.node()?, usize::MAX, &Runtime::current()?)?;

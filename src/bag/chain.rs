@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::pass::{Part, call};
-use crate::delayed::CallResult;
-use crate::types::{Error, Origin, Result};
+use crate::types::{CallResult, Error, Origin, Result};
 
 /// Items that cross a virtual call at once: enough to hide its cost, and few enough for the cache.
 const BATCH_ITEMS: usize = 256;

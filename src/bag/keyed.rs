@@ -11,11 +11,10 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use postcard::experimental::serialized_size;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::chain::{Batcher, Boxed};
 use super::pass::{Part, caught};
-use super::shuffle::{Footprint, HEAP_RATIO, Packer, Shuffled, unfit, unpack};
+use super::shuffle::{Footprint, HEAP_RATIO, Packer, Shuffled, Stored, unfit, unpack};
 use super::{Bag, Chain};
 use crate::compute::BagOp;
 use crate::io::rows::Sizes;
@@ -27,11 +26,6 @@ const MERGE_SEED: u64 = 1;
 const BLOCK_BYTES: usize = 32;
 /// The fewest items between two measurements of totals that may grow.
 const LEAST_PERIOD: usize = 256;
-
-/// What can go through the store: `Serialize + DeserializeOwned`.
-pub trait Stored: Serialize + DeserializeOwned + 'static {}
-
-impl<T: Serialize + DeserializeOwned + 'static> Stored for T {}
 
 /// What a task's table of totals may take before it is sent on.
 fn table_bytes(sizes: Sizes) -> usize {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use super::chain::{Boxed, Chain, Filter, FlatMap, Link, Map, MapPartitions, TryMap};
 use crate::compute::{BagNode, BagOp, BagRef};
-use crate::delayed::CallResult;
-use crate::types::{Origin, Result};
+use crate::types::{CallResult, Origin, Result};
 
 /// A lazy sequence of values in partitions, which computes to a `Vec<T>`.
 ///

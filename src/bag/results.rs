@@ -129,7 +129,7 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
             let partial = move |part: &Part| {
                 let mut items = Vec::new();
                 chain.feed(part, |item| allowance.push(&mut items, item))?;
-                Ok(items)
+                allowance.finish(&items).map(|()| items)
             };
             InOrder::run((job, partitions, origin), partial, |all, mut more| all.append(&mut more))
         })
@@ -156,6 +156,7 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
                 });
                 let mut all = turns.wait(part.task)?;
                 items.truncate(count - all.len());
+                allowance.finish(&items)?;
                 all.append(&mut items);
                 if all.len() == count {
                     return Err(Error::enough());
@@ -256,10 +257,21 @@ impl Allowance {
 
     #[inline]
     fn push<T>(&self, items: &mut Vec<T>, item: T) -> Result<()> {
-        /// Items that are counted at once.
-        const RUN: usize = 1024;
         items.push(item);
-        if items.len().is_multiple_of(RUN) { self.spend(RUN * size_of::<T>()) } else { Ok(()) }
+        let run = Self::run::<T>();
+        if items.len().is_multiple_of(run) { self.spend(run * size_of::<T>()) } else { Ok(()) }
+    }
+
+    /// Counts the items that make no whole run.
+    fn finish<T>(&self, items: &[T]) -> Result<()> {
+        self.spend(items.len() % Self::run::<T>() * size_of::<T>())
+    }
+
+    /// How many items are counted at once.
+    fn run<T>() -> usize {
+        /// Enough that threads seldom meet at the counter.
+        const RUN_BYTES: usize = 16 << 10;
+        RUN_BYTES.div_ceil(size_of::<T>().max(1))
     }
 
     fn spend(&self, bytes: usize) -> Result<()> {

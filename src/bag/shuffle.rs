@@ -30,6 +30,12 @@ const MOST_LEVELS: u64 = 32;
 /// Half of what the offsets of a column reach, so that a run of several fits too.
 const MOST_ITEM_BYTES: usize = 1 << 30;
 
+/// What can go through the store: `Serialize + DeserializeOwned + PartialEq`. A value that is not
+/// read back equal, as when serde skips a field, fails the computation.
+pub trait Stored: Serialize + DeserializeOwned + PartialEq + 'static {}
+
+impl<T: Serialize + DeserializeOwned + PartialEq + 'static> Stored for T {}
+
 /// What items take once they are decoded and merged.
 #[derive(Clone, Copy)]
 pub(super) struct Footprint {
@@ -51,13 +57,22 @@ pub(super) struct Packer<'a> {
 
 impl Packer<'_> {
     #[inline]
-    pub(super) fn push(
-        &mut self,
-        key: &(impl Hash + Serialize),
-        value: &impl Serialize,
-    ) -> Result<()> {
-        postcard::to_io(&(key, value), &mut self.bytes).map_err(unfit)?;
+    pub(super) fn push(&mut self, key: &(impl Stored + Hash), value: &impl Stored) -> Result<()> {
+        self.write(key)?;
+        self.write(value)?;
         self.end(FixedState::default().hash_one(key))
+    }
+
+    /// Serde does not tell what it leaves out, so only reading a value back shows a loss.
+    #[inline]
+    fn write<T: Stored>(&mut self, value: &T) -> Result<()> {
+        let start = self.bytes.len();
+        postcard::to_io(value, &mut self.bytes).map_err(unfit)?;
+        // One that holds a NaN equals nothing.
+        match unpack::<T>(&self.bytes[start..])? != *value && T::eq(value, value) {
+            true => Err(changed(std::any::type_name::<T>())),
+            false => Ok(()),
+        }
     }
 
     fn end(&mut self, hash: u64) -> Result<()> {
@@ -98,6 +113,15 @@ pub(super) fn unfit(cause: impl Display) -> Error {
     let cause = format!(
         "a key or value does not pass through postcard ({cause}); it cannot have a serde_json::Value, \
          or use serde's flatten, tag, untagged or skip_serializing_if"
+    );
+    Error::new(ErrorKind::Value, cause)
+}
+
+#[cold]
+fn changed(name: &str) -> Error {
+    let cause = format!(
+        "a {name} is not the same once it is serialised and read back; if serde skips a field of it, \
+         map it to a tuple first"
     );
     Error::new(ErrorKind::Value, cause)
 }

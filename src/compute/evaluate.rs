@@ -87,15 +87,19 @@ pub(super) fn bytes(node: &Node) -> usize {
     volume(&node.shape) * node.dtype.size()
 }
 
-/// What the roots that are not written take in memory.
+/// What the roots take in memory: their values, or what their outputs hold.
 fn result_bytes(roots: &[NodeRef], runtime: &Runtime) -> Result<usize> {
     let (available, mut total) = (runtime.budget().unpinned(), 0usize);
-    for root in roots.iter().filter(|root| !matches!(root.op, Op::Write(_))) {
-        total = total.saturating_add(bytes(root));
+    for root in roots {
+        let (own, remedy) = match &root.op {
+            Op::Write(target) => (target.0.held_bytes(), ""),
+            _ => (bytes(root), "save it to a file, or "),
+        };
+        total = total.saturating_add(own);
         if total > available {
             let (needed, available) = (ByteSize(total), ByteSize(available));
             let cause = format!(
-                "the result needs {needed} in memory, and the limit leaves {available}; save it to a file, or raise the limit"
+                "the result needs {needed} in memory, and the limit leaves {available}; {remedy}raise the limit"
             );
             return Err(root.origin.error(ErrorKind::Memory, cause));
         }

@@ -26,7 +26,8 @@ impl<T: Element> LazyArray<T> {
     /// An array of `shape` whose chunks, of shape `chunk` and in row-major order, are `blocks`. Those
     /// at the far edges are cut off. A block of any other shape fails the computation.
     ///
-    /// A block runs when a task needs it and is then freed, so one that is read twice may run twice.
+    /// A block runs when a task needs it and is then freed. What a plan reads twice is stored, but a
+    /// round that comes before the plan, as to learn the length of a selection, runs it too.
     ///
     /// ```
     /// use ndtile::prelude::*;

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use crate::schedule::calls::{Effort, Label, Value};
-use crate::types::{Error, ErrorKind, Origin, Result};
-
-/// What the closure of a call gives. `?` converts any error.
-pub type CallResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+use crate::types::{CallResult, Error, ErrorKind, Origin, Result};
 
 /// The name of a call, for errors and pictures, and how it is run. A plain `"name"` converts to one
 /// that computes, and [`waiting`] makes the other kind.

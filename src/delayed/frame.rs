@@ -20,7 +20,7 @@ const ASSUMED_BLOCK_BYTES: usize = 64 << 20;
 impl LazyFrame {
     /// A table whose rows are those of `blocks`, which must have the names and types of `schema`.
     ///
-    /// A block runs when a task needs it and is then freed, so one that is read twice may run twice.
+    /// A block runs when a task needs it and is then freed, so a query with several rounds may run it in each.
     #[track_caller]
     pub fn from_delayed(
         blocks: impl IntoIterator<Item = Delayed<RecordBatch>>,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::call::{Call, CallResult, erased};
+use super::call::{Call, erased};
 use crate::compute::{
     Compute, Requests, Results, Runtime, Submission, Work, blocking_on, unshared,
 };
 use crate::schedule::calls::TaskRef;
-use crate::types::{ErrorKind, Origin, Result};
+use crate::types::{CallResult, ErrorKind, Origin, Result};
 
 /// The result of a call that was [submitted](Runtime::submit): a future.
 ///

@@ -4,11 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::call::{Call, CallResult, erased};
+use super::call::{Call, erased};
 use super::closure::Closure;
 use crate::compute::{Compute, Function, Requests, Results, Work, unshared};
 use crate::schedule::calls::{Label, Value};
-use crate::types::Result;
+use crate::types::{CallResult, Result};
 
 /// A lazy call of a closure on other lazy values, which computes to a `T`.
 ///

@@ -17,7 +17,7 @@ pub(super) use timeline::Timeline;
 use crate::io::Traffic;
 use crate::memory::Budget;
 use crate::picture::Diagram;
-use crate::picture::text::{abridged, source_line};
+use crate::picture::text::{abridged, source_line, visible};
 use crate::schedule::{Outline, WAITING_LANES};
 
 /// Past this many stages, new ones are told apart by name and line only; past the next, not at all.
@@ -169,7 +169,7 @@ impl History {
     }
 
     fn add_stage(&mut self, outline: &Outline) -> usize {
-        let (name, line) = (outline.to_string(), source_line(outline.origin.place));
+        let (name, line) = (visible(&outline.to_string()), source_line(outline.origin.place));
         let mut key = StageKey { name, line, subject: abridged(&outline.subject, LONGEST_SUBJECT) };
         let stages = &mut self.seen.stages;
         if stages.len() >= MOST_SUBJECTS && !self.stage_numbers.contains_key(&key) {

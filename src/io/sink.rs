@@ -9,6 +9,11 @@ use crate::types::{Dims, Region, Result};
 pub(crate) trait Target: Send + Sync {
     fn info(&self) -> &TargetInfo;
 
+    /// The memory that its sink holds until it is published, which counts as a result's does.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// Checks that the output may be written, and starts a staged copy beside it.
     fn begin(&self) -> Result<Box<dyn Sink>>;
 }

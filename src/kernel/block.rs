@@ -110,7 +110,8 @@ pub(crate) trait GatherKernel: Any + Send + Sync {
         None
     }
 
-    /// Whether a run may take long however small its chunk is, so that no tile should join chunks.
+    /// Whether a run may take long however small its chunk is, so that no tile should join chunks,
+    /// and what is read twice is stored.
     fn is_slow(&self) -> bool {
         false
     }

@@ -24,7 +24,7 @@ use super::{Goal, Means};
 use crate::graph::Op;
 use crate::optimize::{Dag, NodeId};
 use crate::stage::{Footprint, Reach};
-use crate::types::{AxisSet, Dims, IndexMap, volume};
+use crate::types::{AxisSet, Chunks, Dims, IndexMap, volume};
 
 /// The most places in which the same elements are computed, however cheap they are.
 const MOST_COPIES: usize = 4;
@@ -143,11 +143,7 @@ impl Placer<'_> {
         if is_free {
             return uses.into_iter().for_each(|demand| self.inline(id, demand));
         }
-        let with_lattice = |demand: Use| {
-            let lattice = self.lattice(&demand);
-            (demand, lattice)
-        };
-        for cluster in cluster(uses.into_iter().map(with_lattice)) {
+        for cluster in self.clusters(id, uses) {
             let groups = self.groups(&cluster, &self.facts[id].grain);
             if self.facts[id].must_be_stored || self.is_stored(id, &cluster, &groups) {
                 self.store(id, &cluster.hull, cluster.uses);
@@ -175,6 +171,23 @@ impl Placer<'_> {
         }
     }
 
+    /// Demands for one slow chunk go together, however far apart they are in it.
+    fn clusters(&self, id: NodeId, uses: Uses) -> SmallVec<[Cluster; 1]> {
+        let (node, facts) = (&self.dag.nodes[id], &self.facts[id]);
+        let demands = uses.iter().map(|demand| (demand.clone(), self.lattice(demand)));
+        if !facts.is_slow || uses.len() < 2 || !matches!(*node.op, Op::Concat(_) | Op::Gather(_)) {
+            return cluster(demands);
+        }
+        let chunks = Chunks::regular(node.shape, &facts.grain);
+        let widened = demands.map(|(it, own)| (it, Lattice::of(&chunks.covering(&own.region()))));
+        let mut clusters = cluster(widened);
+        for Cluster { hull, uses, .. } in &mut clusters {
+            let first = self.lattice(&uses[0]);
+            *hull = uses.iter().fold(first, |hull, demand| hull.hull(&self.lattice(demand)));
+        }
+        clusters
+    }
+
     fn is_stored(&self, id: NodeId, cluster: &Cluster, groups: &[Group]) -> bool {
         let (node, facts) = (&self.dag.nodes[id], &self.facts[id]);
         let elements = cluster.hull.volume();
@@ -197,7 +210,7 @@ impl Placer<'_> {
                 let deepest = if is_lean { 0 } else { computed::DEEPEST };
                 let is_unfit =
                     |it: &Use| self.passes[it.pass].depth >= deepest || self.serialises(id, it);
-                is_kept || cluster.uses.iter().any(is_unfit)
+                is_kept || facts.is_slow && groups.len() > 1 || cluster.uses.iter().any(is_unfit)
             }
             Op::Apply(ref apply) => {
                 let lane = volume(self.dag.nodes[node.inputs[0]].shape) / volume(node.shape);

@@ -38,6 +38,8 @@ pub(super) struct Facts {
     pub(super) users: usize,
     /// Whether it loads from more chunks at once than a task should hold, or is read at random.
     pub(super) must_be_stored: bool,
+    /// Whether it comes from slow chunks, such as delayed calls, none of which should be made twice.
+    pub(super) is_slow: bool,
     pressure: Pressure,
     /// Bytes that stored sources give for one element.
     stored_bytes: usize,
@@ -80,6 +82,7 @@ pub(super) fn survey(dag: &Dag, means: Means) -> Vec<Facts> {
             own.cost = own.cost.saturating_add(input.cost);
             own.level = own.level.max(input.level);
             own.follows_narrow |= input.follows_narrow;
+            own.is_slow |= input.is_slow;
             own.stored_bytes = (own.stored_bytes + input.stored_bytes).min(4 * size_of::<f64>());
             inherit_grain(&mut own.grain, node, &input.grain);
             own.pressure = match &*node.op {
@@ -136,7 +139,7 @@ fn add_own_facts(own: &mut Facts, id: NodeId, dag: &Dag, facts: &[Facts], means:
                 wanted && means.thrift == Thrift::None && lanes_fit(*axes, shape, input, means);
             own.follows_narrow = own.is_narrow;
             if !own.is_narrow {
-                (own.cost, own.stored_bytes) = (0, 0);
+                (own.cost, own.stored_bytes, own.is_slow) = (0, 0, false);
                 own.level += 1;
                 own.grain = first_run(node.shape, &row_major_strides(node.shape), RUN);
                 return true;
@@ -161,6 +164,7 @@ fn add_own_facts(own: &mut Facts, id: NodeId, dag: &Dag, facts: &[Facts], means:
         }
         Op::Gather(gather) => {
             (own.cost, own.follows_narrow) = (own.cost.saturating_add(COSTLY), false);
+            own.is_slow |= gather.kernel.is_slow();
             (own.grain, own.stored_bytes) = (gather.chunks.cuts.spans(), node.dtype.size());
             own.pressure =
                 Pressure::of_chunk(id, volume(&own.grain).saturating_mul(node.dtype.size()));

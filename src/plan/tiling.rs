@@ -14,6 +14,8 @@ use crate::types::{Cuts, Dims, Ruler, volume};
 
 /// Reading an input this many times over costs about as much as exchanging it through a file.
 const MOST_WASTE: f64 = 2.5;
+/// Each chunk once, but for rounding.
+const NO_WASTE: f64 = 1.0 + 1e-9;
 /// Waste below this is not worth a larger tile.
 pub(super) const LITTLE_WASTE: f64 = 1.2;
 /// How many tiles a task is expected to run along its run axis.
@@ -115,9 +117,11 @@ impl Tiler<'_> {
                 continue;
             }
             self.save_reads(&mut tiling);
-            if !self
-                .exchange(|window, _| tiling.waste(window, tiling.longest_run(window)) > MOST_WASTE)
-            {
+            let is_wasted = |window: &Window| match window.supply().is_some_and(Supply::is_slow) {
+                true => tiling.waste(window, 1) > NO_WASTE,
+                false => tiling.waste(window, tiling.longest_run(window)) > MOST_WASTE,
+            };
+            if !self.exchange(|window, _| is_wasted(window)) {
                 tiling.mirror = tiling.mirror.filter(|&mirror| self.suits(mirror, &tiling.tiles));
                 return (tiling, wishes);
             }

@@ -8,6 +8,9 @@ use std::sync::Arc;
 /// A result whose error is ndtile's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What a closure that may fail gives. `?` converts any error.
+pub type CallResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
 /// What kind of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -53,6 +53,13 @@ fn only_a_total_can_overflow() {
 }
 
 #[test]
+fn a_sum_of_floats_does_not_drift() {
+    let tenths = Bag::from_sequence([(); 2], 2).flat_map(|()| std::iter::repeat_n(0.1f64, 500_000));
+    assert_eq!(tenths.sum().compute().unwrap(), 100_000.0);
+    assert_eq!(Bag::from_sequence([1.0, f64::INFINITY], 1).sum().compute().unwrap(), f64::INFINITY);
+}
+
+#[test]
 fn keys_are_gathered_in_memory_and_on_disk() {
     // Half of the items have one key, and one partition makes a share that must be cut again.
     let key = |n: &u32| format!("key {}", if n.is_multiple_of(2) { 0 } else { n % 20_011 });
@@ -82,11 +89,41 @@ fn what_cannot_be_held_or_stored_is_refused() {
     let (many, small) =
         (Bag::from_sequence([()], 1).flat_map(|()| 0..300_000u64), runtime(2, "2MiB"));
     assert_eq!(many.compute_on(&small).unwrap_err().kind(), ErrorKind::Memory);
+    let short = Bag::from_sequence(0..300_000u64, 600);
+    assert_eq!(short.compute_on(&small).unwrap_err().kind(), ErrorKind::Memory);
+    assert_eq!(short.take(299_000).compute_on(&small).unwrap_err().kind(), ErrorKind::Memory);
     let error = many.group_by(|_| 0).count().compute_on(&small).unwrap_err();
     assert_eq!((error.kind(), error.operation()), (ErrorKind::Memory, Some("group_by")));
     let values = Bag::from_sequence([serde_json::json!({"a": 1})], 1);
     let error = values.group_by(|_| 0).count().compute().unwrap_err();
     assert!(error.operation() == Some("group_by") && error.cause().contains("postcard"), "{error}");
+}
+
+#[test]
+fn a_field_that_serde_skips_is_not_lost_in_silence() {
+    #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+    struct Visit {
+        page: u8,
+        #[serde(skip)]
+        seconds: u8,
+    }
+    let visits = |seconds: [u8; 2]| {
+        Bag::from_sequence(seconds, 1).map(|seconds| Visit { page: 1, seconds }).boxed()
+    };
+    let (whole, lossy) = (visits([0, 0]), visits([0, 7]));
+    assert_eq!(whole.distinct().compute().unwrap(), [Visit { page: 1, seconds: 0 }]);
+    let counts = [
+        lossy.group_by(|it| it.page).count(),
+        lossy.fold_by(|it| it.page, Vec::new(), Vec::push, |all, more| all.extend(more)).count(),
+        lossy.frequencies().count(),
+        lossy.distinct().count(),
+    ];
+    for (count, name) in counts.iter().zip(["group_by", "fold_by", "frequencies", "distinct"]) {
+        let error = count.compute().unwrap_err();
+        assert!(error.operation() == Some(name) && error.cause().contains("Visit"), "{error}");
+    }
+    let floats = Bag::from_sequence([f64::NAN], 1).group_by(|_| 0).compute().unwrap();
+    assert!(floats[0].1[0].is_nan());
 }
 
 #[test]

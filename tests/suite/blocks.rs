@@ -103,7 +103,7 @@ fn a_failure_names_its_block_and_line() {
 fn fail_in_second_block(
     block: ndarray::ArrayViewD<u8>,
     place: &ndtile::Place,
-) -> ndtile::BlockResult<ArrayD<u8>> {
+) -> ndtile::CallResult<ArrayD<u8>> {
     if place.start()[0] > 0 { Err("no signal".into()) } else { Ok(block.to_owned()) }
 }
 

@@ -177,7 +177,7 @@ impl Built {
             let raw = if ranking.picks() { DType::I64 } else { DType::F64 };
             let results = match len <= lane_bytes(room) / 3 / coding.dtype.size() {
                 true => keys.over_lanes(ranking.clone(), outer, raw, &[count], at)?,
-                false => keys.by_passes(&ranking, room, at)?,
+                false => keys.rereadable(room)?.by_passes(&ranking, room, at)?,
             };
             Ok(if ranking.picks() {
                 results.decoded(coding, own, at)

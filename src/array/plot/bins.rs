@@ -47,6 +47,10 @@ impl Picture {
         Self { info, path: path.into(), overwrite, steps, axes, captions }
     }
 
+    fn bins(&self) -> usize {
+        self.axes.iter().map(Axis::bins).product()
+    }
+
     fn is_line(&self) -> bool {
         self.axes.len() == 1
     }
@@ -70,9 +74,13 @@ impl Target for Arc<Picture> {
         &self.info
     }
 
+    fn held_bytes(&self) -> usize {
+        self.bins() * size_of::<Bin>()
+    }
+
     fn begin(&self) -> Result<Box<dyn Sink>> {
         let document = Document::begin(&self.path, self.overwrite)?;
-        let bins = vec![self.empty(); self.axes.iter().map(Axis::bins).product()].into();
+        let bins = vec![self.empty(); self.bins()].into();
         Ok(Box::new(Binning { picture: Arc::clone(self), document, bins }))
     }
 }

@@ -44,6 +44,10 @@ impl Placer<'_> {
         }
         for (index, (&input, wanted)) in inputs.iter().zip(wanted).enumerate() {
             let Some(wanted) = wanted.map(|lattice| lattice.region()) else { continue };
+            // Tiles cannot follow irregular chunks, so two of them would each make the same one.
+            if self.facts[input].is_slow && !chunks.is_regular() {
+                self.make_cheap_to_read(input);
+            }
             let mut own = Region::whole(node.shape);
             own.set_range(axis, starts[index]..starts[index + 1]);
             let crop = chunks.covering(&wanted.intersection(&own));

@@ -2,6 +2,7 @@
 //!
 //! It goes on with a dependant of the task that it ended, which is what walks a graph depth first.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,9 @@ pub(crate) const MOST_STAGES: usize = u64::BITS as usize;
 
 /// How long brief tasks may share one report.
 const LONGEST_SPAN: Duration = Duration::from_millis(5);
+
+/// The most brief tasks between two readings of the clock.
+const MOST_UNTIMED: u32 = 16;
 
 pub(super) struct Batch<'a> {
     group: &'a Arc<Group>,
@@ -47,7 +51,9 @@ impl<'a> Batch<'a> {
     }
 
     fn step(&mut self) {
-        self.next.take().into_iter().for_each(|task| task.run(&mut self.ready));
+        // A value that nobody wants may panic as it is dropped, which must not end the lane.
+        let run = || self.next.take().into_iter().for_each(|task| task.run(&mut self.ready));
+        _ = catch_unwind(AssertUnwindSafe(run));
         self.count += 1;
         let suits = |it: &TaskRef| it.waits == self.waits && Arc::ptr_eq(&it.group, self.group);
         let dependant = self.ready.iter().position(suits).map(|at| self.ready.remove(at));
@@ -59,26 +65,34 @@ impl<'a> Batch<'a> {
     fn report(&mut self, watch: &Arc<Watch>, first: usize) {
         let mut counts = [0; MOST_STAGES];
         let span = || {
-            let (began, mut stage, mut elapsed) = (Instant::now(), first, Duration::ZERO);
-            loop {
-                self.step();
-                counts[stage] += 1;
-                let before = std::mem::replace(&mut elapsed, began.elapsed());
-                let is_brief = elapsed - before < BRIEF;
-                self.brief = self.brief & !(1 << stage) | u64::from(is_brief) << stage;
-                let is_alike = |it: &&TaskRef| it.watch().is_some_and(|it| Arc::ptr_eq(&it, watch));
-                match self.next.as_ref().filter(is_alike).and_then(|task| task.stage) {
-                    Some(next)
-                        if is_brief && self.brief >> next & 1 == 1 && elapsed < LONGEST_SPAN =>
-                    {
-                        stage = next.into();
-                    }
-                    _ => return std::mem::take(&mut counts[first]),
+            let (began, mut elapsed) = (Instant::now(), Duration::ZERO);
+            let (mut next, mut most) = (Some(first), 1);
+            while next.is_some() {
+                let (mut stages, mut tasks) = (0u64, 0);
+                while let Some(stage) = next.filter(|_| tasks < most) {
+                    self.step();
+                    counts[stage] += 1;
+                    (stages, tasks) = (stages | 1 << stage, tasks + 1);
+                    next = self.next_if_brief(watch);
                 }
+                let before = std::mem::replace(&mut elapsed, began.elapsed());
+                let is_brief = elapsed - before < BRIEF * tasks;
+                self.brief = if is_brief { self.brief | stages } else { self.brief & !stages };
+                next = self.next_if_brief(watch).filter(|_| is_brief && elapsed < LONGEST_SPAN);
+                most = MOST_UNTIMED.min(2 * most);
             }
+            std::mem::take(&mut counts[first])
         };
         watch.counting(first, span, |&tasks| tasks);
         let others = counts.into_iter().enumerate().filter(|&(_, tasks)| tasks > 0);
         others.for_each(|(stage, tasks)| watch.tasks(stage, tasks, || ()));
+    }
+
+    /// The stage of the next task, if that is one of `watch` and was brief.
+    fn next_if_brief(&self, watch: &Arc<Watch>) -> Option<usize> {
+        // Only futures have watches of their own.
+        let is_alike = |task: &&TaskRef| self.group.is_led() || task.has_watch(watch);
+        let stage = self.next.as_ref().filter(is_alike)?.stage?;
+        (self.brief >> stage & 1 == 1).then_some(stage.into())
     }
 }

@@ -69,6 +69,10 @@ impl Group {
         })
     }
 
+    pub(super) fn is_led(&self) -> bool {
+        self.lead.is_some()
+    }
+
     pub(crate) fn is_in_call() -> bool {
         CURRENT.with_borrow(Option::is_some)
     }
@@ -100,7 +104,7 @@ impl Group {
     }
 
     pub(super) fn fail(&self, error: &Error) {
-        if self.lead.is_some() && self.failure.set(error.clone()).is_ok() {
+        if self.is_led() && self.failure.set(error.clone()).is_ok() {
             let _board = lock(&self.board);
             self.rouse_leader.notify_one();
         }

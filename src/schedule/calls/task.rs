@@ -122,6 +122,10 @@ impl Task {
         self.stage.and_then(|_| lock(&self.state).watch.clone())
     }
 
+    pub(super) fn has_watch(&self, watch: &Arc<Watch>) -> bool {
+        lock(&self.state).watch.as_ref().is_some_and(|own| Arc::ptr_eq(own, watch))
+    }
+
     pub(super) fn has_started(&self) -> bool {
         lock(&self.state).job.is_none()
     }
@@ -140,11 +144,14 @@ impl Task {
         let (Some(job), inputs) = (state.job.take(), take(&mut state.inputs)) else { return };
         drop(state);
         let origin = job.label().origin;
-        let outcome = self.check().and_then(|()| {
-            let outcome = catch_unwind(AssertUnwindSafe(move || job.run(inputs)))
-                .unwrap_or_else(|payload| Err(Error::panicked("the closure", &*payload)));
+        let attempt = || {
+            let job = job;
+            self.check()?;
+            let outcome = job.run(inputs);
             self.check().and(outcome.map_err(|error| error.at(origin)))
-        });
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(attempt))
+            .unwrap_or_else(|payload| Err(Error::panicked("the closure", &*payload).at(origin)));
         let value = match outcome {
             Ok(value) => value,
             Err(error) => return self.fail(&error),

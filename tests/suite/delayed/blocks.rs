@@ -74,8 +74,53 @@ fn blocks_run_when_wanted_and_what_they_share_runs_once() -> Result<()> {
         assert_eq!([&common, &pairs, &runs].map(|it| it.counts()[0]), [2, 33, 66]);
 
         assert_eq!((x.max() - &x).sum().compute_on(&runtime)?, 2016 * LEN as u64);
-        assert_eq!(common.counts()[0], 3);
+        assert_eq!([&common, &pairs, &runs].map(|it| it.counts()[0]), [3, 65, 130]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_block_that_is_read_twice_runs_once() -> Result<()> {
+    const SIDE: usize = 1200;
+    type Program = fn(&LazyArray<i32>) -> LazyArray<i32>;
+    let programs: [Program; 7] = [
+        |x| x.max() - x,
+        |x| x - x.max_axis(0),
+        |x| x + x.t(),
+        |x| x + x.slice(s![..;-1, ..]),
+        |x| x.slice(s![1.., ..]) - x.slice(s![..-1, ..]),
+        |x| x.slice(s![0, ..]) - x.slice(s![99, ..]),
+        |x| x * x.slice(s![5, ..]),
+    ];
+    let whole = Array2::from_shape_fn((SIDE, SIDE), |(i, j)| (i * 7 % 31 + j % 5) as i32);
+    let runtime = Runtime::builder().threads(3).memory("8MiB").build()?;
+    for (number, program) in programs.into_iter().enumerate() {
+        let runs = [(); SIDE / 100].map(|()| Census::default());
+        let blocks = runs.iter().zip(whole.axis_chunks_iter(ndarray::Axis(0), 100));
+        let blocks = blocks.map(|(runs, block)| {
+            let block = block.to_owned();
+            runs.call().then("block", move |_| Ok(block.clone()))
+        });
+        let x = LazyArray::from_delayed(blocks, [SIDE, SIDE], [100, SIDE]);
+        let expected = program(&LazyArray::from_ndarray(whole.clone())).sum().compute()?;
+        assert_eq!(program(&x).sum().compute_on(&runtime)?, expected);
+        assert_eq!(runs.iter().map(|it| it.counts()[0]).max(), Some(1), "program {number}");
+    }
+    Ok(())
+}
+
+#[test]
+fn uneven_blocks_run_once_in_a_sum_and_in_a_median() -> Result<()> {
+    let runs = Census::default();
+    let parts = [80, 120].repeat(6).into_iter().map(|rows| {
+        let block = runs.call().then("block", move |_| Ok(Array2::<i32>::ones((rows, 1200))));
+        LazyArray::from_delayed([block], [rows, 1200], [rows, 1200])
+    });
+    let x = LazyArray::<i32>::concatenate(parts, 0);
+    let runtime = Runtime::builder().threads(3).memory("10MiB").build()?;
+    assert_eq!((x.sum().compute_on(&runtime)?, runs.counts()[0]), (1200 * 1200, 12));
+    let ramp = LazyArray::<i32>::arange(0, 1200 * 1200, 1).reshape([1200, 1200]);
+    assert_eq!(((x + ramp).median().compute_on(&runtime)?, runs.counts()[0]), (720_000.5, 24));
     Ok(())
 }
 

@@ -151,3 +151,20 @@ fn tasks_wait_for_futures_without_deadlock() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_value_that_panics_as_it_is_dropped_stops_no_later_future() -> Result<()> {
+    #[derive(Clone)]
+    struct Unflushed;
+    impl Drop for Unflushed {
+        fn drop(&mut self) {
+            panic!("not flushed");
+        }
+    }
+    let runtime = Runtime::builder().threads(1).build()?;
+    let (open, gate) = std::sync::mpsc::channel();
+    drop(runtime.submit("unwanted", (), move |()| Ok(gate.recv().map(|()| Unflushed)?)));
+    open.send(()).unwrap();
+    assert_eq!(runtime.submit("later", (), |()| Ok(1)).wait()?, 1);
+    Ok(())
+}

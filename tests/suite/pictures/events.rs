@@ -86,6 +86,16 @@ fn nested_tasks_count_once_and_a_failure_is_shown() {
     assert!(busy.sum::<f64>() <= state["now"].as_f64().unwrap());
 }
 
+#[test]
+fn brief_calls_all_count_and_their_names_are_spelled_out() {
+    let (recorder, runtime) = recorded(2, "64MiB");
+    let calls = (0..3000).map(|n| Delayed::call("a\nb", (), move |()| Ok(n)).then("same", Ok));
+    Vec::from_iter(calls).compute_on(&runtime).unwrap();
+    let stages = &state(&recorder)["stages"];
+    let row = |at: usize| (stages[at]["name"].as_str(), stages[at]["done"].as_u64());
+    assert_eq!([0, 1].map(row), [(Some("a\\nb"), Some(3000)), (Some("same"), Some(3000))]);
+}
+
 /// The name of each span, and the number of its parent.
 #[derive(Default)]
 struct Spans(Mutex<Vec<(&'static str, Option<u64>)>>);

@@ -113,3 +113,15 @@ fn a_plot_is_refused_or_published_like_any_output() {
     assert!(fs::read(&path).unwrap().starts_with(b"\x89PNG"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[test]
+fn the_bins_of_a_heat_map_count_against_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let plot = LazyArray::<f64>::ones([160, 240]).plot(folder.path().join("ones.png"));
+    let [small, large] =
+        ["512KiB", "1GiB"].map(|it| Runtime::builder().memory(it).build().unwrap());
+    let error = plot.compute_on(&small).unwrap_err();
+    assert_eq!((error.kind(), error.operation()), (ErrorKind::Memory, Some("plot")));
+    plot.compute_on(&large).unwrap();
+    assert!(large.take_stats().peak_bytes >= 160 * 240 * 16);
+}
