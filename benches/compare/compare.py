@@ -30,7 +30,7 @@ def options() -> argparse.Namespace:
         help="an environment that has the peers (or set NDTILE_COMPARE_VENV); default: make one",
     )
     add("--ndtile", type=Path, help="the binary to time; default: cargo build --release")
-    add("--data", type=Path, default=WORK, help="the folder for inputs and answers, 17 GB")
+    add("--data", type=Path, default=WORK, help="the folder for inputs and answers, 25 GB")
     add("--scale", type=float, default=1.0, help="shrink the inputs, to test this script")
     add("--saved-peers", action="store_true", help="run only ndtile, against the peers' last times")
     return parser.parse_args()

@@ -35,7 +35,7 @@ def slab(spec: Input, start: int, stop: int) -> NDArray[Any]:
         return climate(shape, start, random)
     if spec.field == "wind":
         levels = [climate((shape[0], *shape[2:]), start, random) for _ in range(shape[1])]
-        return np.stack(levels, axis=1) - 280
+        return np.asarray(np.stack(levels, axis=1) - 280)
     if spec.field == "regions":
         from scipy.spatial import KDTree
 

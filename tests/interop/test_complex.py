@@ -24,8 +24,36 @@ from programs import (
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 DTYPES = ["c8", "c16"]
-FUNCTIONS = """sqrt exp exp2 log log2 log10 sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh
-arccosh arctanh abs angle sign conj negative rint isnan isinf isfinite nan_to_num""".split()
+FUNCTIONS = [
+    "sqrt",
+    "exp",
+    "exp2",
+    "log",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+    "abs",
+    "angle",
+    "sign",
+    "conj",
+    "negative",
+    "rint",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "nan_to_num",
+]
 
 
 def numbers(shape: tuple[int, ...], dtype: str, seed: int = 0) -> Array:
@@ -69,7 +97,9 @@ def test_functions_on_special_values(tmp_path: Path, dtype: str) -> None:
             # C leaves open the sign of an infinity beside a NaN.
             close |= np.isnan(expected) & (abs(a) == abs(b))
             bad = usable & ~close
-            wrong += [(program, *it) for it in zip(z[bad][:3], found[bad], expected[bad])]
+            wrong += [
+                (program, *it) for it in zip(z[bad][:3], found[bad], expected[bad], strict=False)
+            ]
     assert not wrong, "\n".join(" ".join(map(str, it)) for it in wrong)
 
 
@@ -79,7 +109,10 @@ def test_expressions(tmp_path: Path, dtype: str) -> None:
     z[3, 4], z[5, 6], z[7, 8] = complex(1, np.nan), 0, 3
     programs = [
         *(f"np.{name}(z)" for name in ["expm1", "log1p", "square", "real", "imag", "isreal"]),
-        *(f"z ** {power}" for power in [0, 1, 2, 7, -3, 0.5, 2.5, 1j, "z.T", "np.rint(z.real * 3)"]),
+        *(
+            f"z ** {power}"
+            for power in [0, 1, 2, 7, -3, 0.5, 2.5, 1j, "z.T", "np.rint(z.real * 3)"]
+        ),
         *(f"z.{name}(axis=0)" for name in ["sum", "prod", "mean", "var", "std", "any", "all"]),
         *(f"np.nan{name}(z, axis=1)" for name in ["sum", "prod", "mean", "var", "std"]),
         *(f"z.astype('{target}')" for target in ["c8", "c16", "f4", "?"]),
@@ -116,7 +149,9 @@ def test_out_of_core(tmp_path: Path) -> None:
     ["1j", "-1.5J", "(1 + 2j) / (3 - 4j)", "(1 + 1j) ** -2", "abs(3 + 4j)", "complex(1, -0.0)"],
 )
 def test_plain_numbers_print_as_in_python(program: str) -> None:
-    done = subprocess.run(command("eval", "--", program), capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command("eval", "--", program), capture_output=True, text=True, check=True
+    )
     assert done.stdout.strip() == repr(eval(program))
 
 
