@@ -6,7 +6,6 @@
 pub(super) mod fold;
 mod keys;
 mod periods;
-mod ranks;
 
 use std::marker::PhantomData;
 
@@ -169,7 +168,7 @@ impl<T: Element> GroupedArray<LazyArray<T>> {
 impl<A> GroupedArray<A> {
     fn by(x: DynArray, By { source, axes, count }: By, at: Origin) -> Self {
         let labels = match source {
-            Source::Labels(labels) => keys::Labelling::of(labels),
+            Source::Labels(labels) => keys::Labelling::of(&x, &labels),
             Source::Coordinate(name) => keys::Labelling::named(&x, name, at),
         };
         let (ids, keys) = match count {
@@ -207,7 +206,7 @@ impl<A> GroupedArray<A> {
                         )
                     },
                     |values, rank| {
-                        ranks::ranked(values, &placed.ids, placed.span.clone(), groups, rank, at)
+                        values.ranked_by_group(&placed.ids, placed.span.clone(), groups, rank, at)
                     },
                 );
                 let node = result.node()?;
@@ -264,7 +263,9 @@ impl Placed {
         let is_named = !x.dimensions().is_empty() && names.iter().any(|name| !name.is_empty());
         let axes: Dims = match axes {
             Some(axes) => axes.list(rank, x.dimensions(), at)?,
-            None if is_named => Axes::from(names).list(rank, x.dimensions(), at)?,
+            None if is_named && !names.contains(&String::new()) => {
+                Axes::from(names).list(rank, x.dimensions(), at)?
+            }
             None => (rank.saturating_sub(ids.rank())..rank).collect(),
         };
         let lens: Dims = axes.iter().map(|&axis| x.node.shape[axis]).collect();

@@ -3,7 +3,9 @@
 //! Elements become keys by a fused map, and a view puts the axes of a lane last, so the kernels know
 //! only `i32` and `i64` and contiguous lanes.
 
+mod grouped;
 mod quantile;
+mod ranks;
 mod sort;
 mod survey;
 mod unique;

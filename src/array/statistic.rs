@@ -17,8 +17,8 @@ pub(crate) enum Statistic {
 #[derive(Clone, Copy)]
 pub(crate) struct Rank {
     /// `None` for the median.
-    quantile: Option<f64>,
-    skip_nan: bool,
+    pub(super) quantile: Option<f64>,
+    pub(super) skip_nan: bool,
 }
 
 impl Rank {

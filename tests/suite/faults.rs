@@ -1,5 +1,6 @@
-//! Small inputs on which other array libraries have given wrong answers. Those about Python's
-//! slices are in `views`.
+//! Small inputs on which other array libraries have given wrong answers. Others are with their
+//! topics: slices in `views`, emptied chunks in `indexing`, groups and windows in `groups`, the median
+//! in `order`, a deep halo in `blocks` and a reshape in `shapes`.
 
 use ndarray::array;
 use ndtile::Result;
@@ -37,6 +38,22 @@ fn chunks_of_nothing_but_nan_merge() -> Result<()> {
     x.rechunk([1]).save(&path).compute()?;
     let x = LazyArray::<f64>::open(&path)?;
     assert_eq!((x.nanvar(0.0), x.nanmin(), x.nanargmax()).compute()?, (0.25, 2.0, 2));
+    Ok(())
+}
+
+#[cfg(feature = "zarr")]
+#[test]
+fn chunks_of_five_show_in_neither_a_stride_nor_a_periodic_filter() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("x.zarr");
+    LazyArray::<i16>::arange(0, 10, 1).rechunk([5]).save(&path).compute()?;
+    let x = LazyArray::<i16>::open(&path)?;
+    assert_eq!(x.slice(s![..;2]).compute()?, array![0, 2, 4, 6, 8].into_dyn());
+    let taps = [1.0, 2.0, 3.0, 4.0, 5.0];
+    let sum = |i: usize| (0..5).map(|tap| taps[tap] * ((i + tap + 8) % 10) as f32).sum::<f32>();
+    let expected = ndarray::Array1::from_shape_fn(10, sum).into_dyn();
+    assert_eq!(x.correlate(taps, ndtile::Boundary::Wrap).compute()?, expected);
+    assert_eq!(x.correlate1d(taps, 0, ndtile::Boundary::Wrap).compute()?, expected);
     Ok(())
 }
 

@@ -94,6 +94,66 @@ fn groups_match_a_loop() {
     }
 }
 
+/// The first quartile, or with `skips_nan` the median of the numbers.
+fn ranked(all: &[f64], skips_nan: bool) -> f64 {
+    let mut numbers = Vec::from_iter(all.iter().copied().filter(|it| !it.is_nan()));
+    if numbers.is_empty() || numbers.len() < all.len() && !skips_nan {
+        return f64::NAN;
+    }
+    numbers.sort_by(f64::total_cmp);
+    let place = (numbers.len() - 1) as f64 * if skips_nan { 0.5 } else { 0.25 };
+    let (low, high) = (numbers[place as usize], numbers[place.ceil() as usize]);
+    low + (high - low) * place.fract()
+}
+
+#[test]
+fn quantiles_take_any_number_of_groups_and_labels() {
+    let cases = [
+        ([3, 4, 5, 2], 9, "4MiB"),
+        ([2, 90, 80, 1], 5000, "64MiB"),
+        ([1, 200, 100, 1], 5000, "4MiB"),
+        ([2, 100, 170, 2], 700, "4MiB"),
+        ([2, 0, 3, 1], 2, "4MiB"),
+    ];
+    for (seed, (shape, count, limit)) in cases.into_iter().enumerate() {
+        let draw = &mut Draw(seed as u64);
+        let x = values(draw, &shape) - 50.0;
+        // The last group is empty, and -1 is in none.
+        let labels =
+            ndarray::Array2::from_shape_fn((shape[1], shape[2]), |_| draw.below(count) as i32 - 1);
+        let mut members = ArrayD::<Vec<f64>>::default(vec![shape[0], count, shape[3]]);
+        for (i, &value) in x.indexed_iter() {
+            if let Ok(group) = usize::try_from(labels[[i[1], i[2]]]) {
+                members[[i[0], group, i[3]]].push(value);
+            }
+        }
+        let by = By::new(LazyArray::from_ndarray(labels)).along([1, 2]).count(count);
+        for dtype in [DType::F32, DType::F64] {
+            let groups = DynArray::from_ndarray(x.clone()).astype(dtype).groupby(by.clone());
+            for (result, skips_nan) in [(groups.quantile(0.25), false), (groups.nanmedian(), true)]
+            {
+                let result = result.cast::<f64>().compute_on(&runtime(limit, 2)).unwrap();
+                let expected = members.map(|all| ranked(all, skips_nan));
+                assert_close(&result, &expected, &format!("{shape:?} {dtype}"));
+            }
+        }
+    }
+}
+
+#[cfg(feature = "zarr")]
+#[test]
+fn a_zonal_median_reads_each_chunk_once() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime("16MiB", 2));
+    let path = folder.path().join("x.zarr");
+    let maps = LazyArray::<f32>::from_fn([6, 40, 50], |i| (i[0] + i[1]) as f32);
+    maps.rechunk([1, 40, 50]).save(&path).codec(Codec::BloscLz4).compute().unwrap();
+    let regions = LazyArray::<i32>::from_fn([40, 50], |i| i[1] as i32);
+    let medians = LazyArray::<f32>::open(path).unwrap().groupby(regions).median();
+    let expected = ArrayD::from_shape_fn(vec![6, 50], |i| i[0] as f32 + 19.5);
+    assert_eq!(medians.compute_on(&runtime).unwrap(), expected);
+    assert_eq!(runtime.take_stats().chunks_read, 6);
+}
+
 #[test]
 fn windows_match_a_loop() {
     for seed in 0..36 {
@@ -153,6 +213,17 @@ fn an_element_in_no_group_gets_nan_back() {
     assert_eq!(listed(groups.keys().cast::<f64>()), [-2.5, 0.0]);
     let spread = listed(groups.spread(&groups.sum()));
     assert!(spread[1].is_nan() && [spread[0], spread[2], spread[3]] == [5.0, 5.0, 8.0]);
+}
+
+#[test]
+fn unnamed_labels_group_one_axis_after_another() {
+    let x = LazyArray::<i64>::from_fn([4, 3], |i| (10 * i[0] + i[1]) as i64);
+    let rows = x.groupby(By::new(line([0, 1, 0, 1])).along(0)).sum();
+    let both = rows.groupby(line([5, 5, 6])).sum();
+    assert_eq!(both.dimensions(), ["group", "group_2"]);
+    assert_eq!(listed(both), [42, 24, 82, 44]);
+    // These labels have a name for only one of their axes.
+    assert_eq!(listed(rows.groupby(rows.greater(30)).sum()), [66, 126]);
 }
 
 #[test]

@@ -108,6 +108,28 @@ fn the_median_of_small_chunks_is_exact() {
 }
 
 #[test]
+fn long_lanes_give_any_number_of_quantiles() {
+    // Each lane is a permutation of 0..=16_384, and in the second its greatest may be NaN.
+    let x = LazyArray::<i32>::from_fn([16_385, 2], |i| (i[0] * [7919, 2][i[1]] % 16_385) as i32);
+    let is_lost = x.equal(16_384) & LazyArray::from_ndarray(ndarray::array![false, true]);
+    let gapped = DynArray::from(is_lost).if_else(f64::NAN, &x);
+    for steps in [32, 32_768] {
+        let q = Vec::from_iter((0..=steps).rev().map(|step| f64::from(step) / f64::from(steps)));
+        let check = |result: DynArray, greatest: [f64; 2]| {
+            let result = result.cast::<f64>().compute_on(&runtime("2560KiB", 2)).unwrap();
+            assert_eq!(result.shape(), [q.len(), 2]);
+            for (i, found) in result.indexed_iter() {
+                let expected = q[i[0]] * greatest[i[1]];
+                assert!(*found == expected || found.is_nan() && expected.is_nan(), "{steps} {i:?}");
+            }
+        };
+        check(x.quantile_axis(0, &q[..]).into(), [16_384.0; 2]);
+        check(gapped.quantile_axis(0, &q[..]), [16_384.0, f64::NAN]);
+        check(gapped.nanquantile_axis(0, &q[..]), [16_384.0, 16_383.0]);
+    }
+}
+
+#[test]
 fn only_a_running_total_that_overflows_is_an_error() {
     let (runtime, len) = (runtime("2MiB", 2), 100_000);
     let after_zero = LazyArray::<i64>::arange(0, len, 1);

@@ -27,7 +27,19 @@ pub(super) struct Labelling {
 }
 
 impl Labelling {
-    pub(super) fn of(labels: DynArray) -> Self {
+    /// Labels with no name get one that no axis of `x` has.
+    pub(super) fn of(x: &DynArray, labels: &DynArray) -> Self {
+        let labels = DynArray::lazily([x, labels], |[x, labels]| {
+            labels.relabelled(|_, own| {
+                let (mut name, mut number) = (String::from("group"), 1);
+                while x.dimensions().contains(&name) {
+                    number += 1;
+                    name = format!("group_{number}");
+                }
+                own.name.get_or_insert(name);
+                Ok(())
+            })
+        });
         Self { labels, is_field: false }
     }
 
@@ -143,7 +155,7 @@ fn sorted_texts(x: &Built, coordinate: &Coordinate, at: Origin) -> Result<Built>
 /// `values` along an axis that is named after `labels`, and of which they are the coordinate.
 fn as_keys(values: &DynArray, labels: &Built) -> Result<Built> {
     let Labels { name, attributes, .. } = labels.labels_or_blank();
-    let name = name.unwrap_or_else(|| "group".into());
+    let name = name.unwrap_or_default();
     let coordinate = Coordinate::of_numbers(&name, Dims::from_elem(0, 1), values);
     along(values, name, Coordinate { attributes, table: table(labels), ..coordinate })
 }

@@ -1,4 +1,5 @@
-//! Exact quantiles: by selection where a lane fits, and otherwise by passes that narrow them down.
+//! Exact quantiles: by selection where a lane fits, and otherwise by passes that narrow them down,
+//! or by a sort if they are too many for that.
 
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::array::{DynArray, ReduceAxes};
 use crate::kernel::order::narrow::Tally;
 use crate::kernel::order::quantile::{Interpolation, Ranking};
 use crate::kernel::order::stream::{SIGN, Stream};
-use crate::types::{ByteSize, DType, Dims, Element, ErrorKind, Origin, Region, Result, volume};
+use crate::types::{DType, Dims, Element, ErrorKind, Origin, Region, Result, volume};
 
 /// What the tally of one rank takes at the least, so that a pass learns eight bits of it.
 const LEAST_RANK_BYTES: usize = 4 << 10;
@@ -41,8 +42,30 @@ impl Quantiles {
         Self { fractions: own.fractions.iter().map(|percent| percent / 100.0).collect(), ..own }
     }
 
-    fn median() -> Self {
+    pub(super) fn median() -> Self {
         Self { method: None, ..0.5.into() }
+    }
+
+    /// How to take them from elements of `dtype`.
+    pub(super) fn ranking(
+        &self,
+        dtype: DType,
+        skips_nan: bool,
+        lane_axes: usize,
+        at: Origin,
+    ) -> Result<Ranking> {
+        if let Some(fraction) = self.fractions.iter().find(|it| !(0.0..=1.0).contains(*it)) {
+            let cause = format!("quantile {fraction} is not from 0 to 1 (0 to 100 percent)");
+            return Err(at.error(ErrorKind::Value, cause));
+        }
+        Ok(Ranking {
+            fractions: self.fractions.clone(),
+            method: self.method,
+            coding: ascending(dtype, at)?,
+            skips_nan,
+            is_single: dtype == DType::F32 && !self.is_list,
+            lane_axes,
+        })
     }
 }
 
@@ -150,34 +173,30 @@ along_axes! {
 impl Built {
     /// The quantiles along a last axis that takes the place of `axes`.
     fn quantiles(&self, q: &Quantiles, nan: Nan, axes: &[usize], at: Origin) -> Result<DynArray> {
-        if let Some(fraction) = q.fractions.iter().find(|it| !(0.0..=1.0).contains(*it)) {
-            let cause = format!("quantile {fraction} is not from 0 to 1 (0 to 100 percent)");
-            return Err(at.error(ErrorKind::Value, cause));
-        }
-        let (own, coding) = (self.node.dtype, ascending(self.node.dtype, at)?);
-        let ranking = Ranking {
-            fractions: q.fractions.clone(),
-            method: q.method,
-            coding,
-            skips_nan: nan == Nan::Skip,
-            is_single: own == DType::F32 && !q.is_list,
-            lane_axes: axes.len(),
-        };
+        let own = self.node.dtype;
+        let ranking = q.ranking(own, nan == Nan::Skip, axes.len(), at)?;
+        let coding = ranking.coding;
         let dtype = if ranking.picks() || ranking.is_single { own } else { DType::F64 };
         let (keys, outer) = (self.keys(coding, axes, at), self.rank() - axes.len());
         let (lanes, len) = (&keys.shape()?[..outer], volume(&keys.shape()?[outer..]));
         let shape = [lanes, &[q.fractions.len()]].concat();
-        if len == 0 && !dtype.is_float() && volume(&shape) > 0 {
+        let results = volume(&shape);
+        if len == 0 && !dtype.is_float() && results > 0 {
             return Err(at.error(ErrorKind::Shape, "there is no element to pick"));
         } else if len == 0 {
             return Ok(DynArray::full(shape, f64::NAN, DType::F64).converted(dtype, at));
         }
         Ok(DynArray::deferred(&[&keys], dtype, &shape, at, move |inputs, room| {
             let (keys, count) = (&inputs[0], ranking.fractions.len());
-            let raw = if ranking.picks() { DType::I64 } else { DType::F64 };
-            let results = match len <= lane_bytes(room) / 3 / coding.dtype.size() {
-                true => keys.over_lanes(ranking.clone(), outer, raw, &[count], at)?,
-                false => keys.rereadable(room)?.by_passes(&ranking, room, at)?,
+            // Passes hold the tallies of a lane at the least, and the results of all lanes.
+            let are_few = count <= lane_bytes(room) / LEAST_RANK_BYTES
+                && results <= room.table_bytes() / size_of::<i64>();
+            let results = if len <= lane_bytes(room) / 3 / coding.dtype.size() {
+                keys.over_lanes(ranking.clone(), outer, ranking.raw_dtype(), &[count], at)?
+            } else if are_few {
+                keys.rereadable(room)?.by_passes(&ranking, room, at)?
+            } else {
+                keys.in_lines(outer)?.by_sorting(&ranking, at)?
             };
             Ok(if ranking.picks() {
                 results.decoded(coding, own, at)
@@ -231,14 +250,6 @@ impl DynArray {
     fn by_passes(&self, ranking: &Ranking, room: Room, at: Origin) -> Result<Self> {
         let (outer, count) = (self.ndim()? - ranking.lane_axes, ranking.fractions.len());
         let (lanes, bytes) = (Region::whole(&self.shape()?[..outer]), lane_bytes(room));
-        let needed = lanes.volume().saturating_mul(count * size_of::<i64>());
-        if needed > room.table_bytes() {
-            let cause = format!(
-                "its results need {}, over an eighth of the memory limit",
-                ByteSize(needed)
-            );
-            return Err(at.error(ErrorKind::Memory, cause));
-        }
         let stream = self.stream(outer, bytes / count / LEAST_RANK_BYTES, room)?;
         let mut results = ArrayD::from_elem([&lanes.len[..], &[count]].concat(), ranking.nan());
         lanes.split(

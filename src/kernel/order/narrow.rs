@@ -22,7 +22,7 @@ pub(crate) struct Tally(Vec<Window>);
 struct Window {
     low: u64,
     high: u64,
-    /// The number of each rank sought, and its rank within the window.
+    /// The number of each rank sought, and its rank within the window, by which they ascend.
     ranks: Vec<(usize, usize)>,
     /// The words themselves, if they are few enough that there are no buckets.
     words: Vec<u64>,
@@ -52,6 +52,7 @@ impl Tally {
     /// Says which ranks to find, before the first pass is [`narrowed`](Self::narrowed).
     pub(crate) fn seek(&mut self, ranks: impl Iterator<Item = usize>) {
         self.0[0].ranks = ranks.enumerate().collect();
+        self.0[0].ranks.sort_by_key(|&(_, rank)| rank);
     }
 
     /// Adds the words that are `bits ^ flip`.
@@ -81,7 +82,6 @@ impl Tally {
     pub(crate) fn narrowed(self, room: usize, found: &mut [u64]) -> Self {
         let mut next = Vec::new();
         self.0.into_iter().for_each(|window| window.narrow(room, found, &mut next));
-        next.sort_by_key(|window| window.low);
         Self(next)
     }
 
@@ -138,14 +138,13 @@ impl Window {
 
     /// Settles each of its ranks in `found`, or puts it in a narrower window among `next`.
     fn narrow(mut self, room: usize, found: &mut [u64], next: &mut Vec<Self>) {
-        for (number, mut rank) in self.ranks {
-            if self.buckets.is_empty() {
-                found[number] = *self.words.select_nth_unstable(rank).1;
-                continue;
-            }
-            let mut bucket = 0;
-            while rank >= self.buckets[bucket] {
-                rank -= self.buckets[bucket];
+        if self.buckets.is_empty() {
+            return select(&mut self.words, 0, &self.ranks, found);
+        }
+        let (mut bucket, mut before) = (0, 0);
+        for (number, rank) in self.ranks {
+            while rank >= before + self.buckets[bucket] {
+                before += self.buckets[bucket];
                 bucket += 1;
             }
             let start = self.low + ((bucket as u64) << self.shift);
@@ -155,11 +154,21 @@ impl Window {
                 found[number] = low;
                 continue;
             }
-            let at = next.iter().position(|window| window.low == low).unwrap_or_else(|| {
-                next.push(Self::new(low, high, self.buckets[bucket], room));
-                next.len() - 1
-            });
-            next[at].ranks.push((number, rank));
+            let mut window = (next.pop_if(|window| window.low == low))
+                .unwrap_or_else(|| Self::new(low, high, self.buckets[bucket], room));
+            window.ranks.push((number, rank - before));
+            next.push(window);
         }
     }
+}
+
+/// Puts the word of each of `ranks`, which ascend, in `found`. `words` begin at rank `first`.
+fn select(words: &mut [u64], first: usize, ranks: &[(usize, usize)], found: &mut [u64]) {
+    let Some(&(_, middle)) = ranks.get(ranks.len() / 2) else { return };
+    let (low, word, high) = words.select_nth_unstable(middle - first);
+    let (early, rest) = ranks.split_at(ranks.partition_point(|it| it.1 < middle));
+    let (same, late) = rest.split_at(rest.partition_point(|it| it.1 == middle));
+    same.iter().for_each(|&(number, _)| found[number] = *word);
+    select(low, first, early, found);
+    select(high, middle + 1, late, found);
 }

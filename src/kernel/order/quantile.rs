@@ -60,25 +60,39 @@ impl Ranking {
         matches!(self.method, Some(Lower | Higher | Nearest))
     }
 
-    /// The ranks between which each quantile lies, and how far from the first. There are none if the
+    pub(crate) fn raw_dtype(&self) -> DType {
+        if self.picks() { DType::I64 } else { DType::F64 }
+    }
+
+    /// The ranks between which the quantile `which` lies, and how far from the first. `None` if the
     /// quantiles of `len` elements, of which `numbers` are not NaN, are NaN.
+    pub(crate) fn place(
+        &self,
+        which: usize,
+        numbers: usize,
+        len: usize,
+    ) -> Option<([usize; 2], f64)> {
+        if numbers == 0 || numbers < len && !self.skips_nan {
+            return None;
+        }
+        let place = self.fractions[which] * (numbers - 1) as f64;
+        let (ranks, part) = match self.method {
+            Some(Interpolation::Linear) => ([place, place.ceil()], place.fract()),
+            Some(Interpolation::Lower) => ([place; 2], 0.0),
+            Some(Interpolation::Higher) => ([place.ceil(); 2], 0.0),
+            Some(Interpolation::Nearest) => ([place.round_ties_even(); 2], 0.0),
+            Some(Interpolation::Midpoint) | None => ([place, place.ceil()], 0.5),
+        };
+        Some((ranks.map(|rank| (rank as usize).min(numbers - 1)), part))
+    }
+
+    /// The [`place`](Self::place) of each quantile.
     pub(crate) fn places(
         &self,
         numbers: usize,
         len: usize,
     ) -> impl Iterator<Item = ([usize; 2], f64)> {
-        let is_nan = numbers == 0 || numbers < len && !self.skips_nan;
-        self.fractions.iter().filter(move |_| !is_nan).map(move |fraction| {
-            let place = fraction * (numbers - 1) as f64;
-            let (ranks, part) = match self.method {
-                Some(Interpolation::Linear) => ([place, place.ceil()], place.fract()),
-                Some(Interpolation::Lower) => ([place; 2], 0.0),
-                Some(Interpolation::Higher) => ([place.ceil(); 2], 0.0),
-                Some(Interpolation::Nearest) => ([place.round_ties_even(); 2], 0.0),
-                Some(Interpolation::Midpoint) | None => ([place, place.ceil()], 0.5),
-            };
-            (ranks.map(|rank| (rank as usize).min(numbers - 1)), part)
-        })
+        (0..self.fractions.len()).map_while(move |which| self.place(which, numbers, len))
     }
 
     /// The bits of the result that is NaN.
@@ -114,17 +128,20 @@ impl Ranking {
         value.to_bits() as i64
     }
 
-    fn of_lanes<K: Key>(&self, input: &Block, out: &mut [i64], scratch: &mut [u8]) {
-        let len = self.lane_len(&input.region.len);
-        let (keys, spare) =
-            cast_slice_mut::<u8, K>(&mut scratch[..2 * len * size_of::<K>()]).split_at_mut(len);
+    /// `scratch` has twice the room of the longest of `lanes`.
+    fn of_lanes<K: Key>(
+        &self,
+        lanes: &mut dyn Iterator<Item = &[K]>,
+        out: &mut [i64],
+        scratch: &mut [K],
+    ) {
         let (mut places, mut wanted, mut placed_for) =
             (Vec::new(), Vec::<Range<usize>>::new(), None);
-        for (lane, out) in
-            input.elements::<K>().chunks(len).zip(out.chunks_mut(self.fractions.len()))
-        {
+        for (lane, out) in lanes.zip(out.chunks_mut(self.fractions.len())) {
+            let len = lane.len();
+            let (keys, spare) = scratch[..2 * len].split_at_mut(len);
             let numbers = if self.coding.dtype.is_float() { count_numbers(lane) } else { len };
-            if placed_for.replace(numbers) != Some(numbers) {
+            if placed_for.replace((numbers, len)) != Some((numbers, len)) {
                 places.clear();
                 places.extend(self.places(numbers, len));
                 wanted.clear();
@@ -156,6 +173,53 @@ fn count_numbers<K: Key>(lane: &[K]) -> usize {
 impl ApplyKernel for Ranking {
     fn scratch_bytes(&self, inputs: &[Dims], _: &[usize]) -> usize {
         2 * self.lane_len(&inputs[0]) * self.coding.dtype.size()
+    }
+
+    fn run(&self, inputs: &[Block], mut output: BlockMut, scratch: &mut [u8]) -> Result<()> {
+        let len = self.lane_len(&inputs[0].region.len);
+        with_key!(inputs[0].dtype, K => {
+            let scratch = cast_slice_mut(&mut scratch[..2 * len * size_of::<K>()]);
+            self.of_lanes(&mut inputs[0].elements::<K>().chunks(len), output.elements(), scratch)
+        });
+        Ok(())
+    }
+}
+
+/// Turns `(.., lane axes)` into `(.., groups)`, for one quantile.
+pub(crate) struct GroupRanking {
+    ranking: Ranking,
+    /// The positions in a lane, group after group.
+    members: Vec<u32>,
+    /// Where each group starts among those, and where the last ends.
+    bounds: Vec<u32>,
+}
+
+impl GroupRanking {
+    /// `ids` are those of a lane. One that is not below `groups` is in none.
+    pub(crate) fn new(ranking: Ranking, ids: &[u32], groups: usize) -> Self {
+        let id = |&position: &u32| ids[position as usize] as usize;
+        let mut members = Vec::from_iter((0..ids.len() as u32).filter(|it| id(it) < groups));
+        members.sort_by_key(id);
+        let bounds = (0..=groups).map(|group| members.partition_point(|it| id(it) < group) as u32);
+        Self { ranking, bounds: bounds.collect(), members }
+    }
+
+    fn of_lanes<K: Key>(&self, input: &Block, out: &mut [i64], scratch: &mut [u8]) {
+        let (len, count) = (self.ranking.lane_len(&input.region.len), self.members.len());
+        let (keys, scratch) =
+            cast_slice_mut::<u8, K>(&mut scratch[..3 * count * size_of::<K>()]).split_at_mut(count);
+        let lanes = input.elements::<K>().chunks(len);
+        for (lane, out) in lanes.zip(out.chunks_mut(self.bounds.len() - 1)) {
+            keys.iter_mut().zip(&self.members).for_each(|(key, &at)| *key = lane[at as usize]);
+            let mut groups = self.bounds.windows(2).map(|it| &keys[it[0] as usize..it[1] as usize]);
+            self.ranking.of_lanes(&mut groups, out, scratch);
+        }
+    }
+}
+
+impl ApplyKernel for GroupRanking {
+    fn scratch_bytes(&self, _: &[Dims], _: &[usize]) -> usize {
+        3 * self.members.len() * self.ranking.coding.dtype.size()
     }
 
     fn run(&self, inputs: &[Block], mut output: BlockMut, scratch: &mut [u8]) -> Result<()> {
