@@ -119,6 +119,9 @@ fn rank(
             if q.lazy.shape()?[0] > MOST_QUANTILES {
                 return fail(format_args!("`q` may have at most {MOST_QUANTILES} elements"));
             }
+            if q.lazy.dtype()?.is_complex() {
+                return fail("`q` must be real, not complex");
+            }
             Vec::from_iter(call.session.compute(&q.lazy.cast::<f64>())?).into()
         }
         _ => call.get::<f64>("q")?.into(),
