@@ -257,7 +257,10 @@ fn lanes_fit(axes: AxisSet, shape: &[usize], input: &Facts, means: Means) -> boo
     let len =
         |axis: usize| if axes.contains(axis) { shape[axis] } else { input.grain[axis].max(1) };
     let elements = volume(&(0..shape.len()).map(len).collect::<Dims>());
-    let bytes = elements.saturating_mul(input.stored_bytes + size_of::<f64>());
+    // Lanes within one chunk need little beside it, since local arrays are made a slab at a time.
+    let is_in_chunk = input.stored_bytes > 0 && axes.iter().all(|a| input.grain[a] >= shape[a]);
+    let local_bytes = if is_in_chunk { 0 } else { size_of::<f64>() };
+    let bytes = elements.saturating_mul(input.stored_bytes + local_bytes);
     // Reading memory twice is cheaper than a tile that falls out of cache.
     let worthwhile = input.cost >= COSTLY || elements <= 8 * CACHED;
     bytes <= means.task_bytes()
