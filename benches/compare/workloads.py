@@ -97,11 +97,13 @@ def eddy_xarray(u: Path, v: Path) -> Any:
 
 
 def objects_dask(path: Path) -> Any:
-    from dask_image import ndfilters, ndmeasure
+    from dask_image import ndfilters
+    from scipy import ndimage
 
     # dask-image refuses a halo that is thicker than the chunks, and is fastest on large ones.
     volume = plain(path).rechunk((128, 512, 512))
-    return ndmeasure.label(ndfilters.gaussian_filter(volume, SIGMA) > BRIGHT)[1].compute()
+    # Its `label` takes minutes here, so SciPy labels the whole mask in memory.
+    return ndimage.label((ndfilters.gaussian_filter(volume, SIGMA) > BRIGHT).compute())[1]
 
 
 def regions_dask(path: Path, regions: Path) -> Any:
