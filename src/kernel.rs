@@ -9,6 +9,8 @@ pub(crate) mod gram;
 pub(crate) mod groups;
 pub(crate) mod indexing;
 pub(crate) mod label;
+#[cfg(feature = "linalg")]
+pub(crate) mod linalg;
 pub(crate) mod map_op;
 pub(crate) mod order;
 pub(crate) mod panel;

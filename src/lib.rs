@@ -52,7 +52,11 @@ mod frame;
 mod graph;
 mod io;
 mod kernel;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod memory;
+#[cfg(feature = "linalg")]
+pub mod ml;
 mod optimize;
 mod picture;
 mod plan;

@@ -98,7 +98,7 @@ impl DynArray {
     }
 
     /// Builds on `inputs`: now if all their shapes are known, and otherwise once they are.
-    pub(super) fn lazily<const N: usize>(
+    pub(crate) fn lazily<const N: usize>(
         inputs: [&Self; N],
         build: impl Fn([&Self; N]) -> Self + Send + Sync + 'static,
     ) -> Self {
@@ -111,7 +111,7 @@ impl DynArray {
     }
 
     /// [`lazily`](Self::lazily), on any number of inputs.
-    pub(super) fn lazily_all(
+    pub(crate) fn lazily_all(
         inputs: Vec<Self>,
         build: impl Fn(&[Self]) -> Self + Send + Sync + 'static,
     ) -> Self {
@@ -123,7 +123,7 @@ impl DynArray {
     }
 
     /// [`then`](Self::then), lazily.
-    pub(super) fn later(
+    pub(crate) fn later(
         &self,
         build: impl Fn(&Built) -> Result<Built> + Send + Sync + 'static,
     ) -> Self {
