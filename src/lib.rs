@@ -107,6 +107,8 @@ pub use io::rows::{TableInfo, list_tables};
 pub use io::{ArrayInfo, Codec, list_arrays};
 pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
+#[cfg(feature = "linalg")]
+pub use linalg::MatrixNorm;
 pub use picture::Visualization;
 pub use schedule::Stats;
 pub use types::{Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result};

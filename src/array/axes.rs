@@ -27,8 +27,8 @@ pub struct Axes(Option<SmallVec<[AxisId; 2]>>);
 /// The axes that a reduction removes: any [`Axes`], or those in [`keepdims`].
 #[derive(Clone, Debug)]
 pub struct ReduceAxes {
-    pub(super) axes: Axes,
-    pub(super) keep: bool,
+    pub(crate) axes: Axes,
+    pub(crate) keep: bool,
 }
 
 /// Makes a reduction leave `axes` in place with length 1, so that the result broadcasts against
@@ -98,7 +98,7 @@ impl Axes {
     }
 
     /// The positions in the order given. None comes twice.
-    pub(super) fn list(&self, rank: usize, names: &[String], at: Origin) -> Result<Dims> {
+    pub(crate) fn list(&self, rank: usize, names: &[String], at: Origin) -> Result<Dims> {
         if rank > MAX_RANK {
             let cause = format!("{rank} axes are more than the limit of {MAX_RANK}");
             return Err(at.error(ErrorKind::Shape, cause));

@@ -45,9 +45,9 @@ pub(super) enum State {
 
 /// An array whose building met no error.
 #[derive(Clone)]
-pub(super) struct Built {
-    pub(super) node: NodeRef,
-    pub(super) grid: Grid,
+pub(crate) struct Built {
+    pub(crate) node: NodeRef,
+    pub(crate) grid: Grid,
     /// Present for a plain number, whose `node` then has only the dtype that it defaults to.
     pub(super) weak: Option<Number>,
     pub(super) labels: Option<Arc<Labels>>,
@@ -70,7 +70,7 @@ impl Built {
 }
 
 impl DynArray {
-    pub(super) fn new(built: Result<Built>) -> Self {
+    pub(crate) fn new(built: Result<Built>) -> Self {
         Self { state: State::Known(built) }
     }
 
@@ -87,7 +87,7 @@ impl DynArray {
         outcome.as_ref().map_err(Error::clone)
     }
 
-    pub(super) fn into_built(self) -> Result<Built> {
+    pub(crate) fn into_built(self) -> Result<Built> {
         match self.state {
             State::Known(built) => built,
             State::Pending(recipe) => recipe.outcome().clone(),

@@ -13,7 +13,7 @@ use crate::io::Attributes;
 use crate::types::{AxisSet, IndexMap, Origin};
 
 #[derive(Clone, Default)]
-pub(super) struct Labels {
+pub(crate) struct Labels {
     pub(super) name: Option<String>,
     /// One an axis, empty for an axis that has no name. No other name comes twice.
     pub(super) dimensions: Vec<String>,

@@ -111,8 +111,13 @@ impl DynArray {
         Self::lazily([self, other], move |[a, b]| a.then(|a| build(a, b.built()?)))
     }
 
-    pub(super) fn converted(&self, dtype: DType, at: Origin) -> Self {
+    pub(crate) fn converted(&self, dtype: DType, at: Origin) -> Self {
         self.later(move |x| x.converted(dtype, at))
+    }
+
+    /// This array, no longer weak, in the dtype in which it meets `other`.
+    pub(crate) fn promoted_for(&self, other: &Self, at: Origin) -> Self {
+        self.with(other, move |a, b| a.converted(promotion::common(a.typed(), b.typed()), at))
     }
 
     /// This array, or an error if it is complex.

@@ -59,4 +59,4 @@ macro_rules! methods {
         impl $crate::array::Operand<$T, WithScalar = $crate::array::Scalar<$T>>
     };
 }
-pub(super) use methods;
+pub(crate) use methods;

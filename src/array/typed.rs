@@ -17,7 +17,7 @@ use crate::types::{Complex, DType, Element, Error, ErrorKind, Origin, Result};
 /// [`cast`](Self::cast) changes the type, and `DynArray::from` gives NumPy's promotion.
 #[derive(Clone)]
 #[must_use = "arrays are lazy and do nothing until computed"]
-pub struct LazyArray<T>(pub(super) DynArray, PhantomData<T>);
+pub struct LazyArray<T>(pub(crate) DynArray, PhantomData<T>);
 
 /// One lazy element, such as a mean. It computes to a `T`, and broadcasts against any array.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub trait Operand<T>: Into<DynArray> + sealed::Sealed {
     type WithScalar: sealed::Face;
 }
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use super::DynArray;
 
     pub trait Sealed {}

@@ -11,6 +11,8 @@ mod indexing;
 pub(super) mod labels;
 mod order;
 pub(super) mod pandas;
+#[cfg(feature = "linalg")]
+mod products;
 mod reductions;
 mod shape;
 mod statistics;
@@ -76,6 +78,10 @@ const CONSTANTS: [(&str, Option<f64>); 5] = [
 /// The functions that NumPy keeps under `np.random`.
 const RANDOM: [&str; 4] = ["random", "uniform", "normal", "integers"];
 
+/// The functions, methods and modules of NumPy that only a build with that feature has.
+const OF_LINALG: [&str; 9] =
+    ["linalg", "fft", "matmul", "dot", "vdot", "inner", "outer", "tensordot", "norm"];
+
 static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     let families = [
         builtins::ROWS,
@@ -87,6 +93,8 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         groups::ROWS,
         labels::ROWS,
         order::ROWS,
+        #[cfg(feature = "linalg")]
+        products::ROWS,
         reductions::ROWS,
         shape::ROWS,
         statistics::ROWS,
@@ -145,12 +153,21 @@ fn numpy_names<'a>() -> impl Iterator<Item = &'a str> {
     functions.chain(CONSTANTS.map(|it| it.0)).chain(dtypes::names()).map(|name| -> &str { name })
 }
 
+pub(super) fn needs_linalg<T>(name: &str) -> Result<T> {
+    fail(format_args!("`{name}` needs the feature `linalg`, which this build lacks"))
+}
+
+fn is_left_out(name: &str) -> bool {
+    !cfg!(feature = "linalg") && OF_LINALG.contains(&name)
+}
+
 /// The meaning of a name that is none of the program's `variables`.
 pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
     match name {
         "np" | "numpy" => return Ok(Value::NumPy),
         "scipy" | "ndimage" | "ndi" => return Ok(Value::SciPy),
         "pd" | "pandas" | "dd" => return Ok(Value::Pandas),
+        _ if is_left_out(name) => return needs_linalg(name),
         _ => {}
     }
     in_numpy(name, true).or_else(|| pandas::global(name)).ok_or_else(|| {
@@ -178,6 +195,8 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             Some(value) => return Ok(value),
             None => suggestion(name, pandas::global_names()),
         },
+        Value::NumPy | Value::SciPy if is_left_out(name) => return needs_linalg(name),
+        Value::Array(_) if name == "dot" && is_left_out(name) => return needs_linalg(name),
         Value::SciPy if name == "ndimage" => return Ok(Value::SciPy),
         Value::SciPy => match callee(name, None, false).filter(|_| images::has(name)) {
             Some(function) => return Ok(Value::Function(function)),
@@ -198,6 +217,11 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             if let Some(method) = callee(&format!("{}.{name}", function.name), None, false) =>
         {
             return Ok(Value::Function(method));
+        }
+        Value::Function(Callee { name: module @ ("linalg" | "fft"), .. }) => {
+            let members = TABLE.keys().filter_map(|it| it.strip_prefix(module)?.strip_prefix('.'));
+            let hint = suggestion(name, members);
+            return fail(format_args!("`np.{module}` has no attribute `{name}` here{hint}"));
         }
         Value::Array(array) => {
             if let Some(method) = callee(&format!(".{name}()"), Some(array), false) {
@@ -236,6 +260,7 @@ mod tests {
             include_str!("../../docs/cli.md"),
             include_str!("../../docs/groups.md"),
             include_str!("../../docs/images.md"),
+            include_str!("../../docs/linalg.md"),
             include_str!("../../docs/shapes.md"),
             include_str!("../../docs/indexing.md"),
             include_str!("../../docs/order.md")

@@ -50,24 +50,24 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value, session: &Session) 
     use Value::{Array, Frame, Sequence, Text};
     match (operator, a, b) {
         (_, Value::Handle(groups), _) => {
-            groups.operands(b).map(|(x, spread)| of_arrays(operator, &x, &spread).into())
+            groups.operands(b).and_then(|(x, spread)| Ok(of_arrays(operator, &x, &spread)?.into()))
         }
         (_, _, Value::Handle(groups)) => {
-            groups.operands(a).map(|(x, spread)| of_arrays(operator, &spread, &x).into())
+            groups.operands(a).and_then(|(x, spread)| Ok(of_arrays(operator, &spread, &x)?.into()))
         }
         (_, Frame(frame), Array(_)) | (_, Array(_), Frame(frame))
             if frame.borrow().kind == Kind::Scalar =>
         {
-            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?).into())
+            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?)?.into())
         }
         (_, Frame(_), _) | (_, _, Frame(_)) => {
             Ok(pandas::numbers::operate(operator, a, b, session)?.into())
         }
-        (_, Value::Number(a), Value::Number(b)) => {
+        (_, Value::Number(a), Value::Number(b)) if operator != Binary::MatrixProduct => {
             number::binary(operator, *a, *b).map(Value::Number)
         }
         (_, Array(_), _) | (_, _, Array(_)) => {
-            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?).into())
+            Ok(of_arrays(operator, &a.to_operand()?, &b.to_operand()?)?.into())
         }
         (Binary::Equal | Binary::NotEqual, ..) => {
             Ok(Value::Number(Number::Bool(equal(a, b)? == (operator == Binary::Equal))))
@@ -92,8 +92,8 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value, session: &Session) 
     }
 }
 
-fn of_arrays(operator: Binary, a: &DynArray, b: &DynArray) -> DynArray {
-    match operator {
+fn of_arrays(operator: Binary, a: &DynArray, b: &DynArray) -> Result<DynArray> {
+    Ok(match operator {
         Binary::Less => a.less(b),
         Binary::LessEqual => a.less_equal(b),
         Binary::Greater => a.greater(b),
@@ -112,7 +112,11 @@ fn of_arrays(operator: Binary, a: &DynArray, b: &DynArray) -> DynArray {
         Binary::FloorDivide => a.floor_divide(b),
         Binary::Remainder => a % b,
         Binary::Power => a.pow(b),
-    }
+        #[cfg(feature = "linalg")]
+        Binary::MatrixProduct => a.matmul(b),
+        #[cfg(not(feature = "linalg"))]
+        Binary::MatrixProduct => return super::names::needs_linalg("@"),
+    })
 }
 
 fn equal(a: &Value, b: &Value) -> Result<bool> {
@@ -153,7 +157,7 @@ pub(super) fn in_place(
         }
         _ => return binary(operator, target, operand, session),
     };
-    let result = of_arrays(operator, &array.lazy, &operand.to_operand()?);
+    let result = of_arrays(operator, &array.lazy, &operand.to_operand()?)?;
     let kind = |dtype: DType| {
         [dtype.is_complex(), dtype.is_float(), dtype.is_signed(), dtype.is_unsigned()]
     };

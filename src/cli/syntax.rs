@@ -106,6 +106,7 @@ pub(super) enum Binary {
     Add,
     Subtract,
     Multiply,
+    MatrixProduct,
     Divide,
     FloorDivide,
     Remainder,
@@ -113,7 +114,7 @@ pub(super) enum Binary {
 }
 
 /// Each operator's spelling, and its level of precedence.
-const BINARY: [(Binary, &str, Level); 18] = [
+const BINARY: [(Binary, &str, Level); 19] = [
     (Binary::Less, "<", Level::Comparison),
     (Binary::LessEqual, "<=", Level::Comparison),
     (Binary::Greater, ">", Level::Comparison),
@@ -130,6 +131,7 @@ const BINARY: [(Binary, &str, Level); 18] = [
     (Binary::Multiply, "*", Level::Product),
     (Binary::Divide, "/", Level::Product),
     (Binary::FloorDivide, "//", Level::Product),
+    (Binary::MatrixProduct, "@", Level::Product),
     (Binary::Remainder, "%", Level::Product),
     (Binary::Power, "**", Level::Power),
 ];

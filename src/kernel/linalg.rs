@@ -1,1 +1,3 @@
 //! Block kernels on faer and rustfft. Each runs on one thread, and states its scratch.
+
+mod product;

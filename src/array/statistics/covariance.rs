@@ -1,10 +1,9 @@
 //! Covariance and correlation. The means come first, so that only deviations are multiplied.
 
 use crate::array::dynamic::Built;
-use crate::array::shape::offsets;
+use crate::array::product::Contraction;
 use crate::array::table::methods;
 use crate::array::{AxisId, DynArray, keepdims};
-use crate::kernel::gram::gather;
 use crate::types::{DType, Element, ErrorKind, Origin, Result, Tuple};
 
 methods! { |x, at| for LazyArray -> LazyArray: {
@@ -62,12 +61,10 @@ fn products_of_deviations(x: &DynArray, axis: usize, at: Origin) -> Result<DynAr
     if count == 0 {
         return Ok(DynArray::full([variables; 2], f64::NAN, DType::F64));
     }
-    Ok(DynArray::deferred(&[x], DType::F64, &[variables; 2], at, move |inputs, room| {
+    Ok(DynArray::deferred(&[x], DType::F64, &[variables; 2], at, move |inputs, _| {
         let x = &inputs[0];
         let deviations = x - x.mean_axis(keepdims(axis)).kept()?;
-        let gather = gather(x.shape()?, &x.grain(room)?, axis, room.block_bytes());
-        let upper =
-            DynArray::from_gather(gather, &[&deviations], DType::F64, at).sum_axis(0).kept()?;
-        Ok(offsets(variables, variables).greater_equal(0).if_else(&upper, upper.t()))
+        let places = [0, 1].map(|side| [[2, side], [side, 2]][axis][..].into());
+        Ok(Contraction { places, kept: 2 }.of(&deviations, &deviations, at))
     }))
 }

@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
             Token::Symbol("for" | "while" | "def" | "lambda" | "class") => {
                 return self.error("a program has no loops or definitions");
             }
-            Token::Symbol(symbol @ ("@" | "@=" | "in" | "is")) => {
+            Token::Symbol(symbol @ ("in" | "is")) => {
                 return self.error(format_args!("`{symbol}` is not supported"));
             }
             Token::Name(word) => format!("`{word}`"),

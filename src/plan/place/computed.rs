@@ -84,15 +84,15 @@ impl Placer<'_> {
         self.computed.insert(id, ComputedDraft { chunks: gather.chunks.clone(), method, inputs });
     }
 
-    /// Whether a kernel takes whole an axis along which a gather has several chunks of much work each,
-    /// so that one task would compute them all.
+    /// Whether a kernel or a local reduction takes whole an axis along which a gather has several
+    /// chunks of much work each, so that one task would compute them all.
     pub(super) fn serialises(&self, id: NodeId, demand: &Use) -> bool {
         let Op::Gather(gather) = &*self.dag.nodes[id].op else { return false };
         let (pass, cuts) = (&self.passes[demand.pass], &gather.0.chunks.cuts);
         let footprint = &self.sweep(demand).footprint;
         let followed = (0..pass.shape.len()).filter_map(|axis| footprint.follower(axis));
         let followed: AxisSet = followed.map(|(axis, _)| axis).collect();
-        pass.has_kernels()
+        (pass.has_kernels() || demand.sweep > 0)
             && condensation(self.dag, id) >= MUCH_CONDENSED
             && footprint.0.len() == cuts.shape.len()
             && (0..cuts.shape.len())

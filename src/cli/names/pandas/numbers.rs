@@ -156,7 +156,7 @@ fn of_columns(operator: Binary, a: &Expr, b: &Expr) -> Result<Expr> {
         Binary::FloorDivide => a.floor_div(b),
         Binary::Remainder => a % b,
         Binary::Power => a.pow(b),
-        Binary::ShiftLeft | Binary::ShiftRight => {
+        Binary::ShiftLeft | Binary::ShiftRight | Binary::MatrixProduct => {
             return fail(format_args!("`{}` is not defined for columns", operator.symbol()));
         }
     })
