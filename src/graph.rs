@@ -16,6 +16,7 @@ mod resident;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
 mod view;
+mod witness;
 
 pub(crate) use defer::Expansion;
 pub(crate) use node::{Node, NodeRef, Op, Shared};

@@ -4,6 +4,8 @@ mod attributes;
 mod catalog;
 mod container;
 mod contents;
+#[cfg(feature = "cluster")]
+mod depot;
 mod document;
 mod encoding;
 mod handles;
@@ -16,6 +18,7 @@ mod input;
 mod joint;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
+mod mosaic;
 mod netcdf;
 mod npy;
 #[cfg(feature = "npz")]
@@ -49,12 +52,15 @@ pub use output::Codec;
 pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
+#[cfg(feature = "cluster")]
+pub(crate) use depot::FolderDepot;
 pub(crate) use document::Document;
 #[cfg(feature = "tables")]
 pub(crate) use handles::lock;
 pub(crate) use input::split_dataset;
 #[cfg(feature = "libhdf5")]
 pub(crate) use libhdf5::HeldDataset;
+pub(crate) use mosaic::read_box;
 pub(crate) use output::{WriteOptions, targets};
 pub(crate) use packing::Packing;
 pub(crate) use pattern::matching;

@@ -23,6 +23,7 @@ pub(crate) mod rolling;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod shape;
+pub(crate) mod strided;
 pub(crate) mod user;
 
 pub(crate) use crate::types::simd;

@@ -44,6 +44,8 @@ mod bag;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 mod compute;
 mod delayed;
 mod diagnostics;
@@ -51,6 +53,8 @@ mod diagnostics;
 mod frame;
 mod graph;
 mod io;
+#[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "only a cluster starts a job"))]
+mod journal;
 mod kernel;
 #[cfg(feature = "linalg")]
 mod linalg;

@@ -6,7 +6,13 @@ pub(crate) mod calls;
 mod context;
 mod cores;
 mod event;
+mod halt;
 mod lanes;
+#[cfg_attr(
+    not(feature = "cluster"),
+    allow(dead_code, unused_imports, reason = "only a cluster starts a job")
+)]
+pub(crate) mod team;
 
 pub use context::Stats;
 
@@ -14,8 +20,13 @@ pub(crate) use context::{Cancellation, Context, Counters};
 #[cfg(any(feature = "progress", feature = "pictures"))]
 pub(crate) use event::Event;
 pub(crate) use event::{Audience, Observer, Outline, Watch};
-pub(crate) use lanes::{Place, WAITING_LANES, Workers, run};
+pub(crate) use halt::Halt;
+pub(crate) use lanes::{Place, WAITING_LANES, Workers};
+pub(crate) use team::Spread;
 
+use std::sync::Arc;
+
+use crate::journal::Session;
 use crate::types::Result;
 
 /// A set of independent tasks. A task's result depends only on its number and on earlier stages.
@@ -26,6 +37,53 @@ pub(crate) trait Stage: Send + Sync {
 
     /// `workspace` is aligned, has [`Needs::workspace`] bytes and holds leftovers of other tasks.
     fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()>;
+
+    /// Where its tasks run, in a job.
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
+    /// Where its tasks put their errors, if they do not return them.
+    fn halt(&self) -> Option<&Halt> {
+        None
+    }
+}
+
+impl<S: Stage + ?Sized> Stage for Arc<S> {
+    fn tasks(&self) -> usize {
+        S::tasks(self)
+    }
+
+    fn needs(&self) -> Needs {
+        S::needs(self)
+    }
+
+    fn run(&self, task: usize, workspace: &mut [u8], context: &Context) -> Result<()> {
+        S::run(self, task, workspace, context)
+    }
+
+    fn spread(&self) -> Spread {
+        S::spread(self)
+    }
+
+    fn halt(&self) -> Option<&Halt> {
+        S::halt(self)
+    }
+}
+
+/// Runs every stage: on the calling thread and on `workers` if given or, in a job, in all its
+/// processes. No task is running, and no stage is alive, when it returns. `outlines` may be
+/// empty unless the context [is watched](Context::is_watched).
+pub(crate) fn run(
+    stages: Vec<Scheduled>,
+    outlines: Vec<Outline>,
+    context: &Arc<Context>,
+    workers: Option<Arc<dyn Workers>>,
+) -> Result<()> {
+    match Session::current() {
+        Some(session) => team::run(&session, stages, outlines, context, workers),
+        None => lanes::run(stages, context, workers, context.watch(|| outlines)),
+    }
 }
 
 /// The most that an allocator was seen to keep for one thread, rounded up.

@@ -7,7 +7,7 @@ mod merge;
 mod pass;
 #[cfg(feature = "tables")]
 pub(crate) mod rows;
-mod strided;
+mod workspace;
 
 pub(crate) use destination::Outlet;
 pub(crate) use fold::{Fold, FoldTo};

@@ -1,6 +1,7 @@
 //! From roots to results: plan, reserve, run, publish.
 
 use std::borrow::Cow;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use super::explain::{Round, stop_dry_run};
 use crate::graph::drawing::Drawn;
 use crate::graph::{Node, NodeRef, Op, Reader, Resident};
 use crate::io::{TemporaryArray, TemporaryFile};
+use crate::journal;
 use crate::memory::{Buffer, Dense, Reservation};
 use crate::optimize::{Dag, optimize};
 use crate::picture::Diagram;
@@ -55,7 +57,7 @@ pub(crate) unsafe fn compute_into(
     strides: &[isize],
     runtime: &Runtime,
 ) -> Result<()> {
-    let goals = [Goal::Memory(Arc::new(Whole::lent(strides.into())))].into_iter().collect();
+    let goals = [Goal::Memory(Whole::lent(strides.into()))].into_iter().collect();
     let roots = expanded(std::slice::from_ref(root), 0, runtime)?;
     Job::new(&roots, goals, 0, runtime)?.run(|_| Ok(first)).map(drop)
 }
@@ -136,8 +138,8 @@ impl<'a> Job<'a> {
     /// Plans roots whose values, unless they are written, go to new arrays in memory.
     fn of(roots: &'a [NodeRef], runtime: &'a Runtime) -> Result<Self> {
         let goals = roots.iter().map(|root| match &root.op {
-            Op::Write(target) => Goal::File(Arc::new(Outlet::new(Arc::clone(&target.0)))),
-            _ => Goal::Memory(Arc::new(Whole::lent(row_major_strides(&root.shape)))),
+            Op::Write(target) => Goal::File(Outlet::new(Arc::clone(&target.0))),
+            _ => Goal::Memory(Whole::lent(row_major_strides(&root.shape))),
         });
         Self::new(roots, goals.collect(), result_bytes(roots, runtime)?, runtime)
     }
@@ -169,7 +171,16 @@ impl<'a> Job<'a> {
         }
         let context = Arc::new(runtime.new_context());
         let _readers = borrow_lent(&dag)?;
-        if let Some((bytes, origin)) = plan.largest_spill(room) {
+        journal::witness(|hasher| {
+            for node in &dag.nodes {
+                node.op.witness(hasher);
+                (&node.inputs, node.dtype, node.shape).hash(hasher);
+            }
+        });
+        // A job's intermediates go to its depot.
+        if let Some((bytes, origin)) =
+            plan.largest_spill(room).filter(|_| journal::role().is_none())
+        {
             TemporaryFile::check_room(runtime.spill_dir().as_deref(), bytes)
                 .map_err(|error| error.at(origin))?;
         }
@@ -179,8 +190,9 @@ impl<'a> Job<'a> {
             match goal {
                 Goal::Memory(result) => result.lend(memory(root)?),
                 Goal::File(outlet) => {
-                    let sink = outlet.begin().map_err(|error| error.at(root.origin))?;
-                    queue_bytes -= sink.offer_memory(runtime.budget(), queue_bytes);
+                    if let Some(sink) = outlet.begin().map_err(|error| error.at(root.origin))? {
+                        queue_bytes -= sink.offer_memory(runtime.budget(), queue_bytes);
+                    }
                 }
             }
         }
@@ -188,8 +200,8 @@ impl<'a> Job<'a> {
         if !Runtime::is_nested() {
             context.show_plan(|diagram| plan.draw(diagram));
         }
-        let watch = context.watch(|| plan.outlines());
-        runtime.enclose(|| schedule::run(plan.into_stages(), &context, workers, watch))?;
+        let outlines = if context.is_watched() { plan.outlines() } else { Vec::new() };
+        runtime.enclose(|| schedule::run(plan.into_stages(), outlines, &context, workers))?;
         // Only now, since an output may replace an input.
         for (root, goal) in roots.iter().zip(goals) {
             if let Goal::File(outlet) = goal {

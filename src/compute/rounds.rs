@@ -364,12 +364,14 @@ impl Rounds for Job<'_> {
         let workers =
             (flow.tasks() > 1).then(|| Arc::new(self.runtime.clone()) as Arc<dyn Workers>);
         let stages = vec![Scheduled { stage: Box::new(flow.clone()), after: Vec::new() }];
-        let watch = self.context.watch(|| {
+        let outlines = self.context.is_watched().then(|| {
             let stage = self.announced.borrow().clone();
             let stage = stage.unwrap_or_else(|| Outline::new(Origin::here("scan"), ""));
             vec![Outline { tasks: flow.tasks(), ..stage }]
         });
-        self.runtime.enclose(|| schedule::run(stages, &self.context, workers, watch))?;
+        self.runtime.enclose(|| {
+            schedule::run(stages, outlines.unwrap_or_default(), &self.context, workers)
+        })?;
         flow.outcome()
     }
 }

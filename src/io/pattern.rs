@@ -9,6 +9,13 @@ use crate::types::{Error, ErrorKind, Result};
 /// The matches in natural order, of which there is at least one. A URL, a path that exists and one
 /// with no wildcard stand for themselves.
 pub(crate) fn matching(pattern: PathBuf) -> Result<Vec<PathBuf>> {
+    let found = crate::journal::fact(|| {
+        Ok(Vec::from_iter(find(pattern)?.into_iter().map(PathBuf::into_os_string)))
+    });
+    Ok(found?.into_iter().map(PathBuf::from).collect())
+}
+
+fn find(pattern: PathBuf) -> Result<Vec<PathBuf>> {
     let is_pattern = |text: &&str| text.contains(['*', '?', '[']) && !text.contains("://");
     let Some(text) = pattern.to_str().filter(is_pattern).filter(|_| !pattern.exists()) else {
         return Ok(vec![pattern]);

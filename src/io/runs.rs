@@ -47,6 +47,17 @@ impl Dense<'_> {
         element_size: usize,
         out: &mut [u8],
     ) -> io::Result<usize> {
+        self.read_with(|out, at| os::read_at(file, out, at), region, element_size, out)
+    }
+
+    /// The same from whatever `read_at` reads.
+    pub(super) fn read_with<E>(
+        &self,
+        read_at: impl Fn(&mut [u8], u64) -> Result<(), E>,
+        region: &Region,
+        element_size: usize,
+        out: &mut [u8],
+    ) -> Result<usize, E> {
         let shape = self.slowest_first(self.shape);
         let (start, len) = (self.slowest_first(&region.start), self.slowest_first(&region.len));
         let bytes_from = |axis: usize| volume(&shape[axis..]).saturating_mul(element_size);
@@ -54,9 +65,7 @@ impl Dense<'_> {
         let short = (1..=last_cut).find(|&axis| bytes_from(axis) <= SHORT_ROW_BYTES);
         let Some(inner) = short.filter(|_| volume(&len[..last_cut]) > 1 && region.volume() > 0)
         else {
-            self.for_each_run(region, element_size, |at, run| {
-                os::read_at(file, &mut out[run], at)
-            })?;
+            self.for_each_run(region, element_size, |at, run| read_at(&mut out[run], at))?;
             return Ok(region.volume() * element_size);
         };
 
@@ -66,7 +75,7 @@ impl Dense<'_> {
         let row = Dense { offset: 0, shape: &shape[inner..], column_major: false };
         row.for_each_run(&wanted, element_size, |at, run| {
             runs.push((at as usize, run));
-            io::Result::Ok(())
+            Ok::<(), E>(())
         })?;
         let wanted_bytes = wanted.volume() * element_size;
         let rows = Region { start: start[..inner].into(), len: len[..inner].into() };
@@ -75,14 +84,14 @@ impl Dense<'_> {
         all.for_each_run(&rows, row_bytes, |at, span| {
             for first in span.clone().step_by(batch_bytes) {
                 let batch = &mut buffer[..batch_bytes.min(span.end - first)];
-                os::read_at(file, batch, at + (first - span.start) as u64)?;
+                read_at(batch, at + (first - span.start) as u64)?;
                 let out = &mut out[first / row_bytes * wanted_bytes..];
                 for (from, to) in &runs {
                     let targets = out[to.start..].chunks_mut(wanted_bytes);
                     copy_fronts(batch[*from..].chunks(row_bytes).zip(targets), to.len());
                 }
             }
-            io::Result::Ok(())
+            Ok::<(), E>(())
         })?;
         Ok(rows.volume() * row_bytes)
     }

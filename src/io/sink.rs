@@ -16,6 +16,13 @@ pub(crate) trait Target: Send + Sync {
 
     /// Checks that the output may be written, and starts a staged copy beside it.
     fn begin(&self) -> Result<Box<dyn Sink>>;
+
+    /// Writes to the staged copy that another process has begun, and whose [`Sink::ticket`] this is.
+    /// Such a sink is never published, removes nothing, and may be given a chunk that was written
+    /// before, in whole or part.
+    fn join(&self, _ticket: &[u8]) -> Result<Option<Box<dyn Sink>>> {
+        Ok(None)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +47,12 @@ pub(crate) trait Sink: Send + Sync {
     /// Offers up to `bytes` of `budget` for a queue of writes, and gives how many were taken.
     fn offer_memory(&self, _budget: &Arc<Budget>, _bytes: usize) -> usize {
         0
+    }
+
+    /// What lets other processes [join](Target::join). Where they cannot, their writes are recorded
+    /// and this sink gets them when the stage has ended.
+    fn ticket(&self) -> Vec<u8> {
+        Vec::new()
     }
 
     /// Writes `data`, which holds `region` densely in row-major order and native byte order.

@@ -2,10 +2,13 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::handles::lock;
+use super::mosaic::Mosaic;
 use super::runs::Dense;
 use super::{Access, Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
+use crate::journal::{self, Channel, Piece, Record, Replica, replicated};
 use crate::types::{ByteSize, DType, Error, ErrorKind, Region, Result, row_major_strides, volume};
 
 pub(crate) struct TemporaryFile {
@@ -84,21 +87,51 @@ pub(super) fn default_folder() -> PathBuf {
 /// One array in a temporary file: written once as a target, then read as a source.
 #[derive(Clone)]
 pub(crate) struct TemporaryArray {
-    file: Arc<TemporaryFile>,
+    elements: Elements,
     source: SourceInfo,
     target: TargetInfo,
 }
 
+#[derive(Clone)]
+enum Elements {
+    File(Arc<TemporaryFile>),
+    /// In a job, where other processes must read them too.
+    Recorded(Arc<Recorded>),
+}
+
+struct Recorded {
+    channel: Channel,
+    arriving: Mutex<Vec<(Region, Piece)>>,
+    /// From the first read on.
+    mosaic: OnceLock<Mosaic>,
+}
+
+impl Replica for Recorded {
+    fn absorb(&self, record: Record) -> Result<()> {
+        lock(&self.arriving).push((record.head()?, record.body));
+        Ok(())
+    }
+}
+
 impl TemporaryArray {
     pub(crate) fn create(folder: Option<&Path>, dtype: DType, shape: &[usize]) -> Result<Self> {
+        if journal::role().is_some() {
+            let (arriving, mosaic) = Default::default();
+            let recorded = replicated(|channel| Recorded { channel, arriving, mosaic });
+            return Ok(Self::of(Elements::Recorded(recorded), dtype, shape));
+        }
         TemporaryFile::check_room(folder, volume(shape) * dtype.size())?;
         Ok(Self::over(Arc::new(TemporaryFile::create(folder)?), dtype, shape))
     }
 
     pub(super) fn over(file: Arc<TemporaryFile>, dtype: DType, shape: &[usize]) -> Self {
+        Self::of(Elements::File(file), dtype, shape)
+    }
+
+    fn of(elements: Elements, dtype: DType, shape: &[usize]) -> Self {
         let name = String::from("a persisted array");
         Self {
-            file,
+            elements,
             target: TargetInfo {
                 offset: Default::default(),
                 is_remote: false,
@@ -129,13 +162,21 @@ impl Target for TemporaryArray {
     fn begin(&self) -> Result<Box<dyn Sink>> {
         Ok(Box::new(self.clone()))
     }
+
+    fn join(&self, _: &[u8]) -> Result<Option<Box<dyn Sink>>> {
+        matches!(self.elements, Elements::Recorded(_)).then(|| self.begin()).transpose()
+    }
 }
 
 impl Sink for TemporaryArray {
     fn write(&self, region: &Region, data: &[u8], _scratch: &mut [u8]) -> Result<()> {
+        let file = match &self.elements {
+            Elements::File(file) => file,
+            Elements::Recorded(recorded) => return recorded.channel.record(region, data),
+        };
         let array = Dense { offset: 0, shape: &self.source.shape, column_major: false };
         let size = self.source.dtype.size();
-        array.for_each_run(region, size, |at, run| self.file.write(at as usize, &data[run]))
+        array.for_each_run(region, size, |at, run| file.write(at as usize, &data[run]))
     }
 
     fn publish(self: Box<Self>) -> Result<()> {
@@ -150,7 +191,13 @@ impl Source for TemporaryArray {
 
     fn read(&self, region: &Region, out: &mut [u8], _scratch: &mut [u8]) -> Result<Loaded> {
         let bytes_read = region.volume() * self.source.dtype.size();
-        self.file.read(0, &self.source.shape, region, &mut out[..bytes_read])?;
+        let (shape, out) = (&self.source.shape, &mut out[..bytes_read]);
+        match &self.elements {
+            Elements::File(file) => file.read(0, shape, region, out)?,
+            Elements::Recorded(it) => (it.mosaic)
+                .get_or_init(|| Mosaic::new(std::mem::take(&mut lock(&it.arriving)), shape.len()))
+                .read(region, self.source.dtype.size(), out)?,
+        }
         Ok(Loaded { strides: row_major_strides(&region.len), bytes_read })
     }
 }

@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 
+use serde::{Deserialize, Serialize};
+
 /// Bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Traffic {
     pub(crate) read: u64,
     pub(crate) written: u64,
@@ -12,6 +14,14 @@ pub(crate) struct Traffic {
 
 thread_local! {
     static MOVED: Cell<Traffic> = const { Cell::new(Traffic { read: 0, written: 0, spilled: 0 }) };
+}
+
+impl std::ops::AddAssign for Traffic {
+    fn add_assign(&mut self, other: Self) {
+        self.read += other.read;
+        self.written += other.written;
+        self.spilled += other.spilled;
+    }
 }
 
 impl Traffic {

@@ -52,10 +52,7 @@ impl ArrayDraft {
     }
 
     pub(super) fn whole(shape: &[usize], size: usize) -> Self {
-        Self {
-            fixed_bytes: volume(shape) * size,
-            ..Self::result(&Arc::new(Whole::own(shape, size)))
-        }
+        Self { fixed_bytes: volume(shape) * size, ..Self::result(&Whole::own(shape, size)) }
     }
 
     pub(super) fn pieces(readers: Option<Cuts>) -> Self {

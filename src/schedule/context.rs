@@ -63,6 +63,10 @@ pub(crate) struct Context {
     failed: AtomicBool,
 }
 
+fn cancelled() -> Error {
+    Error::new(ErrorKind::Cancelled, "the computation was cancelled")
+}
+
 impl Context {
     pub(crate) fn new(
         counters: &Arc<Counters>,
@@ -81,10 +85,23 @@ impl Context {
     /// An error once the computation is cancelled or another task has failed. Cheap enough to call
     /// once a block.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.failed.load(Relaxed) || self.cancellation.0.load(Relaxed) != self.began_at {
-            return Err(Error::new(ErrorKind::Cancelled, "the computation was cancelled"));
-        }
-        Ok(())
+        if self.failed.load(Relaxed) { Err(cancelled()) } else { self.check_cancellation() }
+    }
+
+    pub(super) fn check_cancellation(&self) -> Result<()> {
+        if self.cancellation.count() == self.began_at { Ok(()) } else { Err(cancelled()) }
+    }
+
+    /// One that counts and fails by itself, and is cancelled with this.
+    pub(super) fn of_batch(&self) -> Arc<Self> {
+        Arc::new(Self {
+            began_at: self.began_at,
+            ..Self::new(&Arc::default(), &self.cancellation, None)
+        })
+    }
+
+    pub(super) fn chunks_read(&self) -> u64 {
+        self.counters.chunks_read.load(Relaxed)
     }
 
     /// Announces a computation. `stages` is called only if someone listens.
@@ -112,9 +129,9 @@ impl Context {
         self.watch(|| vec![stage()]).tasks(0, 1, work)
     }
 
-    #[cfg(feature = "tables")]
+    /// Whether stages need their outlines: for a listener, or to name the steps of a job.
     pub(crate) fn is_watched(&self) -> bool {
-        Watch::is_wanted(self.audience.as_ref())
+        Watch::is_wanted(self.audience.as_ref()) || crate::journal::role().is_some()
     }
 
     pub(crate) fn count_read(&self, chunks: usize, bytes: usize) {

@@ -101,6 +101,8 @@ struct Watched {
 }
 
 impl Watch {
+    pub(super) const OFF: Self = Self(None);
+
     /// Whether a computation that began now would be listened to.
     pub(super) fn is_wanted(audience: Option<&Arc<Audience>>) -> bool {
         audience.is_some() || tracing::span_enabled!(target: "ndtile", Level::DEBUG)

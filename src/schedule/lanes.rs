@@ -32,9 +32,8 @@ pub(crate) enum Place {
     OwnThread,
 }
 
-/// Runs every stage on the calling thread, and on `workers` if given. No task is running, and no
-/// stage is alive, when it returns.
-pub(crate) fn run(
+/// [`run`](super::run) within this process.
+pub(super) fn run(
     stages: Vec<Scheduled>,
     context: &Arc<Context>,
     workers: Option<Arc<dyn Workers>>,

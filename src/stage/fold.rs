@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::strided::Workspace;
+use super::workspace::Workspace;
 use crate::kernel::reducer::{Reducer, States};
 use crate::memory::Span;
 use crate::store::{Intermediate, Shelf};

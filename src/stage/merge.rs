@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::destination::store;
-use super::strided::Workspace;
+use super::workspace::Workspace;
 use super::{Fold, FoldTo};
 use crate::kernel::reducer::States;
 use crate::memory::{Layout, Span};

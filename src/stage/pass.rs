@@ -22,9 +22,10 @@ pub(crate) use mirror::Mirror;
 pub(crate) use sweep::{Drain, DrainTo, Load, LoadFrom, Sweep};
 
 use super::destination::{Outlet, store};
-use super::strided::{Strided, Workspace};
+use super::workspace::Workspace;
 use super::{Fold, FoldTo, Footprint};
 use crate::io::Traffic;
+use crate::kernel::strided::Strided;
 use crate::memory::Span;
 use crate::schedule::{Context, Needs, Stage};
 use crate::store::Pieces;
@@ -200,6 +201,12 @@ impl<'a> Task<'a> {
                 })
             },
         )?;
+        if let Some(main) = pass.fused().next_back() {
+            main.share(tile)?;
+            if let Some(mirror) = twin.and(pass.mirror) {
+                main.share(&mirror.opposite(tile, &pass.tiles.shape))?;
+            }
+        }
         pass.staged.iter().try_for_each(|staged| self.flush(staged))
     }
 
@@ -219,11 +226,7 @@ impl<'a> Task<'a> {
                     let lent = outlet.target.info().scratch_bytes;
                     let data = &data[self.tile.offset_of(chunk) * staged.size..];
                     Traffic::count_written(chunk.volume() * staged.size);
-                    outlet.sink()?.write(
-                        chunk,
-                        &data[..chunk.volume() * staged.size],
-                        &mut scratch[..lent],
-                    )
+                    outlet.write(chunk, &data[..chunk.volume() * staged.size], &mut scratch[..lent])
                 },
             ),
         }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_traits::{AsPrimitive, PrimInt};
+use serde::{Deserialize, Serialize};
 
 use crate::kernel::simd::Isa;
 
@@ -14,7 +15,7 @@ use crate::kernel::simd::Isa;
 const STRIP: usize = 1024;
 
 /// An element is `common | stored << shift`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Narrowing {
     common: u64,
     shift: u8,

@@ -13,7 +13,7 @@ pub(crate) struct Pieces {
     pub(crate) tiles: Cuts,
     pub(crate) readers: Cuts,
     element_size: usize,
-    pub(crate) shelf: Shelf,
+    pub(crate) shelf: Arc<Shelf>,
 }
 
 impl Pieces {

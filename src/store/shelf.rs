@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::narrow::Narrowing;
-use crate::io::TemporaryFile;
+use crate::io::{TemporaryFile, read_box};
+use crate::journal::{Channel, Piece, Record, Replica, Writer, replicated};
 use crate::memory::{Budget, Buffer, Reservation};
 use crate::types::{Region, Result};
 
@@ -91,17 +92,30 @@ pub(crate) struct Shelf {
     /// One file for all blobs, so that open files do not grow with the number of tasks.
     file: OnceLock<Result<TemporaryFile>>,
     file_len: AtomicUsize,
+    channel: Channel,
 }
 
 enum Blob {
     Resident(Buffer, Reservation),
-    Spilled { offset: usize, narrowing: Option<Narrowing> },
+    Spilled {
+        offset: usize,
+        narrowing: Option<Narrowing>,
+    },
+    /// By a task of a job.
+    Recorded(Piece, Option<Narrowing>),
 }
 
 impl Shelf {
-    pub(crate) fn new(spill: &Arc<Spill>, len: usize) -> Self {
+    pub(crate) fn new(spill: &Arc<Spill>, len: usize) -> Arc<Self> {
         let (blobs, file) = Default::default();
-        Self { spill: Arc::clone(spill), len, blobs, file, file_len: 0.into() }
+        replicated(|channel| Self {
+            spill: Arc::clone(spill),
+            len,
+            blobs,
+            file,
+            file_len: 0.into(),
+            channel,
+        })
     }
 
     /// The memory that its index takes.
@@ -128,18 +142,18 @@ impl Shelf {
             return self.spill_whole(number, data);
         };
         let (len, stored) = (data.len(), narrowing.stored_bytes(data.len()));
-        let offset = self.file_len.fetch_add(stored, Relaxed);
-        for start in (0..len).step_by(NARROWED_BYTES) {
-            let packed = narrowing.pack(data, start..len.min(start + NARROWED_BYTES));
-            self.file()?.write(offset + narrowing.stored_bytes(start), packed)?;
-        }
-        self.set(number, Blob::Spilled { offset, narrowing: Some(narrowing) });
-        Ok(stored)
+        self.spill(number, Some(narrowing), stored, |write| {
+            (0..len).step_by(NARROWED_BYTES).try_for_each(|start| {
+                let packed = narrowing.pack(data, start..len.min(start + NARROWED_BYTES));
+                write(narrowing.stored_bytes(start), packed)
+            })
+        })
     }
 
     /// Gives whether there was room in memory.
     fn keep(&self, number: usize, data: &[u8]) -> Result<bool> {
-        let Some(reservation) = self.spill.admit(data.len()) else { return Ok(false) };
+        let admitted = (!self.channel.is_recording()).then(|| self.spill.admit(data.len()));
+        let Some(reservation) = admitted.flatten() else { return Ok(false) };
         let mut buffer = Buffer::new(data.len())?;
         buffer.bytes_mut().copy_from_slice(data);
         self.set(number, Blob::Resident(buffer, reservation));
@@ -147,10 +161,24 @@ impl Shelf {
     }
 
     fn spill_whole(&self, number: usize, data: &[u8]) -> Result<usize> {
-        let offset = self.file_len.fetch_add(data.len(), Relaxed);
-        self.file()?.write(offset, data)?;
-        self.set(number, Blob::Spilled { offset, narrowing: None });
-        Ok(data.len())
+        self.spill(number, None, data.len(), |write| write(0, data))
+    }
+
+    /// Gives `len`, which is how much `fill` writes.
+    fn spill(
+        &self,
+        number: usize,
+        narrowing: Option<Narrowing>,
+        len: usize,
+        fill: impl FnOnce(Writer) -> Result<()>,
+    ) -> Result<usize> {
+        if self.channel.is_recording() {
+            return self.channel.record_with(&(number, narrowing), len, fill).map(|()| len);
+        }
+        let offset = self.file_len.fetch_add(len, Relaxed);
+        fill(&mut |at, data| self.file()?.write(offset + at, data))?;
+        self.set(number, Blob::Spilled { offset, narrowing });
+        Ok(len)
     }
 
     fn set(&self, number: usize, blob: Blob) {
@@ -166,7 +194,7 @@ impl Shelf {
     pub(crate) fn resident(&self, number: usize) -> Option<*mut u8> {
         match self.blob(number)? {
             Blob::Resident(buffer, _) => Some(buffer.ptr()),
-            Blob::Spilled { .. } => None,
+            Blob::Spilled { .. } | Blob::Recorded(..) => None,
         }
     }
 
@@ -180,10 +208,22 @@ impl Shelf {
         region: &Region,
         out: &mut [u8],
     ) -> Result<()> {
-        let Some(&Blob::Spilled { offset, narrowing }) = self.blob(number) else { return Ok(()) };
+        let Some(blob @ &(Blob::Spilled { narrowing, .. } | Blob::Recorded(_, narrowing))) =
+            self.blob(number)
+        else {
+            return Ok(());
+        };
         let stored = |bytes| narrowing.map_or(bytes, |it| it.stored_bytes(bytes));
         let len = stored(out.len());
-        self.file()?.read(offset + stored(skip), shape, region, &mut out[..len])?;
+        match blob {
+            Blob::Spilled { offset, .. } => {
+                self.file()?.read(offset + stored(skip), shape, region, &mut out[..len])?
+            }
+            Blob::Recorded(piece, _) => {
+                read_box(piece, stored(skip), shape, region, &mut out[..len])?
+            }
+            Blob::Resident(..) => {}
+        }
         if let Some(narrowing) = narrowing {
             narrowing.unpack(out);
         }
@@ -196,6 +236,14 @@ impl Shelf {
 
     fn file(&self) -> Result<&TemporaryFile> {
         self.file.get_or_init(|| self.spill.create_file()).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Replica for Shelf {
+    fn absorb(&self, record: Record) -> Result<()> {
+        let (number, narrowing) = record.head()?;
+        self.set(number, Blob::Recorded(record.body, narrowing));
+        Ok(())
     }
 }
 

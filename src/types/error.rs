@@ -1,9 +1,13 @@
 //! One small, cloneable error that names the operation, the place and the cause.
 
+mod wire;
+
 use std::any::Any;
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 /// A result whose error is ndtile's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +16,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub type CallResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// What kind of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A shape, axis or index does not fit the array.
@@ -31,6 +35,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A closure panicked.
     Panic,
+    /// A cluster could not be reached, or its workers could not follow the job.
+    Cluster,
 }
 
 /// Why an array or a table could not be built or computed.
@@ -41,14 +47,38 @@ pub struct Error(Arc<Details>);
 struct Details {
     kind: ErrorKind,
     cause: String,
-    origin: Option<Origin>,
-    #[cfg(feature = "tables")]
+    blame: Option<Blame>,
     signal: Option<Signal>,
 }
 
+#[derive(Clone)]
+enum Blame {
+    Own(Origin),
+    /// By another process.
+    Told {
+        operation: String,
+        place: String,
+    },
+}
+
+impl Blame {
+    fn operation(&self) -> &str {
+        match self {
+            Self::Own(origin) => origin.operation,
+            Self::Told { operation, .. } => operation,
+        }
+    }
+
+    fn place(&self) -> String {
+        match self {
+            Self::Own(Origin { place, .. }) => format!("{}:{}", place.file(), place.line()),
+            Self::Told { place, .. } => place.clone(),
+        }
+    }
+}
+
 /// What an error means that the engine acts on, and users never see.
-#[cfg(feature = "tables")]
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Signal {
     Enough,
     Replan,
@@ -75,13 +105,7 @@ impl Origin {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self(Arc::new(Details {
-            kind,
-            cause: cause.to_string(),
-            origin: None,
-            #[cfg(feature = "tables")]
-            signal: None,
-        }))
+        Self(Arc::new(Details { kind, cause: cause.to_string(), blame: None, signal: None }))
     }
 
     /// A failed system call on `subject`, usually a path.
@@ -99,7 +123,7 @@ impl Error {
 
     /// Blames `origin`, unless an inner operation is blamed already.
     pub(crate) fn at(mut self, origin: Origin) -> Self {
-        Arc::make_mut(&mut self.0).origin.get_or_insert(origin);
+        Arc::make_mut(&mut self.0).blame.get_or_insert(Blame::Own(origin));
         self
     }
 
@@ -126,12 +150,12 @@ impl Error {
 
     /// The name of the operation at fault, if one is.
     pub fn operation(&self) -> Option<&str> {
-        self.0.origin.map(|origin| origin.operation)
+        self.0.blame.as_ref().map(Blame::operation)
     }
 
-    /// Where the program called the operation at fault.
+    /// Where the program called the operation at fault. An error from a cluster has that in its message only.
     pub fn location(&self) -> Option<&'static Location<'static>> {
-        self.0.origin.map(|origin| origin.place)
+        if let Some(Blame::Own(origin)) = self.0.blame { Some(origin.place) } else { None }
     }
 }
 
@@ -164,8 +188,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Origin { operation, place }) = self.0.origin {
-            write!(f, "{operation} at {}:{}: ", place.file(), place.line())?;
+        if let Some(blame) = &self.0.blame {
+            write!(f, "{} at {}: ", blame.operation(), blame.place())?;
         }
         f.write_str(&self.0.cause)
     }

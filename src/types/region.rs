@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
 use super::{Dims, volume};
 
 /// The indices `start[a]..start[a] + len[a]` along each axis `a`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<Range<usize>>", into = "Vec<Range<usize>>")]
 pub(crate) struct Region {
     pub(crate) start: Dims,
     pub(crate) len: Dims,
@@ -79,6 +81,18 @@ impl Region {
                 part.set_range(inner, first.range(inner));
             }
         }
+    }
+}
+
+impl From<Vec<Range<usize>>> for Region {
+    fn from(ranges: Vec<Range<usize>>) -> Self {
+        ranges.into_iter().collect()
+    }
+}
+
+impl From<Region> for Vec<Range<usize>> {
+    fn from(region: Region) -> Self {
+        (0..region.rank()).map(|axis| region.range(axis)).collect()
     }
 }
 

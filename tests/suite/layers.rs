@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 /// From the top down. A module may use those in later rows, and in the users' row its neighbours.
 const LAYERS: &[&[&str]] = &[
     &["lib", "main", "prelude"],
-    &["cli", "cluster"],
+    &["cli"],
+    &["cluster"],
     &["diagnostics"],
     USERS,
     &["compute"],
@@ -17,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["schedule"],
     &["store", "picture"],
     &["io", "kernel"],
-    &["memory"],
+    &["memory", "journal"],
     &["types"],
 ];
 const USERS: &[&str] = &["array", "frame", "bag", "delayed", "linalg", "ml"];

@@ -27,6 +27,8 @@ mod ranges;
 #[cfg(feature = "zarr")]
 mod reads;
 mod reductions;
+#[cfg(all(feature = "cluster", feature = "zarr"))]
+mod rehearsals;
 mod runtime;
 #[cfg(feature = "remote")]
 mod s3;

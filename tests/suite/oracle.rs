@@ -41,7 +41,8 @@ fn run(default_seeds: Range<u64>, large: bool) {
     let mut failed = Vec::new();
     for seed in seeds {
         let mut program = Program::new(seed, large);
-        let outcome = catch_unwind(AssertUnwindSafe(|| check(&mut program)));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| check(&mut program, large || seed % 8 == 0)));
         if let Err(fault) = outcome.unwrap_or_else(|_| Err("panicked".into())) {
             eprintln!("NDTILE_SEEDS={seed}: {fault}\n{}", program.listing);
             failed.push(seed);
@@ -52,7 +53,8 @@ fn run(default_seeds: Range<u64>, large: bool) {
 
 type Fault = Box<dyn std::error::Error>;
 
-fn check(program: &mut Program) -> Result<(), Fault> {
+#[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
+fn check(program: &mut Program, is_rehearsed: bool) -> Result<(), Fault> {
     let (kept, saved) = program.generate()?;
     for limit in program.limits() {
         let mut first: Option<Vec<ArrayD<u64>>> = None;
@@ -62,6 +64,15 @@ fn check(program: &mut Program) -> Result<(), Fault> {
             let bits = evaluate(&kept, &saved, &runtime).map_err(setting)?;
             if *first.get_or_insert_with(|| bits.clone()) != bits {
                 return Err(setting("the bits differ from those at 1 thread".into()).into());
+            }
+        }
+        #[cfg(feature = "cluster")]
+        if is_rehearsed {
+            let results =
+                ndtile::cluster::rehearse(&limit.to_string(), || Ok(outputs(&kept, &saved)));
+            let results = results.map_err(|error| format!("rehearsed, {limit} bytes: {error}"))?.0;
+            if first != Some(bits(&kept, &saved, results)?) {
+                return Err(format!("rehearsed, {limit} bytes: the bits differ").into());
             }
         }
     }
@@ -74,13 +85,24 @@ fn evaluate(
     saved: &[(Term, PathBuf)],
     runtime: &Runtime,
 ) -> Result<Vec<ArrayD<u64>>, Fault> {
-    let arrays = Vec::from_iter(kept.iter().map(|term| &term.lazy));
-    let saves = saved.iter().map(|(term, path)| term.lazy.save(path).overwrite(true));
-    let (mut results, _) = (arrays, Vec::from_iter(saves)).compute_on(runtime)?;
+    let (results, _) = outputs(kept, saved).compute_on(runtime)?;
     let peak = runtime.take_stats().peak_bytes;
     if peak > runtime.memory_limit() as u64 {
         return Err(format!("reserved {peak} bytes").into());
     }
+    bits(kept, saved, results)
+}
+
+fn outputs(kept: &[Term], saved: &[(Term, PathBuf)]) -> (Vec<DynArray>, Vec<ndtile::Save>) {
+    let saves = saved.iter().map(|(term, path)| term.lazy.save(path).overwrite(true));
+    (kept.iter().map(|term| term.lazy.clone()).collect(), saves.collect())
+}
+
+fn bits(
+    kept: &[Term],
+    saved: &[(Term, PathBuf)],
+    mut results: Vec<ndtile::DynData>,
+) -> Result<Vec<ArrayD<u64>>, Fault> {
     for (_, path) in saved {
         results.push(DynArray::open(path)?.compute()?);
     }

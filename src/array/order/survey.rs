@@ -1,12 +1,13 @@
 //! Passes over keys that follow their stored chunks, whatever the lanes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::array::DynArray;
 use crate::array::primitive::Room;
 use crate::compute::Compute;
+use crate::journal::Replicated;
 use crate::kernel::block::{Gather, GatherKernel, Reading};
-use crate::kernel::order::stream::{Stream, Summary, Survey, grown, shrunk};
+use crate::kernel::order::stream::{Stream, Summary, Survey, Total, grown, shrunk};
 use crate::types::{AxisSet, Chunks, DType, Dims, Origin, Result, volume};
 
 /// A tile of this many keys repays a fetch, and a part the merging of what it learns.
@@ -63,9 +64,9 @@ impl DynArray {
     ) -> Result<Vec<S>> {
         let mut stream = Stream { shape: self.shape()?.into(), ..stream.clone() };
         stream.tile[..stream.outer].copy_from_slice(&stream.shape[..stream.outer]);
-        let total = Arc::new(Mutex::new((blank.clone(), Default::default())));
+        let total = Replicated::new(Total(blank.clone(), Default::default()));
         let survey = Survey { stream: stream.clone(), blank, total: Arc::clone(&total) };
         self.streamed(&stream, survey, &[], bytes, at).compute()?;
-        Ok(std::mem::take(&mut total.lock().unwrap_or_else(PoisonError::into_inner).0))
+        Ok(std::mem::take(&mut total.lock().0))
     }
 }

@@ -10,6 +10,7 @@ use super::ledger::{Id, Ledger, Started};
 use super::summary::Places;
 use super::{Work, drawing, futures, unshared};
 use crate::compute::Runtime;
+use crate::journal::apart;
 use crate::schedule::calls::{Crew, Group, Lead, Seat, Values, lock};
 use crate::types::Result;
 
@@ -101,6 +102,6 @@ impl Session {
         let group = Group::new(Arc::new(self.runtime.clone()), Some(lead));
         let Started { ready, last, futures } = self.ledger().start(goal, &group, lingering, seat);
         let _urges = futures::urge(futures.iter().map(|task| &**task));
-        unshared(within(None, || self.runtime.as_current(|| group.lead(ready, last)))?)
+        unshared(apart(|| within(None, || self.runtime.as_current(|| group.lead(ready, last))))?)
     }
 }

@@ -6,7 +6,7 @@ use super::{Tiles, number_sets, unite};
 use crate::types::Region;
 
 /// Where a piece begins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 struct Beginning {
     /// Of its first element within the tile proper, in the whole array's row-major order.
     position: usize,
@@ -18,6 +18,7 @@ struct Beginning {
 const NOWHERE: Beginning = Beginning { position: usize::MAX, wholes_before: 0 };
 
 /// What is kept of one tile.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Summary {
     /// One for each shared piece.
     beginnings: Vec<Beginning>,

@@ -1,10 +1,11 @@
 //! The three passes of a labelling: pack the mask, survey its tiles, and paint the labels.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::merge::Summary;
 use super::tiles::packed;
 use super::{Numbering, Tiles, WORD};
+use crate::journal::{Replicated, State};
 use crate::kernel::block::{
     Apply, ApplyKernel, Block, BlockMut, Fetch, Gather, GatherKernel, Need, Reading,
 };
@@ -71,9 +72,25 @@ impl Tiles {
 #[derive(Clone)]
 pub(crate) struct Survey {
     tiles: Arc<Tiles>,
-    /// The summaries so far, and the bytes that they and a [`Numbering`] of them take.
-    found: Arc<Mutex<(Vec<Option<Summary>>, usize)>>,
+    found: Arc<Replicated<Found>>,
+}
+
+struct Found {
+    summaries: Vec<Option<Summary>>,
+    /// What they and a [`Numbering`] of them take.
+    bytes: usize,
     most_bytes: usize,
+}
+
+impl State for Found {
+    type Change = (usize, Summary);
+
+    fn apply(&mut self, (tile, summary): Self::Change) -> Result<()> {
+        if let slot @ None = &mut self.summaries[tile] {
+            self.bytes += slot.insert(summary).bytes();
+        }
+        if self.bytes > self.most_bytes { Err(too_many(self.most_bytes)) } else { Ok(()) }
+    }
 }
 
 fn too_many(most_bytes: usize) -> Error {
@@ -92,8 +109,12 @@ impl Survey {
         if bytes > most_bytes {
             return Err(too_many(most_bytes));
         }
-        let found = Arc::new(Mutex::new(((0..tiles.count()).map(|_| None).collect(), bytes)));
-        Ok(Self { tiles, found, most_bytes })
+        let found = Replicated::new(Found {
+            summaries: (0..tiles.count()).map(|_| None).collect(),
+            bytes,
+            most_bytes,
+        });
+        Ok(Self { tiles, found })
     }
 
     pub(crate) fn gather(&self) -> Gather {
@@ -104,8 +125,7 @@ impl Survey {
 
     /// For after all of the gather has been computed.
     pub(crate) fn finish(self) -> Numbering {
-        let found =
-            std::mem::take(&mut self.found.lock().unwrap_or_else(PoisonError::into_inner).0);
+        let found = std::mem::take(&mut self.found.lock().summaries);
         Numbering::new(&self.tiles, found.into_iter().flatten().collect())
     }
 }
@@ -117,11 +137,7 @@ impl GatherKernel for Survey {
         let (words, mut tile) = (output.region.range(last), output.region);
         tile.set_range(last, WORD * words.start..tiles.shape[last].min(WORD * words.end));
         let summary = Summary::new(tiles, &tile, &tiles.pieces(&tile, inputs, scratch)?);
-        let (summaries, bytes) = &mut *self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        if let slot @ None = &mut summaries[tiles.number(&tile)] {
-            *bytes += slot.insert(summary).bytes();
-        }
-        if *bytes > self.most_bytes { Err(too_many(self.most_bytes)) } else { Ok(()) }
+        self.found.change((tiles.number(&tile), summary))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::types::{Error, ErrorKind, Result};
 /// Keys within this span are counted in an array first, which stays in L1.
 const DENSE_SPAN: u64 = 4096;
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Distinct {
     pub(crate) counts: HashMap<i64, i64>,
     /// With more keys than this, the survey stops with an error of kind `Memory`.

@@ -14,11 +14,11 @@ const MOST_TRIED: usize = 32;
 const STRIP_WORDS: usize = 32;
 
 /// What one pass learns. It does not depend on the order of the words. Its windows ascend.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Tally(Vec<Window>);
 
 /// The words from `low` to `high`.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Window {
     low: u64,
     high: u64,

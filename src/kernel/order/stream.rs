@@ -1,12 +1,15 @@
 //! Goes through lanes of `i64` keys in the order in which they are stored, holding few at a time.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytemuck::cast_slice;
 use foldhash::HashSet;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::narrow::Tally;
+use crate::journal::{Replicated, State};
 use crate::kernel::block::{BlockMut, Fetch, GatherKernel};
 use crate::types::{Dims, Region, Result, volume};
 
@@ -104,7 +107,9 @@ impl Stream {
 }
 
 /// What is learnt of a lane, in any order of its keys.
-pub(crate) trait Summary: Clone + Send + Sync + 'static {
+pub(crate) trait Summary:
+    Clone + Send + Sync + Serialize + DeserializeOwned + 'static
+{
     fn add(&mut self, keys: &[i64]) -> Result<()>;
     fn merge(&mut self, other: Self) -> Result<()>;
 }
@@ -128,8 +133,19 @@ impl Summary for Tally {
 pub(crate) struct Survey<S> {
     pub(crate) stream: Stream,
     pub(crate) blank: Vec<S>,
-    /// The summary of each lane, and the parts that are in it, since a part may run twice.
-    pub(crate) total: Arc<Mutex<(Vec<S>, HashSet<usize>)>>,
+    pub(crate) total: Arc<Replicated<Total<S>>>,
+}
+
+/// The summary of each lane, and the parts that are in it, since a part may run twice.
+pub(crate) struct Total<S>(pub(crate) Vec<S>, pub(crate) HashSet<usize>);
+
+impl<S: Summary> State for Total<S> {
+    type Change = (usize, Vec<S>);
+
+    fn apply(&mut self, (part, own): Self::Change) -> Result<()> {
+        let is_new = self.1.insert(part);
+        self.0.iter_mut().zip(own).filter(|_| is_new).try_for_each(|(total, own)| total.merge(own))
+    }
 }
 
 impl<S: Summary> GatherKernel for Survey<S> {
@@ -140,10 +156,6 @@ impl<S: Summary> GatherKernel for Survey<S> {
             own[lanes].iter_mut().zip(keys).try_for_each(|(summary, keys)| summary.add(keys))
         })?;
         output.bytes.fill(0);
-        let (total, parts) = &mut *self.total.lock().unwrap_or_else(PoisonError::into_inner);
-        if parts.insert(output.region.start[self.stream.outer]) {
-            total.iter_mut().zip(own).try_for_each(|(total, own)| total.merge(own))?;
-        }
-        Ok(())
+        self.total.change((output.region.start[self.stream.outer], own))
     }
 }

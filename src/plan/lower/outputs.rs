@@ -82,7 +82,7 @@ impl Lowering<'_> {
                 staging: build.layout.push(drain.result_bytes(&covered)),
             });
         }
-        let partials = Arc::new(Shelf::new(self.spill, tasks.count()));
+        let partials = Shelf::new(self.spill, tasks.count());
         self.plan.fixed_bytes = self.plan.fixed_bytes.saturating_add(partials.index_bytes());
         build.shelved_bytes =
             build.shelved_bytes.saturating_add(states.len.saturating_mul(tasks.count()));

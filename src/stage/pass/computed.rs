@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use super::{Pass, Task};
 use crate::kernel::block::{BlockMut, Fetch, Gather};
+use crate::kernel::strided::Strided;
 use crate::memory::{Layout, Span};
 use crate::schedule::{Context, Needs};
-use crate::stage::strided::{Strided, Workspace};
+use crate::stage::workspace::Workspace;
 use crate::types::{Chunks, DType, Dims, Origin, Region, Result, volume};
 
 pub(crate) struct Computed {

@@ -10,9 +10,9 @@ use foldhash::HashMap;
 
 use super::{Computed, Task};
 use crate::io::{Access, Source};
+use crate::kernel::strided::Strided;
 use crate::memory::{Layout, Span};
 use crate::schedule::Needs;
-use crate::stage::strided::Strided;
 use crate::store::Pieces;
 use crate::types::{Cuts, Region, Result, Strides, row_major_strides, volume};
 

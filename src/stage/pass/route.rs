@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{LoadFrom, Sweep};
 use crate::kernel::panel::Panel;
 use crate::kernel::reducer::States;
-use crate::stage::strided::Strided;
+use crate::kernel::strided::Strided;
 use crate::types::{Dims, Region, Result};
 
 /// Bytes of one value in a block that is buffered. Smaller ones measure slower, although they fit in L1.

@@ -8,8 +8,8 @@ use crate::graph::Resident;
 use crate::kernel::generator::Generator;
 use crate::kernel::program::Program;
 use crate::kernel::reducer::Arithmetic;
+use crate::kernel::strided::Strided;
 use crate::memory::Span;
-use crate::stage::strided::Strided;
 use crate::stage::{Fold, FoldTo, Footprint};
 use crate::store::Whole;
 use crate::types::{Dims, IndexMap, Region, Result, Strides};
@@ -76,6 +76,14 @@ impl Sweep {
         self.loads.iter().map(|load| load.size).chain(self.outputs.iter().copied())
     }
 
+    /// Shares a box of what it has put in whole arrays.
+    pub(super) fn share(&self, region: &Region) -> Result<()> {
+        self.drains.iter().try_for_each(|drain| match (&drain.to, self.sizes().nth(drain.value)) {
+            (DrainTo::Whole(array), Some(size)) => array.share(region, size),
+            _ => Ok(()),
+        })
+    }
+
     pub(super) fn folds(&self) -> impl Iterator<Item = &Fold> + Clone {
         self.drains.iter().filter_map(|drain| match &drain.to {
             DrainTo::Fold(fold) => Some(fold),
@@ -134,7 +142,7 @@ impl Task<'_> {
                 LoadFrom::Resident(array) => {
                     Strided::whole(array.first.cast_mut(), &array.strides, load.size)
                 }
-                LoadFrom::Whole(array) => Strided::whole(array.first()?, &array.strides, load.size),
+                LoadFrom::Whole(array) => array.view(load.size)?,
                 LoadFrom::Local(span, footprint) => Strided::row_major(
                     self.workspace.ptr(*span),
                     &footprint.region(slab),
@@ -175,7 +183,7 @@ impl Task<'_> {
         let size = sweep.sizes().nth(drain.value).unwrap_or(0);
         let seen = |array: Strided| map.map(|map| array.through(map, cell.rank())).unwrap_or(array);
         let array = match &drain.to {
-            DrainTo::Whole(array) => Strided::whole(array.first()?, &array.strides, size),
+            DrainTo::Whole(array) => array.view(size)?,
             DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
             DrainTo::Part => self.out.clone(),
             DrainTo::Staged(staged) => {

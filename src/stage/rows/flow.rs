@@ -3,20 +3,17 @@
 //! Its outcome is that of running the tasks one by one: a task that fails or has enough ends the later
 //! ones, and lets the earlier ones finish.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::io::rows::{Control, Drain, Parts, Task, Turns};
-use crate::schedule::{Context, Needs, Stage};
+use crate::schedule::{Context, Halt, Needs, Spread, Stage};
 use crate::types::{Error, Result};
 
 pub(crate) struct Flow {
     parts: Arc<dyn Parts>,
     drain: Arc<dyn Drain>,
     needs: Needs,
-    /// The earliest task that did not succeed, and why.
-    last: AtomicUsize,
-    error: Mutex<Option<Error>>,
+    halt: Halt,
     /// Holds the others back while the first part may prove to be enough.
     first: Option<Turns<()>>,
 }
@@ -31,15 +28,15 @@ impl Flow {
     pub(crate) fn new(parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Arc<Self> {
         let heap = parts.heap_bytes().saturating_add(drain.heap_bytes());
         let needs = Needs { workspace: 0, heap, waits: parts.is_remote() };
-        let (last, first) = ((parts.count() - 1).into(), drain.may_stop().then(Turns::default));
-        Arc::new(Self { parts, drain, needs, last, error: None.into(), first })
+        let first = drain.may_stop().then(Turns::default);
+        Arc::new(Self { parts, drain, needs, halt: Halt::default(), first })
     }
 
     /// Once no task runs.
     pub(crate) fn outcome(&self) -> Result<()> {
-        self.parts.verify(self.last.load(Relaxed))?;
-        match self.error.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            Some(error) if !error.is_enough() => Err(error),
+        self.parts.verify(self.halt.last().min(self.parts.count() - 1))?;
+        match self.halt.get() {
+            Some((_, error)) if !error.is_enough() => Err(error),
             _ => Ok(()),
         }
     }
@@ -58,7 +55,7 @@ impl Flow {
     }
 }
 
-impl Stage for Arc<Flow> {
+impl Stage for Flow {
     fn tasks(&self) -> usize {
         self.parts.count()
     }
@@ -71,22 +68,27 @@ impl Stage for Arc<Flow> {
         let control = Running { flow: self, number, context };
         let task = Task { number, count: self.parts.count(), control: &control };
         if let Err(error) = self.read(task) {
-            let mut earliest = self.error.lock().unwrap_or_else(PoisonError::into_inner);
-            if number <= self.last.fetch_min(number, Relaxed) {
-                *earliest = Some(error);
-            }
+            self.halt.at(number, error);
         }
         if let Some(first) = self.first.as_ref().filter(|_| number == 0) {
             first.pass(task);
         }
         context.check()
     }
+
+    fn spread(&self) -> Spread {
+        Spread::Everywhere
+    }
+
+    fn halt(&self) -> Option<&Halt> {
+        Some(&self.halt)
+    }
 }
 
 impl Control for Running<'_> {
     fn check(&self) -> Result<()> {
         self.context.check()?;
-        if self.number > self.flow.last.load(Relaxed) { Err(Error::enough()) } else { Ok(()) }
+        if self.number > self.flow.halt.last() { Err(Error::enough()) } else { Ok(()) }
     }
 
     fn count_read(&self, bytes: usize) {

@@ -1,40 +1,39 @@
 //! Raw views of memory, by which loads and drains reach any buffer.
 
-use crate::kernel::panel::{self, Panel};
-use crate::kernel::simd::Isa;
-use crate::memory::Span;
+use super::panel::{self, Panel};
+use super::simd::Isa;
 use crate::types::{IndexMap, Region, Strides, row_major_strides};
 
 /// An array in memory. `origin` is where index zero would be, which may lie outside the memory.
 #[derive(Clone)]
-pub(super) struct Strided {
-    pub(super) origin: *mut u8,
-    pub(super) strides: Strides,
-    pub(super) size: usize,
+pub(crate) struct Strided {
+    pub(crate) origin: *mut u8,
+    pub(crate) strides: Strides,
+    pub(crate) size: usize,
 }
 
 impl Strided {
     /// The array whose element at `region.start` is at `first`.
-    pub(super) fn new(first: *mut u8, region: &Region, strides: Strides, size: usize) -> Self {
+    pub(crate) fn new(first: *mut u8, region: &Region, strides: Strides, size: usize) -> Self {
         let skipped = offset(&region.start, &strides).wrapping_mul(size as isize);
         Self { origin: first.wrapping_offset(skipped.wrapping_neg()), strides, size }
     }
 
-    pub(super) fn row_major(first: *mut u8, region: &Region, size: usize) -> Self {
+    pub(crate) fn row_major(first: *mut u8, region: &Region, size: usize) -> Self {
         Self::new(first, region, row_major_strides(&region.len), size)
     }
 
-    pub(super) fn whole(origin: *mut u8, strides: &[isize], size: usize) -> Self {
+    pub(crate) fn whole(origin: *mut u8, strides: &[isize], size: usize) -> Self {
         Self { origin, strides: Strides::from_slice(strides), size }
     }
 
     /// Numbers that start at 0, kept as the addresses of single bytes so that they move as arrays do.
-    pub(super) fn counter(strides: &[isize]) -> Self {
+    pub(crate) fn counter(strides: &[isize]) -> Self {
         Self::whole(std::ptr::null_mut(), strides, 1)
     }
 
     /// The view of `rank` axes that `map` makes of this array.
-    pub(super) fn through(&self, map: &IndexMap, rank: usize) -> Self {
+    pub(crate) fn through(&self, map: &IndexMap, rank: usize) -> Self {
         let (mut strides, mut skipped) = (Strides::from_elem(0, rank), 0isize);
         for (term, stride) in map.0.iter().zip(&self.strides) {
             skipped = skipped.wrapping_add(stride.wrapping_mul(term.offset as isize));
@@ -46,13 +45,13 @@ impl Strided {
         Self { origin, strides, size: self.size }
     }
 
-    pub(super) fn at(&self, index: &[usize]) -> *mut u8 {
+    pub(crate) fn at(&self, index: &[usize]) -> *mut u8 {
         self.origin.wrapping_offset(offset(index, &self.strides).wrapping_mul(self.size as isize))
     }
 
     /// # Safety
     /// Both arrays must hold `region`, in memory that does not overlap and that nobody else writes.
-    pub(super) unsafe fn copy_to(&self, to: &Strided, region: &Region) {
+    pub(crate) unsafe fn copy_to(&self, to: &Strided, region: &Region) {
         let (col, row) = (region.rank().checked_sub(1), region.rank().checked_sub(2));
         let len = |axis: Option<usize>| axis.map_or(1, |axis| region.len[axis]);
         let end_of = |axis, index| if Some(axis) < row { index + 1 } else { usize::MAX };
@@ -77,30 +76,4 @@ impl Strided {
 fn offset(index: &[usize], strides: &[isize]) -> isize {
     let steps = index.iter().zip(strides).map(|(&i, stride)| stride.wrapping_mul(i as isize));
     steps.fold(0, isize::wrapping_add)
-}
-
-/// A task's workspace, handed out by the spans that the plan laid out.
-#[derive(Clone, Copy)]
-pub(super) struct Workspace(*mut u8);
-
-impl Workspace {
-    pub(super) fn new(bytes: &mut [u8]) -> Self {
-        Self(bytes.as_mut_ptr())
-    }
-
-    /// The workspace that `span` of this one is.
-    pub(super) fn within(self, span: Span) -> Self {
-        Self(self.ptr(span))
-    }
-
-    pub(super) fn ptr(self, span: Span) -> *mut u8 {
-        self.0.wrapping_add(span.offset)
-    }
-
-    /// # Safety
-    /// `span` must be of this workspace's layout, and not otherwise in use while the slice lives.
-    pub(super) unsafe fn bytes<'a>(self, span: Span) -> &'a mut [u8] {
-        // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts_mut(self.ptr(span), span.len) }
-    }
 }

@@ -1,0 +1,5 @@
+//! Runs jobs on Dask distributed.
+
+mod rehearsal;
+
+pub use rehearsal::rehearse;

@@ -1,0 +1,100 @@
+//! A job's depot in a folder that all its processes share.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use tempfile::NamedTempFile;
+
+use super::handles::lock;
+use super::os;
+use crate::journal::{Depot, Draft};
+use crate::types::{Error, Result};
+
+/// A task of an exchange reads from every file, and more than this would risk the limit on descriptors.
+const MOST_OPEN_FILES: usize = 128;
+
+pub(crate) struct FolderDepot {
+    folder: PathBuf,
+    /// Whether a file is flushed before it counts, since this machine may fail and others go on.
+    flushes: bool,
+    /// The most recently opened last.
+    open: Mutex<Vec<(String, Arc<fs::File>)>>,
+}
+
+impl FolderDepot {
+    /// It never makes `folder`, so that a late task leaves nothing once that is removed.
+    pub(crate) fn new(folder: PathBuf, flushes: bool) -> Self {
+        Self { folder, flushes, open: Mutex::default() }
+    }
+
+    fn draft(&self, prefix: &str) -> Result<FolderDraft> {
+        let file = tempfile::Builder::new().prefix(prefix).rand_bytes(12).tempfile_in(&self.folder);
+        Ok(FolderDraft { file: file.map_err(|error| self.failure(error))?, flushes: self.flushes })
+    }
+
+    fn opened(&self, name: &str) -> std::io::Result<Arc<fs::File>> {
+        if let Some((_, file)) = lock(&self.open).iter().rfind(|(own, _)| own == name) {
+            return Ok(Arc::clone(file));
+        }
+        let file = Arc::new(fs::File::open(self.folder.join(name))?);
+        let mut open = lock(&self.open);
+        // Readers go round the files, so dropping the oldest would miss every time.
+        open.truncate(MOST_OPEN_FILES - 1);
+        open.push((name.into(), Arc::clone(&file)));
+        Ok(file)
+    }
+
+    fn failure(&self, error: std::io::Error) -> Error {
+        Error::io(format_args!("the spill folder {}", self.folder.display()), error)
+    }
+}
+
+impl Depot for FolderDepot {
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let FolderDraft { mut file, flushes } = self.draft(name)?;
+        (file.write_all(bytes))
+            .and_then(|()| if flushes { file.as_file().sync_data() } else { Ok(()) })
+            .and_then(|()| Ok(file.persist(self.folder.join(name))?))
+            .and_then(os::close)
+            .map_err(|error| self.failure(error))
+    }
+
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match fs::read(self.folder.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.folder.is_dir() => Ok(None),
+            read => read.map(Some).map_err(|error| self.failure(error)),
+        }
+    }
+
+    fn create(&self, prefix: &str) -> Result<Box<dyn Draft>> {
+        Ok(Box::new(self.draft(prefix)?))
+    }
+
+    fn read(&self, name: &str, offset: usize, out: &mut [u8]) -> Result<()> {
+        let read = self.opened(name).and_then(|file| os::read_at(&file, out, offset as u64));
+        read.map_err(|error| self.failure(error))
+    }
+}
+
+struct FolderDraft {
+    file: NamedTempFile,
+    flushes: bool,
+}
+
+impl Draft for FolderDraft {
+    fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        os::write_at(self.file.as_file(), data, offset as u64)
+            .map_err(|error| Error::io(self.file.path().display(), error))
+    }
+
+    fn keep(self: Box<Self>) -> Result<String> {
+        let Self { file, flushes } = *self;
+        let path = file.path().to_owned();
+        (if flushes { file.as_file().sync_data() } else { Ok(()) })
+            .and_then(|()| os::close(file.keep()?.0))
+            .map_err(|error| Error::io(path.display(), error))?;
+        Ok(path.file_name().unwrap_or_default().to_string_lossy().into())
+    }
+}

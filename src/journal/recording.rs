@@ -1,0 +1,180 @@
+//! The records of one batch of tasks: their bodies in one file, and an index of them.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Depot, Draft, decode};
+use crate::types::{Error, ErrorKind, Result};
+
+/// A body this short stays in the index, which costs less than a read of its own.
+const INLINE_BYTES: usize = 256;
+
+/// Writes bytes at an offset in a body.
+pub(crate) type Writer<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<()>;
+
+pub(crate) struct Recording {
+    depot: Arc<dyn Depot>,
+    name: String,
+    file: OnceLock<Result<Box<dyn Draft>>>,
+    file_len: AtomicUsize,
+    entries: Mutex<Vec<Entry>>,
+}
+
+/// The index of a finished recording, in the order of the tasks.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Entries {
+    file: String,
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    channel: u64,
+    task: usize,
+    head: Vec<u8>,
+    body: Body,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Body {
+    Inline(Vec<u8>),
+    Filed { offset: usize, len: usize },
+}
+
+/// One change that a task made.
+pub(crate) struct Record {
+    pub(crate) task: usize,
+    head: Vec<u8>,
+    pub(crate) body: Piece,
+}
+
+/// Bytes that can be read until the job ends.
+#[derive(Clone)]
+pub(crate) struct Piece {
+    place: Arc<Place>,
+    offset: usize,
+    len: usize,
+}
+
+enum Place {
+    Memory(Vec<u8>),
+    File(Arc<dyn Depot>, String),
+}
+
+thread_local! {
+    /// With the number of the task that this thread is running.
+    static CURRENT: RefCell<Option<(Arc<Recording>, usize)>> = const { RefCell::new(None) };
+}
+
+impl Recording {
+    pub(crate) fn new(depot: &Arc<dyn Depot>, name: String) -> Arc<Self> {
+        let (file, file_len, entries) = Default::default();
+        Arc::new(Self { depot: Arc::clone(depot), name, file, file_len, entries })
+    }
+
+    /// Whether this thread is running a task whose changes are recorded.
+    pub(crate) fn is_on() -> bool {
+        CURRENT.with_borrow(Option::is_some)
+    }
+
+    pub(crate) fn of_task<R>(self: &Arc<Self>, task: usize, run: impl FnOnce() -> R) -> R {
+        struct Restore(Option<(Arc<Recording>, usize)>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _outer = Restore(CURRENT.replace(Some((Arc::clone(self), task))));
+        run()
+    }
+
+    pub(super) fn add(
+        channel: Option<u64>,
+        head: Vec<u8>,
+        len: usize,
+        fill: impl FnOnce(Writer) -> Result<()>,
+    ) -> Result<()> {
+        let (Some(channel), Some((own, task))) = (channel, CURRENT.with_borrow(Clone::clone))
+        else {
+            return Err(Error::new(
+                ErrorKind::Cluster,
+                "a change was recorded outside a task of a job",
+            ));
+        };
+        let body = if len <= INLINE_BYTES {
+            let mut bytes = vec![0; len];
+            fill(&mut |at, data| {
+                bytes[at..][..data.len()].copy_from_slice(data);
+                Ok(())
+            })?;
+            Body::Inline(bytes)
+        } else {
+            let file = own.file.get_or_init(|| own.depot.create(&own.name));
+            let (file, offset) =
+                (file.as_ref().map_err(Clone::clone)?, own.file_len.fetch_add(len, Relaxed));
+            fill(&mut |at, data| file.write(offset + at, data))?;
+            Body::Filed { offset, len }
+        };
+        let entry = Entry { channel, task, head, body };
+        own.entries.lock().unwrap_or_else(PoisonError::into_inner).push(entry);
+        Ok(())
+    }
+
+    /// Once no task runs.
+    pub(crate) fn finish(self: Arc<Self>) -> Result<Entries> {
+        let Self { file, entries, .. } = Arc::into_inner(self).expect("no task is running");
+        let mut entries = entries.into_inner().unwrap_or_else(PoisonError::into_inner);
+        entries.sort_by_key(|entry| entry.task);
+        let file = file.into_inner().map(|file| file?.keep()).transpose()?.unwrap_or_default();
+        Ok(Entries { file, entries })
+    }
+}
+
+impl Entries {
+    /// Each with its channel.
+    pub(super) fn into_records(
+        self,
+        depot: &Arc<dyn Depot>,
+    ) -> impl Iterator<Item = (u64, Record)> {
+        let file = Arc::new(Place::File(Arc::clone(depot), self.file));
+        self.entries.into_iter().map(move |Entry { channel, task, head, body }| {
+            let body = match body {
+                Body::Inline(bytes) => {
+                    Piece { len: bytes.len(), place: Arc::new(Place::Memory(bytes)), offset: 0 }
+                }
+                Body::Filed { offset, len } => Piece { place: Arc::clone(&file), offset, len },
+            };
+            (channel, Record { task, head, body })
+        })
+    }
+}
+
+impl Record {
+    pub(crate) fn head<T: DeserializeOwned>(&self) -> Result<T> {
+        decode(&self.head)
+    }
+}
+
+impl Piece {
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn read(&self, offset: usize, out: &mut [u8]) -> Result<()> {
+        assert!(offset + out.len() <= self.len, "a read lies in its piece");
+        match &*self.place {
+            Place::Memory(bytes) => out.copy_from_slice(&bytes[offset..][..out.len()]),
+            Place::File(depot, name) => depot.read(name, self.offset + offset, out)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn to_vec(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len];
+        self.read(0, &mut bytes).map(|()| bytes)
+    }
+}

@@ -1,0 +1,189 @@
+//! One process's part in a job, which belongs to the thread that runs the job's function.
+//!
+//! Before each step the driver writes its **manifest**: the facts since the last step, and a
+//! fingerprint of what it is about to run. A worker takes the facts from it, and checks the rest.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Depot, Entries, Replica, decode, encode};
+use crate::types::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It decides, begins and publishes outputs, and gets the results.
+    Driver,
+    Worker,
+}
+
+pub(crate) struct Session {
+    pub(crate) role: Role,
+    pub(crate) depot: Arc<dyn Depot>,
+    progress: RefCell<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The number of the next step.
+    step: u64,
+    channels: u64,
+    replicas: HashMap<u64, Weak<dyn Replica>>,
+    /// Of the next step. The driver fills it, and a worker empties it once it is loaded.
+    manifest: Option<Manifest>,
+    fingerprint: DefaultHasher,
+    /// Why this process can no longer follow the others, whatever the program makes of the error.
+    lost: Option<Error>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Manifest {
+    facts: VecDeque<Vec<u8>>,
+    fingerprint: u64,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Rc<Session>>> = const { RefCell::new(None) };
+}
+
+fn within<R>(session: Option<Rc<Session>>, body: impl FnOnce() -> R) -> R {
+    struct Restore(Option<Rc<Session>>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            drop(CURRENT.replace(self.0.take()));
+        }
+    }
+    let _outer = Restore(CURRENT.replace(session));
+    body()
+}
+
+/// Runs what only this process does, such as a task. Whatever that computes stays in the process.
+pub(crate) fn apart<R>(body: impl FnOnce() -> R) -> R {
+    within(None, body)
+}
+
+/// `None` outside a job, and [`apart`] from it.
+pub(crate) fn role() -> Option<Role> {
+    CURRENT.with_borrow(|session| session.as_ref().map(|it| it.role))
+}
+
+/// What `find` gives in the driver, errors included. No worker calls it.
+pub(crate) fn fact<T: Serialize + DeserializeOwned>(find: impl FnOnce() -> Result<T>) -> Result<T> {
+    let Some(session) = Session::current() else { return find() };
+    if session.role == Role::Worker {
+        let bytes = session.with_manifest(|it| it.facts.pop_front())?;
+        let found = bytes.and_then(|bytes| decode(&bytes).ok());
+        return found.unwrap_or_else(|| Err(session.lose(diverged("its inputs"))));
+    }
+    let found = apart(find);
+    let bytes = encode(&found).map_err(|error| session.lose(error))?;
+    session.with_manifest(|it| it.facts.push_back(bytes))?;
+    found
+}
+
+/// Adds to the fingerprint of the next step what must be the same in every process.
+pub(crate) fn witness(describe: impl FnOnce(&mut DefaultHasher)) {
+    if let Some(session) = Session::current() {
+        describe(&mut session.progress.borrow_mut().fingerprint);
+    }
+}
+
+fn diverged(what: &str) -> Error {
+    let cause = format_args!(
+        "a worker and the driver disagree on {what}: a job must build the same work from its arguments \
+         and files in every process, and those files must not change meanwhile"
+    );
+    Error::new(ErrorKind::Cluster, cause)
+}
+
+impl Session {
+    pub(crate) fn new(role: Role, depot: Arc<dyn Depot>) -> Rc<Self> {
+        Rc::new(Self { role, depot, progress: RefCell::default() })
+    }
+
+    pub(crate) fn current() -> Option<Rc<Self>> {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
+    pub(crate) fn as_current<R>(self: &Rc<Self>, program: impl FnOnce() -> R) -> R {
+        within(Some(Rc::clone(self)), program)
+    }
+
+    /// Agrees with the other processes on the next step, and gives its number.
+    pub(crate) fn begin_step(&self, name: &str, description: impl Hash) -> Result<u64> {
+        let (step, own) = {
+            let progress = &mut *self.progress.borrow_mut();
+            let mut hasher = std::mem::take(&mut progress.fingerprint);
+            (name, description, progress.channels).hash(&mut hasher);
+            (progress.step, hasher.finish())
+        };
+        let Manifest { facts, fingerprint } = self.with_manifest(std::mem::take)?;
+        let agreed = match self.role {
+            Role::Driver => encode(&Manifest { facts, fingerprint: own })
+                .and_then(|bytes| self.depot.put(&manifest_name(step), &bytes)),
+            Role::Worker if facts.is_empty() && fingerprint == own => Ok(()),
+            Role::Worker => Err(diverged(&format!("the plan of {name}"))),
+        };
+        agreed.map_err(|error| self.lose(error))?;
+        let progress = &mut *self.progress.borrow_mut();
+        (progress.step, progress.manifest) = (step + 1, None);
+        progress.replicas.retain(|_, replica| replica.strong_count() > 0);
+        Ok(step)
+    }
+
+    /// Gives each record of the tasks up to `last` to the object that it was made for.
+    pub(crate) fn absorb(&self, entries: Entries, last: usize) -> Result<()> {
+        entries.into_records(&self.depot).take_while(|(_, it)| it.task <= last).try_for_each(
+            |(channel, record)| {
+                let replica = self.progress.borrow().replicas.get(&channel).and_then(Weak::upgrade);
+                replica.map_or(Ok(()), |replica| apart(|| replica.absorb(record)))
+            },
+        )
+    }
+
+    /// Makes every later step and fact fail too.
+    pub(crate) fn lose(&self, error: Error) -> Error {
+        self.progress.borrow_mut().lost.get_or_insert(error).clone()
+    }
+
+    pub(crate) fn lost(&self) -> Option<Error> {
+        self.progress.borrow().lost.clone()
+    }
+
+    pub(super) fn open_channel(&self) -> u64 {
+        let channels = &mut self.progress.borrow_mut().channels;
+        *channels += 1;
+        *channels
+    }
+
+    pub(super) fn listen(&self, channel: u64, replica: Weak<dyn Replica>) {
+        self.progress.borrow_mut().replicas.insert(channel, replica);
+    }
+
+    fn with_manifest<R>(&self, change: impl FnOnce(&mut Manifest) -> R) -> Result<R> {
+        let progress = &mut *self.progress.borrow_mut();
+        if let Some(error) = &progress.lost {
+            return Err(error.clone());
+        }
+        let manifest = match &mut progress.manifest {
+            Some(manifest) => manifest,
+            absent if self.role == Role::Driver => absent.insert(Manifest::default()),
+            absent => {
+                let loaded = (self.depot.get(&manifest_name(progress.step))).and_then(|bytes| {
+                    decode(&bytes.ok_or_else(|| diverged("how many stages there are"))?)
+                });
+                absent.insert(loaded.map_err(|error| progress.lost.insert(error).clone())?)
+            }
+        };
+        Ok(change(manifest))
+    }
+}
+
+fn manifest_name(step: u64) -> String {
+    format!("{step}.manifest")
+}

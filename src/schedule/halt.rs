@@ -1,0 +1,47 @@
+//! The earliest task that did not succeed, for a stage whose outcome is that of running its tasks
+//! one by one. Such a task ends the later ones, and lets the earlier ones finish.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::types::Error;
+
+pub(crate) struct Halt {
+    last: AtomicUsize,
+    error: Mutex<Option<Error>>,
+}
+
+impl Default for Halt {
+    fn default() -> Self {
+        Self { last: usize::MAX.into(), error: None.into() }
+    }
+}
+
+impl Halt {
+    /// The last task that is wanted.
+    pub(crate) fn last(&self) -> usize {
+        self.last.load(Relaxed)
+    }
+
+    pub(crate) fn at(&self, task: usize, error: Error) {
+        let mut earliest = self.error();
+        if task <= self.last.fetch_min(task, Relaxed) {
+            *earliest = Some(error);
+        }
+    }
+
+    pub(crate) fn get(&self) -> Option<(usize, Error)> {
+        self.error().as_ref().map(|error| (self.last(), error.clone()))
+    }
+
+    /// Forgets what happened in this process.
+    pub(super) fn replace(&self, halt: Option<(usize, Error)>) {
+        let (last, error) = halt.unzip();
+        *self.error() = error;
+        self.last.store(last.unwrap_or(usize::MAX), Relaxed);
+    }
+
+    fn error(&self) -> MutexGuard<'_, Option<Error>> {
+        self.error.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
