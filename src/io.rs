@@ -5,7 +5,7 @@ mod catalog;
 mod container;
 mod contents;
 #[cfg(feature = "cluster")]
-mod depot;
+pub(crate) mod depot;
 mod document;
 mod encoding;
 mod handles;
@@ -52,8 +52,6 @@ pub use output::Codec;
 pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
-#[cfg(feature = "cluster")]
-pub(crate) use depot::FolderDepot;
 pub(crate) use document::Document;
 #[cfg(feature = "tables")]
 pub(crate) use handles::lock;

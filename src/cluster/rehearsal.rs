@@ -2,12 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use crate::compute::{Compute, Runtime};
-use crate::io::FolderDepot;
-use crate::journal::Depot;
+use crate::io::depot;
 use crate::schedule::team::{Dispatcher, Order, Work, follow, lead};
 use crate::types::{Error, ErrorKind, Result};
 
@@ -32,7 +30,7 @@ const STEPS_A_LOSS: usize = 3;
 /// ```
 pub fn rehearse<C: Compute>(memory: &str, job: impl Fn() -> Result<C> + Sync) -> Result<C::Output> {
     let folder = tempfile::tempdir().map_err(|error| Error::io("a temporary folder", error))?;
-    let depot = || Arc::new(FolderDepot::new(folder.path().into(), false)) as Arc<dyn Depot>;
+    let depot = depot::at(folder.path(), false)?;
     let program = || {
         let runtime = Runtime::builder().threads(THREADS).memory(memory).build()?;
         runtime.as_current(|| job()?.compute())
@@ -42,11 +40,11 @@ pub fn rehearse<C: Compute>(memory: &str, job: impl Fn() -> Result<C> + Sync) ->
         let (depot, program) = (&depot, &program);
         scope.spawn(move || {
             for orders in hired {
-                scope.spawn(move || follow(depot(), orders, || program().map(drop)));
+                scope.spawn(move || follow(depot.clone(), orders, || program().map(drop)));
             }
         });
         let stage = Understudies { hire, workers: RefCell::default(), steps: 0.into() };
-        lead(depot(), Rc::new(stage), program)
+        lead(depot.clone(), Rc::new(stage), program)
     })
 }
 

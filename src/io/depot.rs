@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tempfile::NamedTempFile;
@@ -15,7 +15,28 @@ use crate::types::{Error, Result};
 /// A task of an exchange reads from every file, and more than this would risk the limit on descriptors.
 const MOST_OPEN_FILES: usize = 128;
 
-pub(crate) struct FolderDepot {
+/// Makes the place for a depot, or for several, which only this user can enter.
+pub(crate) fn create(location: &Path) -> Result<()> {
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.create(location).map_err(|error| failure(location.parent().unwrap_or(location), error))
+}
+
+/// It never makes `location`, so that a late task leaves nothing once that is removed.
+pub(crate) fn at(location: &Path, flushes: bool) -> Result<Arc<dyn Depot>> {
+    Ok(Arc::new(FolderDepot { folder: location.into(), flushes, open: Mutex::default() }))
+}
+
+pub(crate) fn remove(location: &Path) -> Result<()> {
+    fs::remove_dir_all(location).map_err(|error| failure(location, error))
+}
+
+fn failure(folder: &Path, error: std::io::Error) -> Error {
+    Error::io(format_args!("the spill folder {}", folder.display()), error)
+}
+
+struct FolderDepot {
     folder: PathBuf,
     /// Whether a file is flushed before it counts, since this machine may fail and others go on.
     flushes: bool,
@@ -24,11 +45,6 @@ pub(crate) struct FolderDepot {
 }
 
 impl FolderDepot {
-    /// It never makes `folder`, so that a late task leaves nothing once that is removed.
-    pub(crate) fn new(folder: PathBuf, flushes: bool) -> Self {
-        Self { folder, flushes, open: Mutex::default() }
-    }
-
     fn draft(&self, prefix: &str) -> Result<FolderDraft> {
         let file = tempfile::Builder::new().prefix(prefix).rand_bytes(12).tempfile_in(&self.folder);
         Ok(FolderDraft { file: file.map_err(|error| self.failure(error))?, flushes: self.flushes })
@@ -47,7 +63,7 @@ impl FolderDepot {
     }
 
     fn failure(&self, error: std::io::Error) -> Error {
-        Error::io(format_args!("the spill folder {}", self.folder.display()), error)
+        failure(&self.folder, error)
     }
 }
 

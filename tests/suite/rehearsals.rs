@@ -65,7 +65,7 @@ fn outputs_of_every_format_are_whole() {
 
 #[test]
 fn an_error_of_a_task_keeps_its_words_and_place() {
-    let job = || Ok(field().map(|it: f64| if it < 0.999 { it } else { panic!("too hot") }).sum());
+    let job = || Ok(field().mapv(|it: f64| if it < 0.999 { it } else { panic!("too hot") }).sum());
     let (error, alone) =
         (rehearse(MEMORY, job).unwrap_err(), job().unwrap().compute().unwrap_err());
     assert_eq!((error.kind(), error.to_string()), (ErrorKind::Panic, alone.to_string()));
