@@ -20,6 +20,8 @@ mod data;
 mod dataset;
 pub(crate) mod dynamic;
 mod elementwise;
+#[cfg(feature = "linalg")]
+mod factor;
 mod fields;
 mod files;
 mod group;

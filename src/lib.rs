@@ -113,6 +113,8 @@ pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
 #[cfg(feature = "linalg")]
 pub use linalg::MatrixNorm;
+#[cfg(feature = "linalg")]
+pub use linalg::{LeastSquares, RandomizedSvd};
 pub use picture::Visualization;
 pub use schedule::Stats;
 pub use types::{Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result};

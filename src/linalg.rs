@@ -4,3 +4,12 @@ mod norm;
 mod product;
 
 pub use norm::MatrixNorm;
+
+mod factoring;
+mod lstsq;
+mod qr;
+mod solve;
+mod svd;
+
+pub use lstsq::LeastSquares;
+pub use svd::RandomizedSvd;

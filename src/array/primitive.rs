@@ -21,6 +21,12 @@ impl Room {
         Ok(Self(Runtime::current()?.budget().unpinned()))
     }
 
+    /// All of it, for work that cannot be divided.
+    #[cfg(feature = "linalg")]
+    pub(crate) fn bytes(self) -> usize {
+        self.0
+    }
+
     /// The most that a kernel's least boxes, or a gather's chunk, tiles and scratch, should take
     /// together. The planner then has room for the rest of the task, and for several tasks.
     pub(crate) fn block_bytes(self) -> usize {

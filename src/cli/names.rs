@@ -5,6 +5,8 @@ mod complex;
 mod creation;
 mod dtypes;
 mod elementwise;
+#[cfg(feature = "linalg")]
+mod factorisations;
 pub(super) mod groups;
 mod images;
 mod indexing;
@@ -88,6 +90,8 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         complex::ROWS,
         creation::ROWS,
         elementwise::ROWS,
+        #[cfg(feature = "linalg")]
+        factorisations::ROWS,
         images::ROWS,
         indexing::ROWS,
         groups::ROWS,
@@ -164,7 +168,7 @@ fn is_left_out(name: &str) -> bool {
 /// The meaning of a name that is none of the program's `variables`.
 pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
     match name {
-        "np" | "numpy" => return Ok(Value::NumPy),
+        "np" | "numpy" | "da" => return Ok(Value::NumPy),
         "scipy" | "ndimage" | "ndi" => return Ok(Value::SciPy),
         "pd" | "pandas" | "dd" => return Ok(Value::Pandas),
         _ if is_left_out(name) => return needs_linalg(name),
@@ -258,6 +262,7 @@ mod tests {
     fn the_reference_lists_every_name() {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
+            include_str!("../../docs/factorisations.md"),
             include_str!("../../docs/groups.md"),
             include_str!("../../docs/images.md"),
             include_str!("../../docs/linalg.md"),

@@ -1,3 +1,10 @@
 //! Block kernels on faer and rustfft. Each runs on one thread, and states its scratch.
 
 mod product;
+
+pub(crate) mod dense;
+mod field;
+pub(crate) mod finite;
+mod householder;
+mod quad;
+pub(crate) mod tsqr;

@@ -9,6 +9,8 @@ mod complex;
 mod delayed;
 mod elementwise;
 mod errors;
+#[cfg(all(feature = "linalg", feature = "zarr"))]
+mod factorisations;
 mod faults;
 mod groups;
 mod images;
