@@ -12,8 +12,10 @@ mod channel;
 mod depot;
 mod recording;
 mod session;
+mod spread;
 
 pub(crate) use channel::{Channel, Replica, Replicated, State, replicated};
 pub(crate) use depot::{Depot, Draft, decode, encode};
 pub(crate) use recording::{Entries, Piece, Record, Recording, Writer};
 pub(crate) use session::{Role, Session, apart, fact, role, witness};
+pub(crate) use spread::Spread;

@@ -22,11 +22,11 @@ pub(crate) use event::Event;
 pub(crate) use event::{Audience, Observer, Outline, Watch};
 pub(crate) use halt::Halt;
 pub(crate) use lanes::{Place, WAITING_LANES, Workers};
-pub(crate) use team::Spread;
 
 use std::sync::Arc;
 
 use crate::journal::Session;
+pub(crate) use crate::journal::Spread;
 use crate::types::Result;
 
 /// A set of independent tasks. A task's result depends only on its number and on earlier stages.

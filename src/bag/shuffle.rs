@@ -132,7 +132,7 @@ type Fill = Box<dyn Fn(&Part, &mut Packer) -> Result<()> + Send + Sync>;
 pub(super) type Share<'a> = &'a dyn Fn(&mut dyn FnMut(&BinaryArray) -> Result<()>) -> Result<()>;
 
 pub(super) struct Shuffled {
-    exchange: Exchange,
+    exchange: Arc<Exchange>,
     sizes: Sizes,
     footprint: Footprint,
 }

@@ -108,6 +108,9 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
             }
         });
         plan::run(query, drains.collect::<Result<_>>()?, &room, job)?;
+        for (sequence, step) in &results {
+            sequence.check_size().map_err(|error| error.at(step.origin))?;
+        }
         outputs.iter().try_for_each(|(sink, origin)| {
             let closed = job.context.watch_one(|| Outline::new(*origin, "flush"), || sink.close());
             closed.map_err(|error| error.at(*origin))
@@ -146,7 +149,7 @@ pub(crate) fn persist_rows(
         let lasting = Spill::lasting(runtime.budget().clone(), runtime.spill_dir(), bytes / 4);
         let sequence = Arc::new(Sequence::new(cut, usize::MAX, &lasting, room.sizes));
         plan::run(query, vec![sequence.clone()], &room, job)?;
-        let table = Persisted::new(sequence.stored(), schema.clone(), sequence.bytes());
+        let table = Persisted::new(sequence.stored(), schema.clone(), sequence.bytes(), &lasting);
         Ok(Arc::new(table) as Arc<dyn RowSource>)
     })
 }

@@ -39,3 +39,5 @@ pub(crate) use text::{
     shown as shown_value,
 };
 pub(crate) use turns::Turns;
+
+pub(crate) use crate::journal::Spread;

@@ -14,21 +14,10 @@ use std::sync::Arc;
 pub(crate) use driver::{Dispatcher, Work, lead};
 pub(crate) use worker::{Order, follow};
 
-use super::{Context, Outline, Scheduled, Stage, Watch, Workers, lanes};
+use super::{Context, Outline, Scheduled, Spread, Stage, Watch, Workers, lanes};
 use crate::journal::{Session, apart, decode};
 use crate::types::{Error, ErrorKind, Result};
 use batch::Outcome;
-
-/// Which processes run the tasks of a stage. Where its parts differ, the greatest counts.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Spread {
-    /// Any, perhaps twice. All that the tasks change is recorded.
-    Anywhere,
-    /// The driver, so that tasks may take turns. What others need of their changes is recorded.
-    Driver,
-    /// Each process runs all of them for itself, and nothing is recorded.
-    Everywhere,
-}
 
 /// What this process does at a step.
 trait Member {

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use room::Room;
 
-use crate::io::rows::{Consumer, Drain, Parts, Task};
+use crate::io::rows::{Consumer, Drain, Parts, Spread, Task};
 use crate::schedule::Outline;
 use crate::types::Result;
 
@@ -28,6 +28,11 @@ use crate::types::Result;
 pub(crate) trait Operator: Send + Sync {
     /// The most that one consumer holds at once.
     fn heap_bytes(&self) -> usize;
+
+    /// Where its consumers may run, in a job.
+    fn spread(&self) -> Spread {
+        Spread::Everywhere
+    }
 
     /// The consumer must finish `next` when it is finished itself.
     fn open<'a>(

@@ -1,6 +1,7 @@
 //! Rows that the tasks of one stage cut into partitions, for later tasks to read one partition each.
 
 mod blob;
+mod record;
 mod scatterer;
 
 use std::ops::Range;
@@ -8,11 +9,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::DataType;
 use blob::{Blob, Blobs};
+use record::{Head, spell_types};
 pub(crate) use scatterer::Scatterer;
+use serde::{Deserialize, Serialize};
 
 use super::Spill;
 use crate::io::lock;
-use crate::io::rows::{Emit, Task};
+use crate::io::rows::{Control, Emit, Task};
+use crate::journal::{Channel, replicated};
 use crate::kernel::rows::pack::{Block, Fetch, View, concat};
 use crate::memory::Buffer;
 use crate::types::pile::{Pile, Share};
@@ -29,6 +33,8 @@ const JOINED_BYTES: usize = 192 << 10;
 ///
 /// All runs have the same types, and all are put before any is read. A run is a [`Block`], so it
 /// keeps nothing else alive. It can be read many times, and in memory with no copy.
+///
+/// In a job, runs are recorded, and every process can read them once their step has ended.
 pub(crate) struct Exchange {
     blobs: Arc<Blobs>,
     types: OnceLock<Vec<DataType>>,
@@ -36,6 +42,7 @@ pub(crate) struct Exchange {
     /// In order, from the first read on.
     runs: OnceLock<Vec<Run>>,
     extents: Mutex<Vec<Extent>>,
+    channel: Channel,
 }
 
 struct Run {
@@ -47,7 +54,7 @@ struct Run {
 }
 
 /// The size of some rows with no dictionary, which does not depend on where they lie.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Extent {
     pub(crate) rows: usize,
     pub(crate) bytes: usize,
@@ -61,12 +68,12 @@ impl std::ops::AddAssign for Extent {
 }
 
 impl Exchange {
-    pub(crate) fn new(spill: &Arc<Spill>, partitions: usize) -> Self {
+    pub(crate) fn new(spill: &Arc<Spill>, partitions: usize) -> Arc<Self> {
         Self::with_blobs(Arc::new(Blobs::new(spill)), partitions)
     }
 
     /// An empty exchange that spills to the same file, so that open files do not grow with the input.
-    pub(crate) fn sibling(&self, partitions: usize) -> Self {
+    pub(crate) fn sibling(&self, partitions: usize) -> Arc<Self> {
         Self::with_blobs(Arc::clone(&self.blobs), partitions)
     }
 
@@ -75,10 +82,10 @@ impl Exchange {
         (run_bytes / (SLIVER_BYTES * columns.max(8))).clamp(16, 1024)
     }
 
-    fn with_blobs(blobs: Arc<Blobs>, partitions: usize) -> Self {
+    fn with_blobs(blobs: Arc<Blobs>, partitions: usize) -> Arc<Self> {
         let (types, arriving, runs) = Default::default();
         let extents = vec![Extent::default(); partitions].into();
-        Self { blobs, types, arriving, runs, extents }
+        replicated(|channel| Self { blobs, types, arriving, runs, extents, channel })
     }
 
     pub(crate) fn partitions(&self) -> usize {
@@ -92,11 +99,32 @@ impl Exchange {
         if rows == 0 {
             return Ok(());
         }
-        let (buffer, types) = (Arc::new(buffer), self.types.get_or_init(|| types));
-        let index = OnceLock::new();
-        let extent = self.index(task, &View::new(&buffer, types)?, starts, &index)?;
-        let block = self.blobs.put(task, buffer, len)?;
-        lock(&self.arriving).push(Run { task: task.number, extent, block, index });
+        let buffer = Arc::new(buffer);
+        let shares = shares(&View::new(&buffer, &types)?, starts)?;
+        if self.channel.is_recording() {
+            let head = Head::Put { task: task.number, len, allocated: buffer.len(), shares };
+            let types = spell_types(&types);
+            task.control.count_spill(len);
+            return self.channel.record_with(&head, len + types.len(), |write| {
+                write(0, &buffer.fetch(0, len)?)?;
+                write(len, &types)
+            });
+        }
+        self.types.get_or_init(|| types);
+        self.add(task.number, self.blobs.put(task.control, buffer, len)?, &shares, task.control)
+    }
+
+    fn add(
+        &self,
+        task: usize,
+        block: Blob,
+        shares: &[Extent],
+        control: &dyn Control,
+    ) -> Result<()> {
+        let mut run = Run { task, extent: Extent::default(), block, index: OnceLock::new() };
+        shares.iter().for_each(|&share| run.extent += share);
+        self.index(&run, shares, control)?;
+        lock(&self.arriving).push(run);
         Ok(())
     }
 
@@ -107,8 +135,12 @@ impl Exchange {
 
     /// Says where the partitions of a run start, once the exchange is [divided](Self::divide).
     pub(crate) fn cut(&self, task: Task, run: usize, starts: &[usize]) -> Result<()> {
-        let run = &self.ordered()[run];
-        self.index(task, &View::new(&run.block, self.types())?, starts, &run.index).map(drop)
+        let stored = &self.ordered()[run];
+        let shares = shares(&View::new(&stored.block, self.types())?, starts)?;
+        match self.channel.is_recording() {
+            true => self.channel.record(&Head::Cut { run, shares }, &[]),
+            false => self.index(stored, &shares, task.control),
+        }
     }
 
     pub(crate) fn extent(&self, partition: usize) -> Extent {
@@ -198,7 +230,10 @@ impl Exchange {
         rows: Range<usize>,
         positions: Option<&[usize]>,
     ) -> Result<Batch> {
-        View::new(&self.ordered()[run].block, self.types())?.rows(rows, positions)
+        let block = &self.ordered()[run].block;
+        let loaded = block.load_if_small()?;
+        let block = loaded.as_ref().map_or(block as &dyn Fetch, |it| it);
+        View::new(block, self.types())?.rows(rows, positions)
     }
 
     fn rows_of(&self, run: usize, partition: usize) -> Result<Range<usize>> {
@@ -209,27 +244,19 @@ impl Exchange {
         Ok(start..end)
     }
 
-    /// Stores `starts` in `index` and counts the partitions. Gives their total.
-    fn index(
-        &self,
-        task: Task,
-        view: &View,
-        starts: &[usize],
-        index: &OnceLock<Blob>,
-    ) -> Result<Extent> {
-        if starts.len() > 2 {
-            let mut buffer = Buffer::new(size_of_val(starts))?;
-            buffer.bytes_mut().copy_from_slice(bytemuck::cast_slice(starts));
-            let blob = self.blobs.put(task, Arc::new(buffer), size_of_val(starts))?;
-            index.get_or_init(|| blob);
+    /// Notes where the partitions of `run` start, and counts them.
+    fn index(&self, run: &Run, shares: &[Extent], control: &dyn Control) -> Result<()> {
+        if shares.len() > 1 {
+            let len = (shares.len() + 1) * size_of::<usize>();
+            let mut buffer = Buffer::new(len)?;
+            let starts: &mut [usize] = bytemuck::cast_slice_mut(buffer.bytes_mut());
+            starts[0] = 0;
+            (0..shares.len()).for_each(|at| starts[at + 1] = starts[at] + shares[at].rows);
+            let blob = self.blobs.put(control, Arc::new(buffer), len)?;
+            run.index.get_or_init(|| blob);
         }
-        let (sizes, mut total) = (view.sizes(starts)?, Extent::default());
-        for (at, (extent, bytes)) in lock(&self.extents).iter_mut().zip(sizes).enumerate() {
-            let share = Extent { rows: starts[at + 1] - starts[at], bytes };
-            *extent += share;
-            total += share;
-        }
-        Ok(total)
+        lock(&self.extents).iter_mut().zip(shares).for_each(|(extent, &share)| *extent += share);
+        Ok(())
     }
 
     fn types(&self) -> &[DataType] {
@@ -243,4 +270,10 @@ impl Exchange {
             runs
         })
     }
+}
+
+/// The size of each partition of a block.
+fn shares(view: &View, starts: &[usize]) -> Result<Vec<Extent>> {
+    let each = starts.windows(2).zip(view.sizes(starts)?);
+    Ok(each.map(|(rows, bytes)| Extent { rows: rows[1] - rows[0], bytes }).collect())
 }

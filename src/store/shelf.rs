@@ -22,6 +22,9 @@ pub(crate) struct Spill {
     /// Whether its blobs outlive the computation.
     #[cfg(feature = "tables")]
     is_lasting: bool,
+    /// Bytes of blobs that are not in memory.
+    #[cfg(feature = "tables")]
+    passed_over: AtomicUsize,
 }
 
 impl Spill {
@@ -32,6 +35,8 @@ impl Spill {
             allowance: 0.into(),
             #[cfg(feature = "tables")]
             is_lasting: false,
+            #[cfg(feature = "tables")]
+            passed_over: 0.into(),
         })
     }
 
@@ -41,7 +46,13 @@ impl Spill {
         folder: Option<Arc<Path>>,
         bytes: usize,
     ) -> Arc<Self> {
-        Arc::new(Self { budget, folder, allowance: bytes.into(), is_lasting: true })
+        Arc::new(Self {
+            budget,
+            folder,
+            allowance: bytes.into(),
+            is_lasting: true,
+            passed_over: 0.into(),
+        })
     }
 
     /// Lets blobs take `bytes` more of memory.
@@ -63,6 +74,20 @@ impl Spill {
         let held = self.budget.try_reserve(bytes).map(keep);
         let allowed = Allowed { spill: Arc::clone(self), bytes, held };
         allowed.held.is_some().then_some(allowed)
+    }
+
+    /// Notes a blob that is not [held](Self::hold).
+    #[cfg(feature = "tables")]
+    pub(super) fn pass_over(&self, bytes: usize) {
+        self.passed_over.fetch_add(bytes, Relaxed);
+    }
+
+    /// Pins what is left of the allowance, as far as blobs could have used it. Later plans follow
+    /// what is pinned, so that must not depend on where the blobs came to lie.
+    #[cfg(feature = "tables")]
+    pub(crate) fn pin_unused(&self) -> Reservation {
+        let bytes = self.passed_over.load(Relaxed).min(self.allowance.load(Relaxed));
+        self.budget.overdraw(bytes).pin(bytes)
     }
 
     pub(super) fn create_file(&self) -> Result<TemporaryFile> {

@@ -3,6 +3,7 @@
 //! Tasks start in the order of their numbers, so one may [wait](super::Turns) for earlier ones. What a
 //! task gives depends on its number and the [`Sizes`], never on the threads.
 
+use crate::journal::Spread;
 use crate::types::{Batch, Result};
 
 /// How much is handled at once, from the memory limit. Sizes are of decoded columns.
@@ -54,6 +55,11 @@ pub(crate) trait Parts: Send + Sync {
     /// The most that one `read` holds at once.
     fn heap_bytes(&self) -> usize;
 
+    /// Where they may be read, in a job.
+    fn spread(&self) -> Spread {
+        Spread::Everywhere
+    }
+
     /// Whether a read mostly waits for the network.
     fn is_remote(&self) -> bool {
         false
@@ -86,6 +92,11 @@ pub(crate) trait Consumer {
 pub(crate) trait Drain: Send + Sync {
     /// The most that one consumer holds at once.
     fn heap_bytes(&self) -> usize;
+
+    /// Where its consumers may run, in a job.
+    fn spread(&self) -> Spread {
+        Spread::Everywhere
+    }
 
     /// Whether a consumer may give [`Error::enough`](crate::Error), which ends its task and all later ones.
     fn may_stop(&self) -> bool {

@@ -9,7 +9,7 @@ use arrow_select::concat::concat_batches;
 
 use super::Operator;
 use crate::graph::rows::PartitionFn;
-use crate::io::rows::{Consumer, Sizes, Task};
+use crate::io::rows::{Consumer, Sizes, Spread, Task};
 use crate::types::{Batch, Error, ErrorKind, Origin, Result};
 
 pub(crate) struct Apply {
@@ -39,6 +39,10 @@ impl Apply {
 impl Operator for Apply {
     fn heap_bytes(&self) -> usize {
         2 * (self.most_bytes() + self.sizes.batch_bytes)
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn open<'a>(

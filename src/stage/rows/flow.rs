@@ -77,7 +77,8 @@ impl Stage for Flow {
     }
 
     fn spread(&self) -> Spread {
-        Spread::Everywhere
+        let least = if self.first.is_some() { Spread::Driver } else { Spread::Anywhere };
+        self.parts.spread().max(self.drain.spread()).max(least)
     }
 
     fn halt(&self) -> Option<&Halt> {

@@ -59,7 +59,7 @@ pub(crate) fn gather(build: Side, probe: Side, keep: Keep, room: &Room) -> Resul
     };
     let sides = [Stored::new(&build, build_keys), Stored::new(&probe, probe_keys)];
     let plan = Arc::new(Plan { sides, types, wanted: Wanted { pairs, lone }, room: room.clone() });
-    let rows = Arc::new(Exchange::new(&room.spill, 1));
+    let rows = Exchange::new(&room.spill, 1);
     Ok(Arc::new(Build { plan, rows, key_bytes: 0.into() }))
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Rounds;
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Spread, Task};
 use crate::store::Exchange;
 use crate::types::pile::Share;
 use crate::types::{Batch, Result};
@@ -46,6 +46,10 @@ impl Parts for Partition {
 
     fn heap_bytes(&self) -> usize {
         self.sizes.part_bytes + 3 * self.sizes.batch_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
@@ -91,6 +95,10 @@ struct NoRows;
 impl Drain for NoRows {
     fn heap_bytes(&self) -> usize {
         0
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn open<'a>(&'a self, _: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {

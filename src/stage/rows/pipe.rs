@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Operator;
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Spread, Task};
 use crate::types::{Batch, Origin, Result};
 
 /// Operators in the order in which rows meet them.
@@ -13,6 +13,10 @@ pub(crate) struct Pipe(pub(crate) Vec<Box<dyn Operator>>);
 impl Pipe {
     fn heap_bytes(&self) -> usize {
         self.0.iter().map(|operator| operator.heap_bytes()).fold(0, usize::saturating_add)
+    }
+
+    fn spread(&self) -> Spread {
+        self.0.iter().map(|operator| operator.spread()).fold(Spread::Anywhere, Spread::max)
     }
 
     fn open<'a>(
@@ -36,6 +40,10 @@ impl Drain for Fork {
             .iter()
             .map(|drain| drain.heap_bytes())
             .fold(self.pipe.heap_bytes(), usize::saturating_add)
+    }
+
+    fn spread(&self) -> Spread {
+        self.drains.iter().map(|drain| drain.spread()).fold(self.pipe.spread(), Spread::max)
     }
 
     fn may_stop(&self) -> bool {
@@ -66,6 +74,10 @@ pub(crate) struct Blamed(pub(crate) Arc<dyn Drain>, pub(crate) Origin);
 impl Drain for Blamed {
     fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
+    }
+
+    fn spread(&self) -> Spread {
+        self.0.spread()
     }
 
     fn may_stop(&self) -> bool {
@@ -119,6 +131,11 @@ impl Parts for Chain {
             .iter()
             .map(|(parts, pipe)| parts.heap_bytes().saturating_add(pipe.heap_bytes()));
         each.max().unwrap_or(0)
+    }
+
+    fn spread(&self) -> Spread {
+        let each = self.links.iter().map(|(parts, pipe)| parts.spread().max(pipe.spread()));
+        each.fold(Spread::Anywhere, Spread::max)
     }
 
     fn is_remote(&self) -> bool {

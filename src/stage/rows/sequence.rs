@@ -8,7 +8,10 @@ use arrow_schema::SchemaRef;
 
 use super::{Gather, Gathered, Rounds};
 use crate::graph::rows::Cut;
-use crate::io::rows::{Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Task, Turns};
+use crate::io::rows::{
+    Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Spread, Task, Turns,
+};
+use crate::memory::Reservation;
 use crate::store::{Exchange, Scatterer, Spill};
 use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, position};
 
@@ -29,13 +32,7 @@ impl Sequence {
         spill: &Arc<Spill>,
         sizes: Sizes,
     ) -> Self {
-        Self {
-            cut,
-            sizes,
-            store: Arc::new(Exchange::new(spill, 1)),
-            most_bytes,
-            earlier: Turns::new(0),
-        }
+        Self { cut, sizes, store: Exchange::new(spill, 1), most_bytes, earlier: Turns::new(0) }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -89,7 +86,7 @@ impl Sequence {
         self.sizes.part_bytes / 2
     }
 
-    fn check_size(&self) -> Result<()> {
+    pub(crate) fn check_size(&self) -> Result<()> {
         if self.most_bytes < usize::MAX && self.bytes() > self.most_bytes {
             let most = ByteSize(self.most_bytes);
             let cause = format!(
@@ -104,6 +101,10 @@ impl Sequence {
 impl Drain for Sequence {
     fn heap_bytes(&self) -> usize {
         Scatterer::heap_bytes(self.run_bytes()) + Storing::LATEST_BATCHES * self.sizes.batch_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn may_stop(&self) -> bool {
@@ -222,6 +223,10 @@ impl Parts for Stored {
         2 * self.batch_bytes
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn declared_bytes(&self) -> Option<usize> {
         self.declared_bytes
     }
@@ -249,11 +254,12 @@ pub(crate) struct Persisted {
     rows: Stored,
     schema: SchemaRef,
     bytes: usize,
+    _pinned: Reservation,
 }
 
 impl Persisted {
-    pub(crate) fn new(rows: Stored, schema: SchemaRef, bytes: usize) -> Self {
-        Self { rows, schema, bytes }
+    pub(crate) fn new(rows: Stored, schema: SchemaRef, bytes: usize, spill: &Spill) -> Self {
+        Self { rows, schema, bytes, _pinned: spill.pin_unused() }
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::partition::place;
 use super::{Gather, Gathered, Room, Rounds};
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Spread, Task};
 use crate::kernel::rows::order::Ranking;
 pub(crate) use crate::kernel::rows::order::SortKey;
 use crate::kernel::rows::pack::{Block, concat, take};
@@ -42,7 +42,7 @@ pub(crate) fn gather(
         Share { bytes: room.sizes.part_bytes, row_bytes: Ranking::row_bytes(keys.len()) / 2 };
     let width = columns.len();
     let plan = Arc::new(Plan { keys, key_columns, outputs, width, share, room: room.clone() });
-    let runs = Arc::new(Exchange::new(&room.spill, 1));
+    let runs = Exchange::new(&room.spill, 1);
     Ok(Arc::new(Sort { plan, columns, limit: limit.unwrap_or(usize::MAX), runs }))
 }
 
@@ -80,6 +80,10 @@ struct Sort {
 impl Drain for Sort {
     fn heap_bytes(&self) -> usize {
         COPIES * self.plan.share.bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
@@ -183,6 +187,10 @@ impl Parts for Sorted {
         });
         let largest = weights.max().unwrap_or(0);
         (COPIES - 1) * largest + self.plan.share.bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Schema};
 use arrow_select::filter::FilterBuilder;
 
 use super::Operator;
-use crate::io::rows::{Consumer, Sizes, Task};
+use crate::io::rows::{Consumer, Sizes, Spread, Task};
 use crate::kernel::rows::evaluator::{Evaluator, Meter};
 use crate::kernel::rows::term::TermRef;
 use crate::types::pile::batch_bytes;
@@ -114,6 +114,10 @@ impl Transform {
 impl Operator for Transform {
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn open<'a>(

@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, Float64Array, Int64Array};
 use arrow_schema::Schema;
 
 use super::{Operator, Room};
-use crate::io::rows::{Consumer, Task, Turns};
+use crate::io::rows::{Consumer, Spread, Task, Turns};
 use crate::kernel::generator::Generator;
 use crate::kernel::reducer::Steps;
 use crate::kernel::rows::window::Window;
@@ -119,6 +119,10 @@ type Span = (Range<usize>, Vec<Option<ArrayRef>>);
 impl Operator for Windows {
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Driver
     }
 
     fn open<'a>(

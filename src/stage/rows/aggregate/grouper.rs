@@ -71,7 +71,7 @@ impl Grouper {
             sizes,
             shard_bytes: (allowance / count).min(MOST_SHARD_BYTES),
             kept: kept.into(),
-            exchange: Arc::new(Exchange::new(&room.spill, count * fanout)),
+            exchange: Exchange::new(&room.spill, count * fanout),
             tasks: AtomicUsize::new(0),
         }))
     }

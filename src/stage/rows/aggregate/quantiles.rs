@@ -36,7 +36,7 @@ pub(super) struct Ranker {
     keys: Vec<usize>,
     key_types: Vec<DataType>,
     column: usize,
-    exchange: Exchange,
+    exchange: Arc<Exchange>,
     /// Its share while rows come.
     intake: Sizes,
     sizes: Sizes,

@@ -50,7 +50,7 @@ impl Sides {
             bands.map(|band| keys.iter().copied().chain(band.iter().map(|it| it.column)).collect());
         let columns: Vec<Vec<usize>> = columns.collect();
         Ok(Self::Stored(Store {
-            exchanges: columns.iter().map(|_| Arc::new(file.sibling(1))).collect(),
+            exchanges: columns.iter().map(|_| file.sibling(1)).collect(),
             run_bytes: (sizes.task_bytes / (columns.len() + 4)).min(sizes.batch_bytes),
             input: input.clone(),
             keys: keys.len(),

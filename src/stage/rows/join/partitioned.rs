@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::probe::{Marks, Prober};
 use super::table::{self, Table};
 use super::{BUILD, Lone, PROBE, Plan, Wanted, keys};
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Spread, Task};
 use crate::kernel::rows::keys::hash_rows;
 use crate::stage::rows::partition::Partition;
 use crate::stage::rows::{Gather, Gathered, Rounds};
@@ -33,7 +33,7 @@ pub(super) fn then(
 ) -> Result<Gathered> {
     let count = plan.partitions(plan.table_bytes(rows.extent(0)));
     // A file of their own lets that of the uncut rows be freed.
-    let [build, probe] = [(); 2].map(|()| Arc::new(Exchange::new(&plan.room.spill, count)));
+    let [build, probe] = [(); 2].map(|()| Exchange::new(&plan.room.spill, count));
     cut(plan, BUILD, (rows, 0), &build, 0, rounds)?;
     let columns = plan.sides[PROBE].columns.clone();
     let cutter = Cutter { plan: Arc::clone(plan), side: PROBE, columns, out: probe, seed: 0 };
@@ -94,6 +94,10 @@ impl Drain for Cutter {
         Scatterer::heap_bytes(sizes.part_bytes) + Prober::heap_bytes(sizes)
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let runs = Scatterer::new(&self.out, task, self.plan.room.sizes.part_bytes);
         Ok(Box::new(Cutting { cutter: self, runs, nulls: task.number }))
@@ -140,6 +144,10 @@ struct Probe {
 impl Drain for Probe {
     fn heap_bytes(&self) -> usize {
         self.cutter.heap_bytes()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
@@ -204,7 +212,7 @@ impl Joined {
                 self.add_blocks(job)?;
             } else {
                 let count = plan.partitions(bytes[held]);
-                let finer = sides.each_ref().map(|side| Arc::new(side.sibling(count)));
+                let finer = sides.each_ref().map(|side| side.sibling(count));
                 for side in [BUILD, PROBE] {
                     cut(&plan, side, (&sides[side], partition), &finer[side], seed + 1, rounds)?;
                 }
@@ -296,6 +304,10 @@ impl Parts for Joined {
         let sizes = self.plan.room.sizes;
         let readers = 2 * (sizes.part_bytes + 3 * sizes.batch_bytes);
         self.plan.largest_table() + readers + Prober::heap_bytes(sizes)
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {

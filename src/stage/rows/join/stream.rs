@@ -95,7 +95,7 @@ fn shard(
     shards: usize,
     rounds: &dyn Rounds,
 ) -> Result<Arc<Exchange>> {
-    let (sharded, run_bytes) = (Arc::new(rows.sibling(shards)), plan.room.sizes.part_bytes);
+    let (sharded, run_bytes) = (rows.sibling(shards), plan.room.sizes.part_bytes);
     let counts = (0..rows.runs()).map(|run| rows.run_extent(run).rows as u32);
     let firsts =
         Vec::from_iter(counts.scan(0, |next, rows| Some(std::mem::replace(next, *next + rows))));

@@ -62,7 +62,7 @@ pub(super) fn split(sort: &Sort, rounds: &dyn Rounds, parts: &mut Vec<Part>) -> 
             parts.push(Part { runs: Arc::clone(runs), partition, rows });
             continue;
         }
-        let (columns, longer) = ((0..plan.width).collect(), Arc::new(runs.sibling(1)));
+        let (columns, longer) = ((0..plan.width).collect(), runs.sibling(1));
         let again = Arc::new(Sort { plan: Arc::clone(plan), columns, limit: rows, runs: longer });
         let slices = Partition::new(runs, partition, plan.share, plan.room.sizes)?;
         rounds.run(Arc::new(slices), again.clone())?;
