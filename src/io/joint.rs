@@ -14,6 +14,11 @@ pub(super) trait Writer: Send + Sync {
         0
     }
 
+    /// As [`Sink::ticket`].
+    fn ticket(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
     /// [`Sink::write`] for the array at this position.
     fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()>;
 
@@ -25,16 +30,28 @@ pub(super) fn targets(
     infos: Vec<TargetInfo>,
     begin: impl Fn() -> Result<Box<dyn Writer>> + Send + Sync + 'static,
 ) -> Vec<Arc<dyn Target>> {
-    let output =
-        Arc::new(Output { begin: Box::new(begin), arrays: infos.len(), begun: Mutex::default() });
+    shared_targets(infos, begin, |_| Ok(None))
+}
+
+/// The same for an output that other processes can [join](Target::join).
+pub(super) fn shared_targets(
+    infos: Vec<TargetInfo>,
+    begin: impl Fn() -> Result<Box<dyn Writer>> + Send + Sync + 'static,
+    join: impl Fn(&[u8]) -> Result<Option<Box<dyn Writer>>> + Send + Sync + 'static,
+) -> Vec<Arc<dyn Target>> {
+    let (begin, join) = (Box::new(begin), Box::new(join));
+    let output = Arc::new(Output { begin, join, arrays: infos.len(), begun: Mutex::default() });
     let member = |(array, info)| {
         Arc::new(Member { output: Arc::clone(&output), array, info }) as Arc<dyn Target>
     };
     infos.into_iter().enumerate().map(member).collect()
 }
 
+type Join = dyn Fn(&[u8]) -> Result<Option<Box<dyn Writer>>> + Send + Sync;
+
 struct Output {
     begin: Box<dyn Fn() -> Result<Box<dyn Writer>> + Send + Sync>,
+    join: Box<Join>,
     arrays: usize,
     begun: Mutex<Weak<Begun>>,
 }
@@ -72,11 +89,22 @@ impl Target for Member {
         *shared = Arc::downgrade(&begun);
         Ok(Box::new(MemberSink { begun, array: self.array }))
     }
+
+    fn join(&self, ticket: &[u8]) -> Result<Option<Box<dyn Sink>>> {
+        Ok((self.output.join)(ticket)?.map(|writer| {
+            let begun = Arc::new(Begun { writer, unpublished: 0.into() });
+            Box::new(MemberSink { begun, array: self.array }) as _
+        }))
+    }
 }
 
 impl Sink for MemberSink {
     fn offer_memory(&self, budget: &Arc<Budget>, bytes: usize) -> usize {
         self.begun.writer.offer_memory(budget, bytes)
+    }
+
+    fn ticket(&self) -> Result<Vec<u8>> {
+        self.begun.writer.ticket()
     }
 
     fn write(&self, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {

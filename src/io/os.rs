@@ -136,6 +136,19 @@ pub(super) fn flush_filesystem(file: &File) -> io::Result<bool> {
     file.sync_all().map(|()| false)
 }
 
+/// Equal in two processes only if a flush of `path` by one covers what the other wrote there: the
+/// same run of one kernel, and the same mount. `None` where the system does not say.
+#[cfg(feature = "zarr")]
+pub(super) fn page_cache_of(path: &Path) -> Option<String> {
+    let metadata = std::fs::metadata(path).ok();
+    #[cfg(target_os = "linux")]
+    return (std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok())
+        .zip(metadata.as_ref().map(std::os::unix::fs::MetadataExt::dev))
+        .map(|(boot, device)| format!("{boot}{device}"));
+    #[cfg(not(target_os = "linux"))]
+    metadata.and(None)
+}
+
 /// What matters of the filesystem under a spill folder.
 pub(super) struct Filesystem {
     pub(super) is_in_memory: bool,

@@ -51,8 +51,8 @@ pub(crate) trait Sink: Send + Sync {
 
     /// What lets other processes [join](Target::join). Where they cannot, their writes are recorded
     /// and this sink gets them when the stage has ended.
-    fn ticket(&self) -> Vec<u8> {
-        Vec::new()
+    fn ticket(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
     }
 
     /// Writes `data`, which holds `region` densely in row-major order and native byte order.

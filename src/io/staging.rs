@@ -5,6 +5,9 @@
 //! Where directories cannot be exchanged, the previous output waits in `old` between two renames;
 //! a stage with both `new` and `old` was interrupted there.
 //!
+//! An output that other processes help to write is built in `open/new`. Once `open` is renamed to
+//! `shut`, no path of theirs leads anywhere, and what they left beside the output goes with the stage.
+//!
 //! Writers stage side by side, and take turns only to publish, under a [`Lock`].
 
 mod journal;
@@ -104,6 +107,21 @@ impl Stage {
         self.directory.join("new")
     }
 
+    /// Makes the output as a directory that other processes may write, at the path that it gives.
+    #[cfg(feature = "zarr")]
+    pub(super) fn open(&self) -> io::Result<PathBuf> {
+        let open = self.directory.join("open");
+        let new = open.join("new");
+        fs::create_dir(open).and_then(|()| fs::create_dir(&new)).map(|()| new)
+    }
+
+    /// Shuts those processes out, and moves the output to its usual [place](Self::path).
+    #[cfg(feature = "zarr")]
+    pub(super) fn shut(&self) -> io::Result<()> {
+        shut(&self.directory)?;
+        fs::rename(self.directory.join("shut").join("new"), self.path())
+    }
+
     /// A failed system call, reported under the name of the destination.
     pub(super) fn error(&self, error: io::Error) -> Error {
         Error::io(self.destination.path.display(), error)
@@ -164,6 +182,10 @@ impl Drop for Stage {
             let _ = removal::discard(&self.directory, &self.resolved);
         }
     }
+}
+
+fn shut(stage: &Path) -> io::Result<()> {
+    fs::rename(stage.join("open"), stage.join("shut"))
 }
 
 /// Gives `new` the permissions of `old`, if there is one of its kind, so that private data stays so.

@@ -26,7 +26,7 @@ impl Outlet {
     pub(crate) fn begin(&self) -> Result<Option<&dyn Sink>> {
         let ticket = journal::fact(|| {
             let sink = self.target.begin()?;
-            Ok(self.sink.get_or_init(|| sink).ticket())
+            self.sink.get_or_init(|| sink).ticket()
         })?;
         if journal::role() == Some(Role::Worker)
             && let Some(sink) = self.target.join(&ticket)?

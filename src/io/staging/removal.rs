@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::{Lock, file_type, journal, parent_of, resolve, stage_prefix};
+use super::{Lock, file_type, journal, parent_of, resolve, shut, stage_prefix};
 
 /// How long a failed or cancelled write waits for its stage to go.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -58,6 +58,8 @@ pub(super) fn discard(stage: &Path, target: &Path) -> io::Result<()> {
     if file_type(&new)?.is_some() && file_type(&old)?.is_some() && file_type(target)?.is_none() {
         fs::rename(&old, target)?;
     }
+    // Most stages were never open.
+    let _ = shut(stage);
     for entry in fs::read_dir(stage)? {
         let entry = entry?;
         if entry.file_type()?.is_dir() {

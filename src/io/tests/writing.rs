@@ -103,7 +103,8 @@ fn abandon(path: &Path, sink: Box<dyn Sink>) -> PathBuf {
     let live = siblings(path).pop().unwrap();
     let dead = PathBuf::from(format!("{}-dead", live.display()));
     fs::create_dir(&dead).unwrap();
-    fs::rename(live.join("new"), dead.join("new")).unwrap();
+    let name = if live.join("open").exists() { "open/new" } else { "new" };
+    fs::rename(live.join(name), dead.join("new")).unwrap();
     fs::write(dead.join("lock"), "").unwrap();
     drop(sink);
     dead

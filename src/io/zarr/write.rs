@@ -7,6 +7,7 @@ mod create;
 mod describe;
 mod documents;
 mod encoder;
+mod guest;
 mod layout;
 mod queue;
 #[cfg(feature = "remote")]
@@ -25,7 +26,7 @@ pub(in crate::io) use remote::targets as remote_targets;
 
 use crate::io::output::refusal;
 use crate::io::{Contents, Form, Placement, Target, WriteOptions, os};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Region, Result};
 
 /// The names of metadata documents, which no array or group may have.
 const DOCUMENTS: [&str; 5] = ["zarr.json", ".zarray", ".zattrs", ".zgroup", ".zmetadata"];
@@ -115,6 +116,24 @@ fn make_parent(root: &Path, key: &str) -> io::Result<()> {
         made => made,
     };
     make().or_else(|_| make_parent(root, parent).and_then(|()| make()))
+}
+
+impl describe::Description {
+    /// Encodes a chunk of the array at this position, and gives it to `put` with its key.
+    fn write(
+        &self,
+        array: usize,
+        region: &Region,
+        data: &[u8],
+        scratch: &mut [u8],
+        put: impl FnOnce(&str, &[u8]) -> io::Result<()>,
+    ) -> Result<()> {
+        let (array, layout) = &self.arrays[array];
+        let key = layout.key(&region.start);
+        (layout.encode(&region.len, data, scratch))
+            .and_then(|bytes| put(&join(&array.key, &key), &bytes))
+            .map_err(|error| chunk_error(&array.name, &key, error))
+    }
 }
 
 fn chunk_error(array: &str, key: &str, error: io::Error) -> Error {

@@ -7,11 +7,13 @@ use std::sync::{Arc, OnceLock};
 
 use super::describe::Description;
 use super::documents::{Documents, Node};
+use super::guest::Guest;
 use super::queue::{LARGE_CHUNK_BYTES, LEAST_QUEUE_BYTES, QUEUE_BYTES, Queue};
-use super::{chunk_error, join, locate, put, replace};
+use super::{join, locate, put, replace};
 use crate::io::joint::{self, Writer};
 use crate::io::staging::{Destination, Stage, already_exists};
 use crate::io::{Contents, Form, Target, WriteOptions};
+use crate::journal;
 use crate::memory::Budget;
 use crate::types::{Error, Region, Result, volume};
 
@@ -32,8 +34,12 @@ struct Creating {
     /// Before the stage, so that it stops before that is removed.
     queue: OnceLock<Queue>,
     stage: Stage,
+    /// Where the chunks go, until the stage is shut.
     staged: PathBuf,
 }
+
+/// A worker's share in a creation.
+struct Helping(Arc<Creation>, Guest);
 
 /// What joining an existing hierarchy changes.
 #[derive(Default)]
@@ -48,15 +54,17 @@ pub(super) fn targets(
     options: &WriteOptions,
 ) -> Result<Vec<Arc<dyn Target>>> {
     let (name, mut options) = (path.display().to_string(), options.clone());
-    let existing = Node::read(path).ok().flatten();
-    let (root, base) = locate(path);
+    // A worker that starts late would find the output itself.
+    let (existing, root, base) = journal::fact(|| {
+        let (existing, (root, base)) = (Node::read(path).ok().flatten(), locate(path));
+        Ok((existing.map(|it| (it.is_group(), it.v2)), root.into_os_string(), base))
+    })?;
     // An array of a hierarchy that is named by its directory is replaced as a member.
-    let is_member =
-        contents.form == Form::Bare && existing.as_ref().is_some_and(|it| !it.is_group());
+    let is_member = contents.form == Form::Bare && existing.is_some_and(|(is_group, _)| !is_group);
     let joins = contents.form == Form::Members || is_member && !base.is_empty();
-    let (root, base) = if joins { (root, base) } else { (path.into(), String::new()) };
-    if joins && let Some(existing) = existing {
-        options.zarr_v2 = existing.v2;
+    let (root, base) = if joins { (root.into(), base) } else { (path.into(), String::new()) };
+    if joins && let Some((_, v2)) = existing {
+        options.zarr_v2 = v2;
     }
     let description = Description::new(&name, &base, contents, &options)?;
     let infos = (description.arrays.iter().zip(&contents.arrays))
@@ -77,7 +85,12 @@ pub(super) fn targets(
         overwrite: options.overwrite,
         is_large,
     });
-    Ok(joint::targets(infos, move || Ok(Box::new(Creating::begin(&creation)?))))
+    let helped = Arc::clone(&creation);
+    Ok(joint::shared_targets(
+        infos,
+        move || Ok(Box::new(Creating::begin(&creation)?)),
+        move |ticket| Ok(Some(Box::new(Helping(Arc::clone(&helped), Guest::new(ticket)?)))),
+    ))
 }
 
 impl Creation {
@@ -158,8 +171,7 @@ impl Creating {
         // Before staging, so that a refusal is not hidden by the advice to overwrite.
         creation.changes().map_err(failed)?;
         let stage = Destination { path, overwrite, check_directory: |_| Ok(()) }.stage()?;
-        let staged = stage.path();
-        fs::create_dir(&staged).map_err(failed)?;
+        let staged = stage.open().map_err(failed)?;
         for (key, bytes) in creation.description.texts.iter().filter_map(|it| it.chunk.as_ref()) {
             put(&staged, key, bytes).map_err(failed)?;
         }
@@ -168,13 +180,15 @@ impl Creating {
 
     fn try_publish(&mut self) -> io::Result<()> {
         self.queue.get_mut().map_or(Ok(()), Queue::finish)?;
-        self.creation.description.documents().stage(&self.staged)?;
+        self.stage.shut()?;
+        let staged = self.stage.path();
+        self.creation.description.documents().stage(&staged)?;
         self.stage.flush()?;
         let mut lock = self.stage.take_turn()?;
         match self.creation.changes()? {
             None => self.stage.replace(&lock),
             Some(Changes { arrays, documents }) => {
-                self.stage.commit(&mut lock, &documents.stage_flushed(&self.staged, arrays)?)
+                self.stage.commit(&mut lock, &documents.stage_flushed(&staged, arrays)?)
             }
         }
     }
@@ -198,21 +212,31 @@ impl Writer for Creating {
     }
 
     fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
-        let (array, layout) = &self.creation.description.arrays[array];
-        let key = layout.key(&region.start);
-        let (path, queue) = (join(&array.key, &key), self.queue.get());
+        let queue = self.queue.get();
         queue
             .map_or(Ok(()), Queue::check)
             .map_err(|error| Error::io(&self.creation.name, error))?;
-        (layout.encode(&region.len, data, scratch))
-            .and_then(|bytes| match queue {
-                Some(queue) => queue.put(&path, &bytes),
-                None => put(&self.staged, &path, &bytes),
-            })
-            .map_err(|error| chunk_error(&array.name, &key, error))
+        self.creation.description.write(array, region, data, scratch, |key, bytes| match queue {
+            Some(queue) => queue.put(key, bytes),
+            None => put(&self.staged, key, bytes),
+        })
+    }
+
+    fn ticket(&self) -> Result<Vec<u8>> {
+        Guest::ticket(&self.staged)
     }
 
     fn publish(mut self: Box<Self>) -> Result<()> {
         self.try_publish().map_err(|error| Error::io(&self.creation.name, error))
+    }
+}
+
+impl Writer for Helping {
+    fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
+        self.0.description.write(array, region, data, scratch, |key, bytes| self.1.put(key, bytes))
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
+        unreachable!("only the process that began an output publishes it")
     }
 }
