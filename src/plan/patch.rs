@@ -33,6 +33,8 @@ pub(super) fn tasks(tiler: &Tiler, tiling: &Tiling, finest_first: &[usize]) -> (
             let each = tiler
                 .windows
                 .iter()
+                // A longer run does not make short reads of ranges any longer.
+                .filter(|it| it.whole_chunks().is_some() || it.footprint().follower(axis).is_none())
                 .map(|window| window.waste_along(axis, &tiling.tiles, patch.joined[axis]));
             each.fold(1.0, f64::max)
         };

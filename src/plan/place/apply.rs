@@ -14,6 +14,9 @@ use crate::types::{Dims, volume};
 /// The smallest tile is this many times as long as its halo, so that at most a third of the work
 /// along that axis is repeated.
 pub(in crate::plan) const LEAST_TILE_TO_HALO: usize = 2;
+/// A pass with fewer tiles than this, each of more bytes than that, leaves threads idle for long.
+const FEW_TILES: usize = 4;
+const SERIAL_BYTES: usize = 4 << 20;
 
 /// The boxes that a kernel takes and gives for a tile.
 struct Boxes {
@@ -52,6 +55,7 @@ impl Placer<'_> {
         let (node, pass) = (&self.dag.nodes[id], &self.passes[group.uses[0].pass]);
         let boxes = self.boxes(id, apply, group.hull.footprint.clone());
         let mut tile = boxes.least_tile(pass);
+        let lane: usize = apply.whole.iter().map(|axis| node.shape[axis]).product();
         if let Some(chunks) = pass.written_chunks() {
             let is_short = |axis: usize| chunks.span(axis) < tile[axis];
             if pass.depth > 0 && (0..tile.len()).any(is_short) {
@@ -63,7 +67,13 @@ impl Placer<'_> {
         let bytes = inputs
             .map(|(input, &id)| input.volume(&tile).saturating_mul(self.dag.nodes[id].dtype.size()))
             .fold(volume(&tile).saturating_mul(node.dtype.size()), usize::saturating_add);
-        bytes <= self.means.task_bytes() / 2
+        // Its lanes may lie across those of another kernel, or the chunks, and leave few tiles.
+        let is_serial = bytes > SERIAL_BYTES
+            && volume(&tile) > volume(&pass.shape) / FEW_TILES
+            && lane > 1
+            && boxes.output.volume(&tile) / FEW_TILES >= lane
+            && self.means.can_keep(volume(node.shape) * node.dtype.size());
+        bytes <= self.means.task_bytes() / 2 && !is_serial
     }
 
     /// Whether the node reorders the axes of a kernel's result that its one use cannot host. It is
