@@ -29,7 +29,7 @@ mod histogram;
 mod html;
 mod image;
 mod index;
-mod labels;
+pub(crate) mod labels;
 #[cfg(feature = "libhdf5")]
 mod libhdf5;
 mod line;

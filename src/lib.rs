@@ -112,9 +112,7 @@ pub use io::{ArrayInfo, Codec, list_arrays};
 pub use kernel::order::quantile::Interpolation;
 pub use kernel::user::Place;
 #[cfg(feature = "linalg")]
-pub use linalg::MatrixNorm;
-#[cfg(feature = "linalg")]
-pub use linalg::{LeastSquares, RandomizedSvd};
+pub use linalg::{Fft, FftNorm, LeastSquares, MatrixNorm, RandomizedSvd};
 pub use picture::Visualization;
 pub use schedule::Stats;
 pub use types::{Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result};

@@ -1,8 +1,10 @@
 //! Products, factorisations and Fourier transforms, as methods of arrays.
 
+mod fourier;
 mod norm;
 mod product;
 
+pub use fourier::{Fft, FftNorm};
 pub use norm::MatrixNorm;
 
 mod factoring;

@@ -75,7 +75,7 @@ impl Built {
         axis.resolve(self.rank(), self.dimensions(), at)
     }
 
-    pub(super) fn axes(&self, axes: &Axes, at: Origin) -> Result<AxisSet> {
+    pub(crate) fn axes(&self, axes: &Axes, at: Origin) -> Result<AxisSet> {
         axes.set(self.rank(), self.dimensions(), at)
     }
 }

@@ -54,7 +54,7 @@ pub(crate) struct Built {
 }
 
 impl Built {
-    pub(super) fn new(node: NodeRef, grid: Grid) -> Self {
+    pub(crate) fn new(node: NodeRef, grid: Grid) -> Self {
         Self { node, grid, weak: None, labels: None }
     }
 
@@ -64,7 +64,7 @@ impl Built {
         Self::new(node, grid)
     }
 
-    pub(super) fn rank(&self) -> usize {
+    pub(crate) fn rank(&self) -> usize {
         self.node.shape.len()
     }
 }

@@ -53,13 +53,13 @@ impl Labels {
     }
 
     /// Leaves out the coordinates that lie along any of `axes`.
-    pub(super) fn without_coordinates(mut self, axes: AxisSet) -> Self {
+    pub(crate) fn without_coordinates(mut self, axes: AxisSet) -> Self {
         self.coordinates.retain(|it| !it.axes.iter().any(|&axis| axes.contains(axis)));
         self
     }
 
     /// The labels of values that arithmetic made of these.
-    pub(super) fn after_arithmetic(mut self) -> Self {
+    pub(crate) fn after_arithmetic(mut self) -> Self {
         // The cosine of a latitude is not the coordinate of its axis.
         self.name.take_if(|name| self.dimensions.contains(name));
         self.without_attributes(|name| name == "units" || states_range(name)).without_packing()
@@ -84,7 +84,7 @@ pub(super) fn states_range(name: &str) -> bool {
 }
 
 impl Built {
-    pub(super) fn labelled(mut self, labels: impl Into<Option<Labels>>) -> Self {
+    pub(crate) fn labelled(mut self, labels: impl Into<Option<Labels>>) -> Self {
         let says_something = |labels: &Labels| {
             labels.name.is_some()
                 || labels.has_dimensions()
@@ -97,7 +97,7 @@ impl Built {
     }
 
     /// A copy of the labels, if there are any.
-    pub(super) fn own_labels(&self) -> Option<Labels> {
+    pub(crate) fn own_labels(&self) -> Option<Labels> {
         self.labels.as_deref().cloned()
     }
 
@@ -106,7 +106,7 @@ impl Built {
     }
 
     /// Empty, or one name an axis.
-    pub(super) fn dimensions(&self) -> &[String] {
+    pub(crate) fn dimensions(&self) -> &[String] {
         self.labels.as_ref().filter(|it| it.has_dimensions()).map_or(&[], |it| &it.dimensions)
     }
 

@@ -7,6 +7,8 @@ mod dtypes;
 mod elementwise;
 #[cfg(feature = "linalg")]
 mod factorisations;
+#[cfg(feature = "linalg")]
+mod fourier;
 pub(super) mod groups;
 mod images;
 mod indexing;
@@ -92,6 +94,8 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         elementwise::ROWS,
         #[cfg(feature = "linalg")]
         factorisations::ROWS,
+        #[cfg(feature = "linalg")]
+        fourier::ROWS,
         images::ROWS,
         indexing::ROWS,
         groups::ROWS,
@@ -263,6 +267,7 @@ mod tests {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
             include_str!("../../docs/factorisations.md"),
+            include_str!("../../docs/fourier.md"),
             include_str!("../../docs/groups.md"),
             include_str!("../../docs/images.md"),
             include_str!("../../docs/linalg.md"),

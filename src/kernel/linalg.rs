@@ -1,5 +1,6 @@
 //! Block kernels on faer and rustfft. Each runs on one thread, and states its scratch.
 
+pub(crate) mod fourier;
 mod product;
 
 pub(crate) mod dense;

@@ -12,6 +12,8 @@ mod errors;
 #[cfg(all(feature = "linalg", feature = "zarr"))]
 mod factorisations;
 mod faults;
+#[cfg(feature = "linalg")]
+mod fourier;
 mod groups;
 mod images;
 #[cfg(feature = "zarr")]

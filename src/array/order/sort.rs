@@ -96,7 +96,7 @@ impl DynArray {
     }
 
     /// Slices the last axes.
-    pub(super) fn ending_with(&self, items: &[SliceInfoElem]) -> Result<Self> {
+    pub(crate) fn ending_with(&self, items: &[SliceInfoElem]) -> Result<Self> {
         let whole = std::iter::repeat_n((..).into(), self.ndim()? - items.len());
         Ok(self.slice(Vec::from_iter(whole.chain(items.iter().copied()))))
     }

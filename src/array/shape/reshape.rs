@@ -33,6 +33,21 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     fn ravel<Element>() -> T { x.later(move |x| x.reshaped(&[volume(&x.node.shape)], at)) }
 }}
 
+#[cfg(feature = "linalg")]
+impl DynArray {
+    /// A reshape of values that are computed in long lanes. It takes several chunks even where one
+    /// would fit and spare an exchange, so that threads share it. `shape` has the same volume.
+    pub(crate) fn reshaped_in_parts(&self, shape: Dims, at: Origin) -> Result<Self> {
+        /// A smaller array has the chunks of one this large, which are worth a task.
+        const LEAST_SHARED_BYTES: usize = 16 << 20;
+        let bytes = volume(&shape).saturating_mul(self.dtype()?.size());
+        Ok(Self::deferred(&[self], self.dtype()?, &shape.clone(), at, move |inputs, room| {
+            let room = Room(room.0.min(bytes.max(LEAST_SHARED_BYTES)));
+            Ok(Self::of_node(expand(&inputs[0].node()?, &shape, room, at)))
+        }))
+    }
+}
+
 fn resolve(wanted: &[isize], from: &[usize], at: Origin) -> Result<Dims> {
     let mut shape: Dims = wanted.iter().map(|len| len.unsigned_abs()).collect();
     let (known, unknown) = (volume(&shape), wanted.iter().filter(|&&len| len < 0).count());

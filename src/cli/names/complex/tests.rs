@@ -120,7 +120,8 @@ fn every_name_extends_to_complex_numbers_or_refuses_them() {
                 {
                     error
                 }
-                _ if PARTIAL.contains(&name) => continue,
+                // A real result cannot be linear in a complex input.
+                _ if PARTIAL.contains(&name) || name.contains("irfft") => continue,
                 (Ok(on), _) if !are_close(&of_x, &on) => format!("{on:?} is not {of_x:?}"),
                 (Ok(on), Ok(off)) if reads_values && on == off => "drops a part".into(),
                 (_, Ok(off)) if is_linear && !are_close(&off, &mix(Complex::I)) => {
