@@ -41,7 +41,7 @@ pub(crate) use index_map::{IndexMap, Term};
 pub(crate) use region::Region;
 pub(crate) use ruler::Ruler;
 pub(crate) use shape::{
-    AxisSet, Dims, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
+    AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };
 pub(crate) use size::{ByteSize, parse_size};
 pub(crate) use value::Value;

@@ -21,6 +21,8 @@ use crate::types::{AxisSet, Chunks, Dims, Region, Result, volume};
 
 /// An element of this many terms costs more to compute again than to store.
 const SLOW_TERMS: usize = 256;
+/// So does one of a product whose inner side is this many times its shortest.
+const SLOW_ASPECT: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Group {
@@ -223,6 +225,7 @@ impl<T: Multiply> GatherKernel for Product<T> {
     }
 
     fn is_slow(&self) -> bool {
-        self.groups.volume(Group::Inner) >= SLOW_TERMS
+        let [_, rows, columns, terms] = Group::ALL.map(|group| self.groups.volume(group));
+        terms >= SLOW_TERMS || terms / SLOW_ASPECT >= rows.min(columns)
     }
 }

@@ -146,9 +146,6 @@ fn singular_values(x: &DynArray, rows: usize, columns: usize) -> Result<DynArray
     let order: Dims = others.chain([rows, columns]).collect();
     let mut back = order.clone();
     order.iter().enumerate().for_each(|(place, &axis)| back[axis] = place);
-    let values = DynArray::of_node(Err(crate::types::Error::new(
-        ErrorKind::Value,
-        "it needs singular values",
-    )));
+    let values = x.permuted_axes(&order[..]).singular_values();
     Ok(values.insert_axis(-2).permuted_axes(&back[..]))
 }

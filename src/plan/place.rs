@@ -210,7 +210,10 @@ impl Placer<'_> {
                 let deepest = if is_lean { 0 } else { computed::DEEPEST };
                 let is_unfit =
                     |it: &Use| self.passes[it.pass].depth >= deepest || self.serialises(id, it);
-                is_kept || facts.is_slow && groups.len() > 1 || cluster.uses.iter().any(is_unfit)
+                is_kept
+                    || facts.is_slow && groups.len() > 1
+                    || self.is_worth_keeping(id, elements * node.dtype.size())
+                    || cluster.uses.iter().any(is_unfit)
             }
             Op::Apply(ref apply) => {
                 let lane = volume(self.dag.nodes[node.inputs[0]].shape) / volume(node.shape);

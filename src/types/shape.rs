@@ -14,7 +14,7 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// The most axes an array may have: NumPy's limit, and the width of an [`AxisSet`].
 pub(crate) const MAX_RANK: usize = 64;
 /// The most elements an array may have, so that its bytes can be counted in an `isize`.
-const MAX_ELEMENTS: usize = 1 << 59;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 59;
 
 /// Refuses a shape past the limits. Empty axes count as 1, so no product of lengths overflows later.
 pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {

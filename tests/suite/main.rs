@@ -27,6 +27,8 @@ mod order;
 #[cfg(feature = "pictures")]
 mod pictures;
 mod plans;
+#[cfg(all(feature = "linalg", feature = "zarr"))]
+mod products;
 mod ranges;
 #[cfg(feature = "zarr")]
 mod reads;

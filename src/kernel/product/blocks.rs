@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{Group, Groups, Operand};
-use crate::types::{Dims, volume};
+use crate::types::{Dims, MAX_ELEMENTS, volume};
 
 /// The side of a block at which copying its operands costs a few percent of multiplying them.
 const SIDE: usize = 1024;
@@ -203,10 +203,12 @@ impl Planner<'_> {
 
     fn part_tiles(&self) -> usize {
         let (inner, depth) = (self.groups.axes(Group::Inner), self.volume(Group::Inner));
-        let blocks = self.groups.count(0..inner.start, &self.lens);
+        let outer = inner.start;
+        let blocks = self.groups.count(0..outer, &self.lens);
         let tiles = self.groups.count(inner, &self.lens);
         let parts = ENOUGH_CHUNKS.div_ceil(blocks).min(tiles / LEAST_TERMS.div_ceil(depth));
-        tiles.div_ceil(parts.max(tiles.div_ceil((MOST_TERMS / depth).max(1))))
+        let parts = parts.max(tiles.div_ceil((MOST_TERMS / depth).max(1)));
+        tiles.div_ceil(parts.min(MAX_ELEMENTS / volume(&self.groups.shape[..outer])).max(1))
     }
 
     /// Cuts a large product into enough chunks, even if they then share grains.

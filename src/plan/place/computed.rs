@@ -19,6 +19,8 @@ use crate::types::{AxisSet, Chunks, Dims, Region};
 pub(super) const DEEPEST: usize = 3;
 /// A gather that gives one element for this many costs little to store, beside its work.
 const MUCH_CONDENSED: usize = 4;
+/// One that gives this little is so small that its users might take all of it as one tile.
+const VERY_CONDENSED: usize = 32;
 
 impl Placer<'_> {
     /// Drafts a pass for each input that `uses`, which load the concatenation, reach into.
@@ -97,6 +99,14 @@ impl Placer<'_> {
             && footprint.0.len() == cuts.shape.len()
             && (0..cuts.shape.len())
                 .any(|axis| cuts.count_along(axis) > 1 && !followed.contains(axis))
+    }
+
+    /// Whether a slow gather gives so little that it is best kept, by a task for each chunk.
+    pub(super) fn is_worth_keeping(&self, id: NodeId, bytes: usize) -> bool {
+        matches!(&*self.dag.nodes[id].op, Op::Gather(gather)
+            if gather.kernel.is_slow() && gather.chunks.cuts.count() > 1)
+            && condensation(self.dag, id) >= VERY_CONDENSED
+            && self.means.can_keep(bytes)
     }
 
     /// Drafts the pass that computes `crop` of an input of the node `id`.
