@@ -53,6 +53,8 @@ mod reader;
 mod reduce;
 mod resident;
 mod rolling;
+#[cfg(feature = "linalg")]
+mod samples;
 mod save;
 mod scan;
 mod select;

@@ -12,5 +12,5 @@ pub use call::{Call, waiting};
 pub use future::{AsCompleted, Eventual, as_completed, gather};
 pub use lazy::Delayed;
 
-#[cfg(feature = "bags")]
+#[cfg(any(feature = "bags", feature = "linalg"))]
 pub(crate) use call::failure;

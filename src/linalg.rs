@@ -14,4 +14,5 @@ mod solve;
 mod svd;
 
 pub use lstsq::LeastSquares;
+pub(crate) use qr::triangle;
 pub use svd::RandomizedSvd;

@@ -52,7 +52,7 @@ impl DynArray {
     }
 
     /// A fused function of strips of `operands`, which have one shape. It has no labels.
-    pub(super) fn map_strips(
+    pub(crate) fn map_strips(
         operands: &[&Self],
         output: DType,
         at: Origin,

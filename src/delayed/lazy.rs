@@ -57,6 +57,16 @@ impl<T: Clone + Send + Sync + 'static> Delayed<T> {
         Delayed::call(name, self.clone(), function)
     }
 
+    /// A call without arguments that the library makes for the user's line `origin`.
+    #[cfg(feature = "linalg")]
+    pub(crate) fn blaming(
+        origin: crate::types::Origin,
+        function: impl Fn() -> Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let label = Label { origin, effort: crate::schedule::calls::Effort::Computes };
+        Self::new(label, (), move |()| Ok(Arc::new(function()?)))
+    }
+
     /// `function` must give a `T`.
     pub(super) fn new<A: Compute + Send + Sync + 'static>(
         label: Label,

@@ -3,9 +3,15 @@
 pub(crate) mod fourier;
 mod product;
 
+pub(crate) mod clusters;
 pub(crate) mod dense;
+pub(crate) mod draw;
 mod field;
 pub(crate) mod finite;
 mod householder;
+pub(crate) mod logistic;
+pub(crate) mod nearest;
 mod quad;
+pub(crate) mod samples;
+pub(crate) mod seeding;
 pub(crate) mod tsqr;

@@ -14,8 +14,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use self::blocks::Blocks;
-pub(crate) use self::matrix::{Matrix, Multiply, PACKING_BYTES, add_product};
-use self::matrix::{add_upper, mirror};
+use self::matrix::mirror;
+pub(crate) use self::matrix::{Matrix, Multiply, PACKING_BYTES, add_product, add_upper};
 use super::block::{BlockMut, Fetch, Gather, GatherKernel, Reading};
 use crate::types::{AxisSet, Chunks, Dims, Region, Result, volume};
 

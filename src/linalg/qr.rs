@@ -75,7 +75,7 @@ pub(super) fn factors(x: &DynArray, at: Origin) -> Result<(DynArray, DynArray)> 
 }
 
 /// The R of widened matrices that lie side by side, in one read.
-pub(super) fn triangle(parts: &[&DynArray], at: Origin) -> Result<DynArray> {
+pub(crate) fn triangle(parts: &[&DynArray], at: Origin) -> Result<DynArray> {
     let (rows, dtype) = (parts[0].shape()?[0], parts[0].dtype()?);
     let width = parts.iter().map(|part| Ok(part.shape()?[1])).sum::<Result<usize>>()?;
     Ok(DynArray::deferred(parts, dtype, &[rows.min(width), width], at, move |parts, room| {

@@ -21,6 +21,8 @@ mod indexing;
 mod labelled_files;
 mod labels;
 mod layers;
+#[cfg(all(feature = "linalg", feature = "zarr"))]
+mod ml;
 mod numpy;
 mod oracle;
 mod order;

@@ -113,7 +113,7 @@ pub(crate) fn add_product<T: Multiply>(out: &mut [T], left: Matrix<T>, right: Ma
 }
 
 /// The same for a square product, of which only the upper triangle comes out right.
-pub(super) fn add_upper<T: Multiply>(out: &mut [T], left: Matrix<T>, right: Matrix<T>) {
+pub(crate) fn add_upper<T: Multiply>(out: &mut [T], left: Matrix<T>, right: Matrix<T>) {
     match (left.rows / STRIPS / STRIP_UNIT).max(1) * STRIP_UNIT {
         width if width >= left.rows => add_product(out, left, right),
         width => add_panels(out, left, right, width, |columns| columns.end),
