@@ -17,5 +17,5 @@ mod spread;
 pub(crate) use channel::{Channel, Replica, Replicated, State, replicated};
 pub(crate) use depot::{Depot, Draft, decode, encode};
 pub(crate) use recording::{Entries, Piece, Record, Recording, Writer};
-pub(crate) use session::{Role, Session, apart, fact, role, witness};
+pub(crate) use session::{Role, Session, apart, fact, is_worker_process, role, witness};
 pub(crate) use spread::Spread;

@@ -120,7 +120,7 @@ impl SaveBag {
         };
         let pass = Pass::new(self.origin, partitions, Box::new(work));
         Pass { heap_bytes: sink.heap_bytes() + 3 * BLOCK_BYTES, ..pass }.run(job)?;
-        sink.close().map(|()| sink)
+        Ok(sink)
     }
 }
 

@@ -50,7 +50,7 @@ pub(crate) enum BagOp {
     Hold,
     Gather(Runner<Partitions>),
     Finish(Runner<Value>),
-    /// With its path. It has no result.
+    /// With its path. It has no result, and gives a sink that is not yet closed.
     Write(String, Runner<Arc<dyn RowSink>>),
 }
 
@@ -148,7 +148,11 @@ pub(super) fn compute(roots: &[BagRef], runtime: &Runtime) -> Result<(Vec<Value>
     for root in roots {
         match &root.op {
             BagOp::Finish(finish) => values.push(job.run(root, finish)?),
-            BagOp::Write(_, write) => sinks.push((job.run(root, write)?, root.origin)),
+            BagOp::Write(_, write) => {
+                let sink = job.run(root, write)?;
+                job.job.close(&*sink, root.origin)?;
+                sinks.push((sink, root.origin));
+            }
             _ => unreachable!("a root finishes or writes"),
         }
     }

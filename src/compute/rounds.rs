@@ -15,6 +15,7 @@ use crate::graph::rows::{Columns, Cut, RowOp, RowsRef};
 use crate::io::TemporaryArray;
 use crate::io::rows::arrays::ArrayColumns;
 use crate::io::rows::{Drain, Parts, RowSink, RowSource, Sizes, Task};
+use crate::journal;
 use crate::memory::Reservation;
 use crate::optimize::rows::{Query, Step};
 use crate::picture::Diagram;
@@ -69,7 +70,7 @@ impl Outputs {
         for (sink, origin) in self.sinks {
             self.context.check()?;
             self.context
-                .watch_one(|| Outline::new(origin, "flush"), || sink.publish())
+                .watch_one(|| Outline::new(origin, "flush"), || journal::fact(|| sink.publish()))
                 .map_err(|error| error.at(origin))?;
         }
         Ok(())
@@ -111,10 +112,7 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
         for (sequence, step) in &results {
             sequence.check_size().map_err(|error| error.at(step.origin))?;
         }
-        outputs.iter().try_for_each(|(sink, origin)| {
-            let closed = job.context.watch_one(|| Outline::new(*origin, "flush"), || sink.close());
-            closed.map_err(|error| error.at(*origin))
-        })?;
+        outputs.iter().try_for_each(|(sink, origin)| job.close(&**sink, *origin))?;
         drop(held);
         let total = results.iter().map(|(sequence, _)| sequence.bytes()).sum();
         let memory = job.reserve(total).map_err(|error| error.at(steps[0].origin))?.pin(total);
@@ -205,6 +203,18 @@ impl<'a> Job<'a> {
 
     pub(super) fn outputs(&self, sinks: Vec<(Arc<dyn RowSink>, Origin)>) -> Outputs {
         Outputs { sinks, context: self.context.clone() }
+    }
+
+    /// Completes an output whose tasks have all run.
+    pub(super) fn close(&self, sink: &dyn RowSink, origin: Origin) -> Result<()> {
+        let closed = journal::fact(|| {
+            if let Some(backlog) = sink.backlog() {
+                self.announce(&|| Outline::new(origin, "write"));
+                self.run_dry(backlog)?;
+            }
+            self.context.watch_one(|| Outline::new(origin, "flush"), || sink.close())
+        });
+        closed.map_err(|error| error.at(origin))
     }
 
     pub(super) fn room(&self, bytes: usize) -> Room {

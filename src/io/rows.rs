@@ -40,4 +40,6 @@ pub(crate) use text::{
 };
 pub(crate) use turns::Turns;
 
+use crate::journal::Piece as Parcel;
+
 pub(crate) use crate::journal::Spread;

@@ -128,6 +128,14 @@ impl TemporaryArray {
         Self::of(Elements::File(file), dtype, shape)
     }
 
+    /// `tiles` cover the array, and hold their elements in row-major order.
+    #[cfg(feature = "tables")]
+    pub(super) fn of_tiles(tiles: Vec<(Region, Piece)>, dtype: DType, shape: &[usize]) -> Self {
+        let (arriving, mosaic) = (tiles.into(), OnceLock::new());
+        let recorded = replicated(|channel| Recorded { channel, arriving, mosaic });
+        Self::of(Elements::Recorded(recorded), dtype, shape)
+    }
+
     fn of(elements: Elements, dtype: DType, shape: &[usize]) -> Self {
         let name = String::from("a persisted array");
         Self {

@@ -17,6 +17,7 @@ const INLINE_BYTES: usize = 256;
 pub(crate) type Writer<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<()>;
 
 pub(crate) struct Recording {
+    kept: Mutex<Vec<Box<dyn Send>>>,
     depot: Arc<dyn Depot>,
     name: String,
     file: OnceLock<Result<Box<dyn Draft>>>,
@@ -72,13 +73,21 @@ thread_local! {
 
 impl Recording {
     pub(crate) fn new(depot: &Arc<dyn Depot>, name: String) -> Arc<Self> {
-        let (file, file_len, entries) = Default::default();
-        Arc::new(Self { depot: Arc::clone(depot), name, file, file_len, entries })
+        let (kept, file, file_len, entries) = Default::default();
+        Arc::new(Self { kept, depot: Arc::clone(depot), name, file, file_len, entries })
     }
 
     /// Whether this thread is running a task whose changes are recorded.
     pub(crate) fn is_on() -> bool {
         CURRENT.with_borrow(Option::is_some)
+    }
+
+    /// Keeps what `make` gives until the batch of this thread's task ends, if there is one.
+    #[cfg(feature = "tables")]
+    pub(crate) fn keep<T: Send + 'static>(make: impl FnOnce() -> T) {
+        if let Some((own, _)) = CURRENT.with_borrow(Clone::clone) {
+            own.kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(make()));
+        }
     }
 
     pub(crate) fn of_task<R>(self: &Arc<Self>, task: usize, run: impl FnOnce() -> R) -> R {

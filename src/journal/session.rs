@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use serde::de::DeserializeOwned;
@@ -49,6 +50,14 @@ struct Manifest {
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Session>>> = const { RefCell::new(None) };
+}
+
+/// Whether this process has had each [`Role`].
+static ROLES: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+/// Whether this process serves a driver in another. Unlike [`role`], it holds on every thread.
+pub(crate) fn is_worker_process() -> bool {
+    ROLES[Role::Worker as usize].load(Relaxed) && !ROLES[Role::Driver as usize].load(Relaxed)
 }
 
 fn within<R>(session: Option<Rc<Session>>, body: impl FnOnce() -> R) -> R {
@@ -103,6 +112,7 @@ fn diverged(what: &str) -> Error {
 
 impl Session {
     pub(crate) fn new(role: Role, depot: Arc<dyn Depot>) -> Rc<Self> {
+        ROLES[role as usize].store(true, Relaxed);
         Rc::new(Self { role, depot, progress: RefCell::default() })
     }
 

@@ -4,6 +4,8 @@ mod conversions;
 mod expressions;
 mod groups;
 mod joins;
+#[cfg(feature = "cluster")]
+mod rehearsed_files;
 mod saving;
 mod sorts;
 mod stored;

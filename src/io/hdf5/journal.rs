@@ -32,6 +32,10 @@ pub(super) fn settle(path: &Path) -> Result<File> {
             std::thread::sleep(POLL);
         }
         if let Some((_, HDF5_MARK)) = hdf5_signature(&file)? {
+            // The driver opened it first, so this is its own write, whose lock may not reach here.
+            if crate::journal::is_worker_process() {
+                return Err(io::Error::other("it is being changed"));
+            }
             // Without locks this fails, and there is nothing to give up.
             let _ = file.unlock();
             recover(path).map_err(|error| {

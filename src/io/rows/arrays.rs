@@ -1,5 +1,7 @@
-//! Arrays as the columns of a table, and a table as an array. Both go through a temporary file.
+//! Arrays as the columns of a table, and a table as an array. Both go through a temporary file,
+//! or in a job through its records.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -14,6 +16,7 @@ use super::{
     Consumer, Drain, Emit, Parts, RowSink, RowSource, RowTarget, ScanRequest, Sizes, Task, Turns,
 };
 use crate::io::{Source, TemporaryArray, TemporaryFile, lock};
+use crate::journal::{self, Channel, Piece, Record, Replica, Spread, replicated};
 use crate::types::{
     Batch, DType, Error, ErrorKind, Region, Result, TypeName, field, plain, position, volume,
 };
@@ -133,6 +136,10 @@ impl Parts for ArrayScan {
         2 * self.batch_rows * self.table.row_bytes()
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
         let end = self.table.rows().min((task.number + 1) * self.part_rows);
         let mut starts = (task.number * self.part_rows..end).step_by(self.batch_rows);
@@ -167,7 +174,9 @@ impl ArrayTarget {
 
     /// The dtype that holds every column, by what is known so far.
     pub(crate) fn dtype_for(&self, schema: &Schema) -> Result<DType> {
-        let mut common = if self.has_nulls.load(Relaxed) { DType::F64 } else { DType::Bool };
+        // Whether a task after the one that failed has met a null depends on timing.
+        let has_nulls = journal::fact(|| Ok(self.has_nulls.load(Relaxed)))?;
+        let mut common = if has_nulls { DType::F64 } else { DType::Bool };
         for field in schema.fields() {
             let own = field.data_type();
             let dtype =
@@ -190,7 +199,16 @@ impl ArrayTarget {
             .take()
             .ok_or_else(|| Error::new(ErrorKind::Value, "no rows were written"))?;
         let shape = [*sink.rows.after(), sink.columns];
-        Ok(TemporaryArray::over(sink.file.clone(), sink.dtype, &shape[..rank]))
+        let (shape, runs) = (&shape[..rank], std::mem::take(&mut *lock(&sink.recorded)));
+        if runs.is_empty() {
+            return Ok(TemporaryArray::over(sink.file.clone(), sink.dtype, shape));
+        }
+        let tiles = runs.into_iter().map(|(rows, piece)| {
+            let mut tile = Region::whole(shape);
+            (tile.start[0], tile.len[0]) = (rows.start, rows.len());
+            (tile, piece)
+        });
+        Ok(TemporaryArray::of_tiles(tiles.collect(), sink.dtype, shape))
     }
 }
 
@@ -203,8 +221,17 @@ impl RowTarget for ArrayTarget {
         let (file, dtype) =
             (Arc::new(TemporaryFile::create(self.folder.as_deref())?), self.dtype_for(schema)?);
         let (columns, has_nulls) = (schema.fields().len(), self.has_nulls.clone());
-        let sink =
-            Arc::new(ArraySink { file, dtype, columns, has_nulls, rows: Turns::new(0), sizes });
+        let (rows, recorded) = Default::default();
+        let sink = replicated(|channel| ArraySink {
+            file,
+            dtype,
+            columns,
+            has_nulls,
+            rows,
+            sizes,
+            channel,
+            recorded,
+        });
         *lock(&self.written) = Some(sink.clone());
         Ok(sink)
     }
@@ -217,9 +244,31 @@ struct ArraySink {
     has_nulls: Arc<AtomicBool>,
     rows: Turns<usize>,
     sizes: Sizes,
+    channel: Channel,
+    /// The runs of rows that went there instead of to the file.
+    recorded: Mutex<Vec<(Range<usize>, Piece)>>,
+}
+
+impl Replica for ArraySink {
+    /// The head is a count of rows, or nothing for a null.
+    fn absorb(&self, record: Record) -> Result<()> {
+        match record.head::<Option<usize>>()? {
+            Some(count) => {
+                let mut rows = self.rows.after();
+                lock(&self.recorded).push((*rows..*rows + count, record.body));
+                *rows += count;
+            }
+            None => self.has_nulls.store(true, Relaxed),
+        }
+        Ok(())
+    }
 }
 
 impl Drain for ArraySink {
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn heap_bytes(&self) -> usize {
         4 * self.sizes.part_bytes
     }
@@ -255,12 +304,22 @@ impl Interleaving<'_> {
         self.sink.columns * self.sink.dtype.size()
     }
 
-    /// The offset of the rows so far, which are then no longer counted.
-    fn claim(&mut self) -> Result<usize> {
-        let mut rows = self.sink.rows.wait(self.task)?;
-        let offset = *rows * self.row_bytes();
-        *rows += std::mem::take(&mut self.rows);
-        Ok(offset)
+    /// Stores the rows so far. `leave` is called once they have their place in the file.
+    fn store(&mut self, leave: impl FnOnce()) -> Result<()> {
+        let (ArraySink { file, rows, channel, .. }, count) =
+            (self.sink, std::mem::take(&mut self.rows));
+        if !channel.is_recording() {
+            let mut rows = rows.wait(self.task)?;
+            let offset = *rows * self.row_bytes();
+            *rows += count;
+            drop(rows);
+            leave();
+            file.write(offset, &self.bytes)?;
+        } else if count > 0 {
+            channel.record(&Some(count), &self.bytes)?;
+        }
+        self.bytes.clear();
+        Ok(())
     }
 }
 
@@ -272,7 +331,10 @@ impl Consumer for Interleaving<'_> {
         for (place, column) in batch.columns.iter().enumerate() {
             let (column, out) = (plain(column)?, &mut self.bytes[start + place * dtype.size()..]);
             if column.null_count() > 0 {
-                self.sink.has_nulls.store(true, Relaxed);
+                match self.sink.channel.is_recording() {
+                    true => self.sink.channel.record(&None::<usize>, &[])?,
+                    false => self.sink.has_nulls.store(true, Relaxed),
+                }
                 return Err(Error::replan("a table"));
             }
             let (data, truths) = (column.to_data(), column.as_boolean_opt());
@@ -283,15 +345,13 @@ impl Consumer for Interleaving<'_> {
             copy_every(values, 1, out, batch.columns.len(), dtype);
         }
         if self.bytes.len() > 2 * self.sink.sizes.part_bytes {
-            self.sink.file.write(self.claim()?, &self.bytes)?;
-            self.bytes.clear();
+            self.store(|| ())?;
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        let offset = self.claim()?;
-        self.sink.rows.pass(self.task);
-        self.sink.file.write(offset, &self.bytes)
+        let Self { sink, task, .. } = *self;
+        self.store(|| sink.rows.pass(task))
     }
 }

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
 use super::{Emit, Parts, RowSource, ScanRequest, Task};
+use crate::journal::Spread;
 use crate::types::{Batch, Result, canonical, conform, field, position};
 
 pub(crate) struct Batches {
@@ -71,6 +72,10 @@ impl Parts for Slices {
 
     fn heap_bytes(&self) -> usize {
         self.request.sizes.batch_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {

@@ -3,6 +3,9 @@
 //! Tasks start in the order of their numbers, so one may [wait](super::Turns) for earlier ones. What a
 //! task gives depends on its number and the [`Sizes`], never on the threads.
 
+use std::sync::Arc;
+
+use super::text::Parking;
 use crate::journal::Spread;
 use crate::types::{Batch, Result};
 
@@ -59,6 +62,9 @@ pub(crate) trait Parts: Send + Sync {
     fn spread(&self) -> Spread {
         Spread::Everywhere
     }
+
+    /// Asks a stream to let its parts be read anywhere, at the price of unpacking some twice.
+    fn forgo_turns(&self, _parking: &Arc<Parking>) {}
 
     /// Whether a read mostly waits for the network.
     fn is_remote(&self) -> bool {

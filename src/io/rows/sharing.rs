@@ -8,6 +8,7 @@ use std::thread;
 
 use crate::io::handles::lock;
 use crate::io::wait::waiting;
+use crate::journal::{Recording, apart};
 use crate::types::Result;
 
 /// Requests under way at once while many remote files are opened.
@@ -41,20 +42,37 @@ impl<T: Clone> Lazy<T> {
     }
 }
 
-/// Values by number, each for a known count of tasks.
-pub(super) struct Leases<T>(Mutex<BTreeMap<usize, (Arc<T>, usize)>>);
+/// Values by number, each for a known count of tasks. In a job some of those run elsewhere, so a
+/// value also goes with the batch that made it.
+pub(super) struct Leases<T>(Arc<Held<T>>);
 
-impl<T> Default for Leases<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
+type Held<T> = Mutex<BTreeMap<usize, (Arc<T>, usize)>>;
+
+/// Ends a lease when it is dropped.
+struct Expiry<T>(Arc<Held<T>>, usize);
+
+impl<T> Drop for Expiry<T> {
+    fn drop(&mut self) {
+        lock(&self.0).remove(&self.1);
     }
 }
 
-impl<T> Leases<T> {
+impl<T> Default for Leases<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Send + Sync + 'static> Leases<T> {
     /// Each of `tasks` calls this once for `number`.
     pub(super) fn take(&self, number: usize, tasks: usize, make: impl FnOnce() -> T) -> Arc<T> {
         let mut leases = lock(&self.0);
-        let (value, left) = leases.remove(&number).unwrap_or_else(|| (Arc::new(make()), tasks));
+        let (value, left) = leases.remove(&number).unwrap_or_else(|| {
+            if tasks > 1 {
+                Recording::keep(|| Expiry(Arc::clone(&self.0), number));
+            }
+            (Arc::new(make()), tasks)
+        });
         if left > 1 {
             leases.insert(number, (value.clone(), left - 1));
         }
@@ -62,7 +80,8 @@ impl<T> Leases<T> {
     }
 }
 
-/// The results of `work` on `count` files, in order, or the first error.
+/// The results of `work` on `count` files, in order, or the first error. Which thread takes a file
+/// varies, so all work [`apart`] from a job.
 pub(super) fn for_each_file<T: Send>(
     count: usize,
     is_remote: bool,
@@ -96,6 +115,6 @@ fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
             // The others do the share of a thread that cannot start.
             let _ = thread::Builder::new().spawn_scoped(scope, work);
         }
-        work();
+        apart(work);
     });
 }

@@ -26,4 +26,5 @@ pub(super) use date::{day_first, parse_moment};
 pub(super) use input::{Input, Sample};
 pub(super) use kind::{Notation, Seen};
 pub(super) use number::parse_number;
+pub(super) use parts::Parking;
 pub(super) use source::{Column, Layout, TextSource};

@@ -5,9 +5,11 @@
 mod cells;
 mod ipc;
 mod output;
+pub(super) mod parcels;
 mod parquet;
 mod pieces;
 mod pool;
+mod relay;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod text;
@@ -18,6 +20,8 @@ use std::sync::Arc;
 
 use arrow_schema::{Field, SchemaRef};
 
+use self::parcels::Packer;
+use self::relay::Sender;
 use super::{RowSink, RowTarget, Sizes};
 use crate::io::output::refusal;
 use crate::io::remote::{is_url, shown};
@@ -93,7 +97,8 @@ pub(crate) fn target(path: &Path, options: &TableOptions) -> Result<Arc<dyn RowT
 pub(crate) fn begin_lines(path: &Path, overwrite: bool, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
     let options =
         TableOptions { format: Some(TableFormat::JsonLines), overwrite, ..Default::default() };
-    text::begin(&describe(path, &options)?, None, sizes)
+    let target = describe(path, &options)?;
+    relay::begin(|| text::begin(&target, None, sizes), || text::sender(&target, None, sizes), sizes)
 }
 
 fn describe(path: &Path, options: &TableOptions) -> Result<Target> {
@@ -226,6 +231,24 @@ impl RowTarget for Target {
     }
 
     fn begin(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
+        relay::begin(|| self.sink(schema, sizes), || self.sender(schema, sizes), sizes)
+    }
+}
+
+impl Target {
+    fn sender(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Box<dyn Sender>> {
+        let piece_bytes = match self.format {
+            TableFormat::Csv | TableFormat::JsonLines => {
+                return text::sender(self, Some(schema), sizes);
+            }
+            TableFormat::Parquet => parquet::piece_bytes(sizes),
+            TableFormat::Ipc | TableFormat::Sqlite => sizes.batch_bytes,
+        };
+        let parcel_bytes = sizes.share_bytes() / 4;
+        Ok(Box::new(Packer { schema: schema.clone(), piece_bytes, parcel_bytes }))
+    }
+
+    fn sink(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
         if schema.fields().is_empty() {
             return Err(self.refuse("the table has no columns"));
         }

@@ -15,6 +15,10 @@ const PATIENCE: Duration = Duration::from_millis(400);
 /// Completes or undoes what a killed writer was publishing to `path`, or to a directory above it.
 /// A reader that may not write there sees what the writer left.
 pub(in crate::io) fn recover(path: &Path) {
+    // Where locks do not reach other machines, a worker would take its driver for dead.
+    if crate::journal::is_worker_process() {
+        return;
+    }
     let Ok(resolved) = resolve(path) else { return };
     for target in resolved.ancestors().filter(|target| Lock::path(target).exists()) {
         let _ = Lock::try_take(target).map(|mut lock| sweep(&mut lock, target));

@@ -17,6 +17,7 @@ use crate::io::rows::file::{REQUEST_WORTH_BYTES, Reads};
 use crate::io::rows::portions::{MIN_ROW_BYTES, Portions, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases, for_each_file};
 use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task};
+use crate::journal::Spread;
 use crate::types::{Batch, Result, position};
 
 pub(super) struct Scan {
@@ -168,6 +169,10 @@ impl Parts for Scan {
 
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn is_remote(&self) -> bool {

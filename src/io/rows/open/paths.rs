@@ -8,6 +8,7 @@ use crate::io::pattern::natural_key;
 use crate::io::remote::{is_url, shown};
 use crate::io::rows::file::InputFile;
 use crate::io::{matching, split_dataset, staging};
+use crate::journal;
 use crate::types::{Error, Result};
 
 /// Far more than any partitioning has. Links that form a loop reach it.
@@ -109,6 +110,14 @@ fn list(path: &Path, most: usize) -> Result<Vec<Found>> {
         #[cfg(not(feature = "remote"))]
         return Err(crate::io::remote::compiled_out(path));
     }
+    let found = journal::fact(|| {
+        let found = list_local(path, most)?.into_iter();
+        Ok(Vec::from_iter(found.map(|it| (it.path.into_os_string(), it.is_listed))))
+    });
+    Ok(found?.into_iter().map(|(path, is_listed)| Found::new(path.into(), is_listed)).collect())
+}
+
+fn list_local(path: &Path, most: usize) -> Result<Vec<Found>> {
     staging::recover(path);
     let mut found = Vec::new();
     // The wildcard of `out/*` is not meant for `_SUCCESS`.

@@ -18,6 +18,7 @@ use crate::io::rows::file::{REQUEST_WORTH_BYTES, Reads, joined};
 use crate::io::rows::portions::{MIN_ROW_BYTES, Portions, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases};
 use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task};
+use crate::journal::Spread;
 use crate::types::{Result, position};
 
 /// A remote part is this many times larger, since it costs a request a column.
@@ -88,7 +89,8 @@ impl Scan {
             }
         }
         scan.portions = Portions::new(units, request.sizes.part_bytes);
-        let footer_bytes = if source.footer.is_some() { 0 } else { footer.metadata.memory_size() };
+        // Whether it is kept between scans differs from process to process, and a plan must not.
+        let footer_bytes = footer.metadata.memory_size();
         scan.heap_bytes =
             scan.heap_bytes.saturating_add(footer_bytes + source.file.request_bytes());
         Ok(scan)
@@ -201,6 +203,10 @@ impl Parts for Scan {
 
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn is_remote(&self) -> bool {

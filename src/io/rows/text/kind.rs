@@ -49,7 +49,7 @@ pub(super) fn parse_bool(value: &[u8]) -> Option<bool> {
 }
 
 /// The kinds of value that a column has been seen to hold.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Seen(u16);
 
 impl BitOr for Seen {

@@ -4,20 +4,25 @@
 //! quoted value holds such a line end, but then the part before ends within quotes, and it is the
 //! earliest to fail. So only the earliest failure is believed. Such a file, like a compressed one,
 //! is read as a stream: parts take turns to cut whole rows from it, and parse them at the same time.
+//!
+//! Processes cannot take turns. So where a job shares out many streams, a part unpacks its way past
+//! the earlier ones, from where another task of its process has stopped.
 
 use std::collections::HashMap;
 use std::io::Read;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
 
 use super::input::{Stream, fill};
 use super::scan::{Reader, Scan, Stop};
 use super::source::Lesson;
 use super::{MAX_COLUMNS, Seen};
 use crate::io::handles::lock;
-use crate::io::rows::{Emit, Parts, Sizes, Task, Turns};
+use crate::io::rows::{Control, Emit, Parts, Sizes, Task, Turns};
+use crate::journal::{Replicated, Spread, State};
 use crate::types::{Error, Result};
 
 /// A part has at most this much text for each byte that it should give.
@@ -37,14 +42,37 @@ pub(super) struct TextParts {
     /// What a part of a stream holds, if it is one.
     chunk_bytes: Option<usize>,
     stream: Turns<Option<Position>>,
+    /// Set if its parts take no turns.
+    parking: OnceLock<Arc<Parking>>,
+    findings: Arc<Replicated<Findings>>,
+}
+
+/// Streams that no task is reading, each with the identity of its scan.
+#[derive(Default)]
+pub(crate) struct Parking(Mutex<Vec<(usize, Position)>>);
+
+/// Takes whole rows, and their offset.
+type Parse<'a> = &'a mut dyn FnMut(&[u8], u64) -> Result<(), Stop>;
+
+#[derive(Default)]
+struct Findings {
     /// The earliest part that asked for a replan, and why.
-    lesson: Mutex<Option<(usize, Lesson)>>,
-    survey: Mutex<Survey>,
+    lesson: Option<(usize, Lesson)>,
+    survey: Survey,
+}
+
+/// Each with the number of its part.
+#[derive(Serialize, Deserialize)]
+enum Finding {
+    Replan(usize, Lesson),
+    Surveyed(usize, Lesson),
 }
 
 /// How far a stream has been cut.
 struct Position {
     stream: Stream,
+    /// The next to be cut.
+    part: usize,
     /// The start of the next row, and its offset.
     rest: Vec<u8>,
     offset: u64,
@@ -76,8 +104,8 @@ impl TextParts {
             (step, Some(2 * text + scan.row_bytes))
         };
         let count = stored.div_ceil(step).max(1) as usize;
-        let (stream, lesson, survey) = Default::default();
-        Self { scan, count, step, chunk_bytes, stream, lesson, survey }
+        let (stream, findings) = (Turns::default(), Replicated::new(Findings::default()));
+        Self { scan, count, step, chunk_bytes, stream, parking: OnceLock::new(), findings }
     }
 
     fn read_range(&self, task: Task, reader: &mut Reader, emit: Emit) -> Result<(), Stop> {
@@ -94,7 +122,6 @@ impl TextParts {
         }
     }
 
-    /// Reads the rows that are completed while the decoder takes this part's share of the file.
     fn read_stream(
         &self,
         task: Task,
@@ -102,29 +129,66 @@ impl TextParts {
         reader: &mut Reader,
         emit: Emit,
     ) -> Result<(), Stop> {
+        let mut parse =
+            |text: &[u8], offset| reader.read(&mut &*text, offset, text.len() as u64, emit);
+        let (parking, is_last) = (self.parking.get(), task.number + 1 == self.count);
+        let mut turn = self.takes_turns().then(|| self.stream.wait(task)).transpose()?;
+        let found = match &mut turn {
+            Some(turn) => turn.take(),
+            None => parking.and_then(|it| it.take(self.identity(), task.number)),
+        };
+        let mut position = found.map_or_else(|| self.open(task), Ok)?;
+        while position.part < task.number {
+            self.cut(&mut position, chunk_bytes, task.control, &mut |_, _| Ok(()))?;
+        }
+        let (chunk, offset) = self.cut(&mut position, chunk_bytes, task.control, &mut parse)?;
+        let mut position = (!is_last).then_some(position);
+        if let Some(mut turn) = turn {
+            *turn = position.take();
+            drop(turn);
+            self.stream.pass(task);
+        }
+        parse(&chunk, offset)?;
+        if let Some((parking, position)) = parking.zip(position) {
+            lock(&parking.0).push((self.identity(), position));
+        }
+        Ok(())
+    }
+
+    fn takes_turns(&self) -> bool {
+        self.chunk_bytes.is_some() && self.count > 1 && self.parking.get().is_none()
+    }
+
+    fn identity(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn open(&self, task: Task) -> Result<Position> {
+        let layout = &self.scan.source.layout;
+        let stream = layout.input.stream_from(layout.start)?;
+        task.control.count_read(stream.consumed() as usize);
+        Ok(Position { stream, part: 0, rest: Vec::new(), offset: layout.start, has_ended: false })
+    }
+
+    /// Gives the rows that are completed while the decoder takes the next part's share of the file,
+    /// and their offset. Text that expands more than was expected goes to `surplus` on the way.
+    fn cut(
+        &self,
+        position: &mut Position,
+        chunk_bytes: usize,
+        control: &dyn Control,
+        surplus: Parse,
+    ) -> Result<(Vec<u8>, u64), Stop> {
         let layout = &self.scan.source.layout;
         let failed = |error| layout.input.failed(error);
-        let mut turn = self.stream.wait(task)?;
-        let position = match &mut *turn {
-            Some(position) => position,
-            unopened => {
-                let stream = layout.input.stream_from(layout.start)?;
-                task.control.count_read(stream.consumed() as usize);
-                unopened.insert(Position {
-                    stream,
-                    rest: Vec::new(),
-                    offset: layout.start,
-                    has_ended: false,
-                })
-            }
-        };
-        let is_last = task.number + 1 == self.count;
-        let goal = if is_last { u64::MAX } else { (task.number as u64 + 1) * self.step };
+        position.part += 1;
+        let is_last = position.part == self.count;
+        let goal = if is_last { u64::MAX } else { position.part as u64 * self.step };
         let is_due = |it: &Position| !it.has_ended && it.stream.consumed() < goal;
         let (mut chunk, mut offset) = (Vec::new(), position.offset);
         while is_due(position) {
-            // Text that expands more than was expected is parsed during the turn.
-            reader.read(&mut &chunk[..], offset, chunk.len() as u64, emit)?;
+            control.check()?;
+            surplus(&chunk, offset)?;
             chunk.clear();
             chunk.reserve_exact(chunk_bytes);
             chunk.extend(std::mem::take(&mut position.rest));
@@ -136,7 +200,7 @@ impl TextParts {
                 position.has_ended = len + more < chunk.len();
                 chunk.truncate(len + more);
             }
-            task.control.count_read((position.stream.consumed() - before) as usize);
+            control.count_read((position.stream.consumed() - before) as usize);
             let whole =
                 if position.has_ended { chunk.len() } else { layout.format.whole_rows(&chunk) };
             offset = position.offset;
@@ -146,22 +210,45 @@ impl TextParts {
             position.rest = chunk.split_off(whole);
             position.offset += whole as u64;
         }
-        if is_last {
-            *turn = None;
-        }
-        drop(turn);
-        self.stream.pass(task);
-        reader.read(&mut &chunk[..], offset, chunk.len() as u64, emit)
+        Ok((chunk, offset))
     }
+}
 
-    fn record(&self, part: usize, lesson: Lesson) {
-        let survey = &mut *lock(&self.survey);
-        survey.parts += 1;
-        survey.spans_lines |= lesson.spans_lines;
+impl Parking {
+    /// The stream of `scan` that is nearest before `part`. If there is none, another is dropped, so
+    /// that there are never more than there were tasks at once.
+    fn take(&self, scan: usize, part: usize) -> Option<Position> {
+        let parked = &mut *lock(&self.0);
+        let use_of = |(owner, position): &(usize, Position)| {
+            Some(position.part).filter(|&next| *owner == scan && next <= part)
+        };
+        // Among equals the oldest.
+        let best = (0..parked.len()).rev().max_by_key(|&at| use_of(&parked[at]))?;
+        Some(parked.remove(best)).filter(|it| use_of(it).is_some()).map(|(_, position)| position)
+    }
+}
+
+impl State for Findings {
+    type Change = Finding;
+
+    fn apply(&mut self, finding: Finding) -> Result<()> {
+        match finding {
+            Finding::Surveyed(part, lesson) => self.survey.add(part, lesson),
+            Finding::Replan(part, _) if self.lesson.as_ref().is_some_and(|it| it.0 <= part) => {}
+            Finding::Replan(part, lesson) => self.lesson = Some((part, lesson)),
+        }
+        Ok(())
+    }
+}
+
+impl Survey {
+    fn add(&mut self, part: usize, lesson: Lesson) {
+        self.parts += 1;
+        self.spans_lines |= lesson.spans_lines;
         for (place, (name, seen)) in lesson.columns.into_iter().enumerate() {
             // One too many is enough for the source to refuse them.
-            if survey.columns.len() <= MAX_COLUMNS {
-                let entry = survey.columns.entry(name).or_insert(((part, place), seen));
+            if self.columns.len() <= MAX_COLUMNS {
+                let entry = self.columns.entry(name).or_insert(((part, place), seen));
                 *entry = (entry.0.min((part, place)), entry.1 | seen);
             }
         }
@@ -178,6 +265,14 @@ impl Parts for TextParts {
         self.scan.heap_bytes() + self.scan.source.layout.input.heap_bytes() + chunk
     }
 
+    fn spread(&self) -> Spread {
+        if self.takes_turns() { Spread::Driver } else { Spread::Anywhere }
+    }
+
+    fn forgo_turns(&self, parking: &Arc<Parking>) {
+        self.parking.get_or_init(|| Arc::clone(parking));
+    }
+
     fn is_remote(&self) -> bool {
         self.scan.source.layout.input.is_remote()
     }
@@ -191,17 +286,11 @@ impl Parts for TextParts {
         };
         match outcome {
             Ok(()) if self.scan.types.is_some() => Ok(()),
-            Ok(()) => {
-                self.record(task.number, reader.lesson());
-                Ok(())
-            }
+            Ok(()) => self.findings.change(Finding::Surveyed(task.number, reader.lesson())),
             Err(Stop::Failed(error)) => Err(error),
             Err(Stop::Faulty(offset, fault)) => Err(input.locate(offset, fault, task.control)),
             Err(Stop::Learnt(lesson)) => {
-                let earliest = &mut *lock(&self.lesson);
-                if earliest.as_ref().is_none_or(|(part, _)| task.number < *part) {
-                    *earliest = Some((task.number, lesson));
-                }
+                self.findings.change(Finding::Replan(task.number, lesson))?;
                 Err(Error::replan(&input.name))
             }
         }
@@ -209,11 +298,12 @@ impl Parts for TextParts {
 
     fn verify(&self, last: usize) -> Result<()> {
         let source = &self.scan.source;
-        if let Some((_, lesson)) = lock(&self.lesson).take().filter(|(part, _)| *part <= last) {
+        let Findings { lesson, survey } = std::mem::take(&mut *self.findings.lock());
+        if let Some((_, lesson)) = lesson.filter(|(part, _)| *part <= last) {
             source.learn(lesson)?;
             return Err(Error::replan(&source.layout.input.name));
         }
-        let Survey { parts, columns, spans_lines } = std::mem::take(&mut *lock(&self.survey));
+        let Survey { parts, columns, spans_lines } = survey;
         if parts < self.count {
             return Ok(());
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_schema::{DataType, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 
 use super::parts::TextParts;
 use super::scan::Scan;
@@ -54,7 +55,7 @@ pub(super) struct Knowledge {
 }
 
 /// What a scan found.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Lesson {
     /// New columns are added in this order.
     pub(super) columns: Vec<(String, Seen)>,

@@ -1,7 +1,7 @@
 //! The parts of each file that is not pruned, one file after another. Small files share a task.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, new_null_array};
@@ -12,12 +12,15 @@ use crate::io::rows::conform::{blame, conform};
 use crate::io::rows::portions::{Portions, row_limit};
 use crate::io::rows::sharing::for_each_file;
 use crate::io::rows::{Bounds, Condition, Emit, Parts, ScanRequest, Sizes, Task};
+use crate::journal::{self, Spread};
 use crate::types::{Batch, Result, plain};
 
 /// To open a file and begin on it takes about as long as to decode this much.
 const FILE_COST_BYTES: usize = 64 << 10;
 /// What a value that is repeated down a column is taken to need.
 const FILLED_BYTES: usize = 8;
+/// Fewer compressed files would be unpacked by every worker, for little gain on the driver alone.
+const MANY_STREAMS: usize = 4;
 
 pub(super) struct Scan {
     files: Arc<Files>,
@@ -35,7 +38,6 @@ struct FileScan {
     parts: Arc<dyn Parts>,
     /// The wanted columns that the file lacks.
     absent: Vec<usize>,
-    is_begun: AtomicBool,
 }
 
 /// For a file that is read, its parts and the wanted columns that it lacks.
@@ -84,17 +86,24 @@ impl Scan {
 
     fn new(files: &Arc<Files>, count: usize, sizes: Sizes, plan: &Planner) -> Result<Self> {
         let is_remote = files.members.iter().any(|member| member.is_remote);
-        let scans = for_each_file(count, is_remote, &|member| {
+        let plan = |member: usize| {
             let planned = plan(&files.members[member])?;
-            Ok(planned.map(|(parts, absent)| FileScan {
-                member,
-                parts,
-                absent,
-                is_begun: false.into(),
-            }))
-        });
+            Ok(planned.map(|(parts, absent)| FileScan { member, parts, absent }))
+        };
+        // A scan that may learn opens a channel, which only the job's thread can.
+        let scans = match journal::role().is_some() && files.members.iter().any(|it| it.is_inferred)
+        {
+            true => (0..count).map(plan).collect(),
+            false => for_each_file(count, is_remote, &plan),
+        };
         let scans = scans.inspect_err(|_| files.is_stale.store(true, Relaxed))?;
         let scans = Vec::from_iter(scans.into_iter().flatten());
+        let streams = || scans.iter().filter(|scan| scan.parts.spread() == Spread::Driver);
+        let skips = journal::role().is_some() && streams().count() >= MANY_STREAMS;
+        if skips {
+            let parking = Arc::default();
+            streams().for_each(|scan| scan.parts.forgo_turns(&parking));
+        }
         let units = scans.iter().map(|scan| {
             let bytes =
                 files.members[scan.member].source.size_hint().saturating_add(FILE_COST_BYTES);
@@ -107,13 +116,13 @@ impl Scan {
             portions: Portions::new(units, sizes.part_bytes),
             batch_bytes: sizes.batch_bytes,
             heap_bytes: heap_bytes.saturating_add(sizes.batch_bytes),
-            is_remote: scans.iter().any(|scan| scan.parts.is_remote()),
+            // More tasks at once would each fetch a stream from its start.
+            is_remote: !skips && scans.iter().any(|scan| scan.parts.is_remote()),
             scans,
         })
     }
 
     fn read_file(&self, scan: &FileScan, task: Task, emit: Emit) -> Result<()> {
-        scan.is_begun.store(true, Relaxed);
         let (Some(wanted), false) = (&self.wanted, scan.absent.is_empty()) else {
             return scan.parts.read(task, emit);
         };
@@ -156,6 +165,10 @@ impl Parts for Scan {
         self.heap_bytes
     }
 
+    fn spread(&self) -> Spread {
+        self.scans.iter().map(|scan| scan.parts.spread()).max().unwrap_or(Spread::Anywhere)
+    }
+
     fn is_remote(&self) -> bool {
         self.is_remote
     }
@@ -175,9 +188,7 @@ impl Parts for Scan {
         // Every file is asked, so that one new round serves for all.
         for (at, scan) in self.scans[..portion.units.end].iter().enumerate() {
             let last = if at < portion.units.start { scan.parts.count() - 1 } else { portion.part };
-            if scan.is_begun.load(Relaxed) {
-                outcome = outcome.and(scan.parts.verify(last));
-            }
+            outcome = outcome.and(scan.parts.verify(last));
         }
         self.noting(outcome)
     }

@@ -24,9 +24,10 @@ use self::group::{Encoder, Group, Plan};
 use self::hive::Partitioning;
 use super::Target;
 use super::output::Output;
+use super::parcels::unpack;
 use super::pieces::{self, Piece};
 use super::pool::Pool;
-use crate::io::rows::{Consumer, Drain, RowSink, Sizes, Task, Turns};
+use crate::io::rows::{Consumer, Drain, Parcel, RowSink, Sizes, Task, Turns};
 use crate::types::{Batch, Result};
 
 /// A row group ends once it has this many rows, so that readers can prune and share out the work.
@@ -86,7 +87,16 @@ pub(super) fn begin(target: &Target, schema: &SchemaRef, sizes: Sizes) -> Result
     }))
 }
 
+pub(super) fn piece_bytes(sizes: Sizes) -> usize {
+    2 * sizes.batch_bytes
+}
+
 impl Sink {
+    fn writer<'a>(&'a self, task: Task<'a>) -> Box<Writer<'a>> {
+        let (held, encoder) = (Rows::default(), self.encoder());
+        Box::new(Writer { sink: self, task, held, is_large: false, encoder })
+    }
+
     fn encoder(&self) -> Encoder {
         self.encoders.take().unwrap_or_else(|| Encoder::new(&self.plan))
     }
@@ -144,14 +154,19 @@ impl Drain for Sink {
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        let (held, encoder) = (Rows::default(), self.encoder());
-        Ok(Box::new(Writer { sink: self, task, held, is_large: false, encoder }))
+        Ok(self.writer(task))
     }
 }
 
 impl RowSink for Sink {
     fn held_bytes(&self) -> usize {
         2 * self.gathered_bytes
+    }
+
+    fn receive(&self, task: Task, parcels: &[Parcel]) -> Result<()> {
+        let mut writer = self.writer(task);
+        unpack(task, parcels, &mut |piece| writer.take(piece))?;
+        writer.finish()
     }
 
     fn close(&self) -> Result<()> {
@@ -172,7 +187,7 @@ impl RowSink for Sink {
 
 impl Consumer for Writer<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        pieces::for_each(batch, 2 * self.sink.sizes.batch_bytes, &mut |piece| self.take(piece))
+        pieces::for_each(batch, piece_bytes(self.sink.sizes), &mut |piece| self.take(piece))
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

@@ -8,8 +8,8 @@ use crate::types::pile::{ARRAY_BYTES, Share};
 use crate::types::{Batch, Result};
 
 /// Some rows, and about what they take as plain columns.
-pub(super) struct Piece {
-    pub(super) batch: Batch,
+pub(in crate::io::rows) struct Piece {
+    pub(in crate::io::rows) batch: Batch,
     pub(super) bytes: usize,
 }
 
