@@ -16,8 +16,8 @@ pub(crate) const PACKING_BYTES: usize = PANEL_DEPTH * PANEL_ROW_BYTES / 3 * 4;
 const STRIPS: usize = 8;
 /// A multiple of the columns that a product takes at once.
 const STRIP_UNIT: usize = 24;
-/// The longest inner side that is not worth a call for each matrix, if there are few columns too.
-const SMALL_DEPTH: usize = 8;
+/// A plain loop is faster for sides up to this, and with half as many columns for any number of rows.
+const SMALL_SIDE: usize = 8;
 /// The elements of a vector that are summed apart, and the terms of each: more if they lie together,
 /// since SIMD lanes then share them.
 const PARTIAL_LEN: usize = 512;
@@ -102,10 +102,19 @@ pub(crate) fn add_product<T: Multiply>(out: &mut [T], left: Matrix<T>, right: Ma
     let out = &mut out[..rows * columns];
     match (rows, columns) {
         _ if out.is_empty() || depth == 0 => {}
-        (_, 1) if depth <= SMALL_DEPTH => add_small::<T, 1>(out, left, right),
-        (_, 2) if depth <= SMALL_DEPTH => add_small::<T, 2>(out, left, right),
-        (_, 3) if depth <= SMALL_DEPTH => add_small::<T, 3>(out, left, right),
-        (_, 4) if depth <= SMALL_DEPTH => add_small::<T, 4>(out, left, right),
+        (_, ..=SMALL_SIDE) if depth <= SMALL_SIDE && rows.min(2 * columns) <= SMALL_SIDE => {
+            let by_columns: [_; SMALL_SIDE] = [
+                add_small::<T, 1>,
+                add_small::<T, 2>,
+                add_small::<T, 3>,
+                add_small::<T, 4>,
+                add_small::<T, 5>,
+                add_small::<T, 6>,
+                add_small::<T, 7>,
+                add_small::<T, 8>,
+            ];
+            by_columns[columns - 1](out, left, right);
+        }
         (1, _) => add_vector(out, left, right),
         (_, 1) => add_vector(out, right.t(), left.t()),
         _ => add_panels(out, left, right, usize::MAX, |_| rows),
@@ -150,7 +159,7 @@ fn add_panels<T: Multiply>(
 }
 
 fn add_small<T: Multiply, const COLUMNS: usize>(out: &mut [T], left: Matrix<T>, right: Matrix<T>) {
-    let mut lines = [[T::zeroed(); COLUMNS]; SMALL_DEPTH];
+    let mut lines = [[T::zeroed(); COLUMNS]; SMALL_SIDE];
     let lines = &mut lines[..right.rows];
     for (inner, line) in lines.iter_mut().enumerate() {
         *line = std::array::from_fn(|column| right.at(inner, column));
