@@ -4,6 +4,8 @@
 //! function and method is a row of the tables in `names`, which call the library.
 
 mod call;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod convert;
 mod eval;
 mod failure;
@@ -26,25 +28,16 @@ mod watching;
 use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;
 
-use clap::Command;
+use clap::{ArgMatches, Command};
 
+use crate::journal::{self, Role};
 use failure::{Failure, Result};
 
 /// Runs the command that the process's arguments give.
 pub fn main() -> ExitCode {
-    let command = Command::new("ndtile")
-        .version(env!("CARGO_PKG_VERSION"))
-        .about(env!("CARGO_PKG_DESCRIPTION"))
-        .arg_required_else_help(true)
-        .subcommand_required(true)
-        .subcommands([eval::command(), convert::command(), info::command()]);
-    let outcome = match command.get_matches().subcommand() {
-        Some(("eval", matches)) => eval::run(matches),
-        Some(("convert", matches)) => convert::run(matches),
-        Some(("info", matches)) => info::run(matches),
-        _ => Err(Failure::Usage("the command is not known".into())),
-    };
-    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    #[cfg(feature = "cluster")]
+    cluster::serve();
+    let Err(failure) = run(&command().get_matches()) else { return ExitCode::SUCCESS };
     if let Some(message) = failure.message() {
         // There is nowhere left to tell of a closed standard error.
         let _ = writeln!(stderr(), "error: {}", printable(message));
@@ -52,7 +45,33 @@ pub fn main() -> ExitCode {
     failure.status().into()
 }
 
+fn command() -> Command {
+    Command::new("ndtile")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .subcommands([eval::command(), convert::command(), info::command()])
+}
+
+fn run(matches: &ArgMatches) -> Result<()> {
+    match matches.subcommand() {
+        Some(("eval", matches)) => eval::run(matches),
+        Some(("convert", matches)) => convert::run(matches),
+        Some(("info", matches)) => info::run(matches),
+        _ => Err(Failure::Usage("the command is not known".into())),
+    }
+}
+
+/// Whether this process follows another's command, and so prints and reports nothing.
+fn is_worker() -> bool {
+    journal::role() == Some(Role::Worker)
+}
+
 fn write_stdout(text: &str) -> Result<()> {
+    if is_worker() {
+        return Ok(());
+    }
     let mut stdout = stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::of_stdout)
 }

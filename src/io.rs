@@ -64,5 +64,7 @@ pub(crate) use packing::Packing;
 pub(crate) use pattern::matching;
 pub(crate) use sink::{Sink, Target, TargetInfo};
 pub(crate) use source::{Access, Loaded, Source, SourceInfo};
+#[cfg(feature = "cluster")]
+pub(crate) use temporary::default_folder as default_spill_folder;
 pub(crate) use temporary::{TemporaryArray, TemporaryFile};
 pub(crate) use traffic::Traffic;

@@ -15,7 +15,7 @@ use super::preview::Preview;
 use super::session::Session;
 use super::table::{Frame, cells};
 use super::value::Value;
-use super::{interrupt, syntax, watching, write_stdout};
+use super::{interrupt, is_worker, syntax, watching, write_stdout};
 use crate::array::{Dataset, OpenOptions};
 use crate::compute::Compute;
 use crate::frame::{LazyFrame, lit};
@@ -75,7 +75,9 @@ fn input(text: &str) -> std::result::Result<Input, &'static str> {
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let program = matches.get_one::<String>("program").map_or("", String::as_str);
-    check_arguments(matches)?;
+    if !is_worker() {
+        check_arguments(matches)?;
+    }
     let text = watching::watched(matches, |runtime| {
         let mut session = Session::new(runtime.clone(), matches.get_flag("explain"));
         if let Some(path) = matches.get_one::<PathBuf>("visualize") {
@@ -150,7 +152,7 @@ fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<St
     session.runtime.take_stats();
     let result = interpreter.run(last)?;
     let text = deliver(&result, session, matches).map_err(|failure| failure.at(last.at))?;
-    if let Some(path) = matches.get_one::<PathBuf>("stats") {
+    if let Some(path) = matches.get_one::<PathBuf>("stats").filter(|_| !is_worker()) {
         write_stats(path, began.elapsed().saturating_sub(uncounted), session.runtime.take_stats())?;
     }
     Ok(text)

@@ -66,8 +66,12 @@ pub(super) fn shared() -> [Arg; 12] {
             .value_parser(parse_size),
         option("threads", "COUNT", "How many threads to use; by default one a core")
             .value_parser(value_parser!(u16).range(1..)),
-        option("spill-dir", "FOLDER", "Where to put what does not fit in memory")
-            .value_parser(value_parser!(PathBuf)),
+        option(
+            "spill-dir",
+            "FOLDER",
+            "Where to put what does not fit in memory; on a cluster, a shared folder or a URL",
+        )
+        .value_parser(value_parser!(PathBuf)),
     ]
 }
 
@@ -118,9 +122,6 @@ pub(super) fn runtime(matches: &ArgMatches) -> RuntimeBuilder {
     }
     if let Some(&threads) = matches.get_one::<u16>("threads") {
         builder = builder.threads(threads.into());
-    }
-    if let Some(folder) = matches.get_one::<PathBuf>("spill-dir") {
-        builder = builder.spill_dir(folder);
     }
     builder
 }

@@ -1,18 +1,21 @@
-//! `--report` and `--dashboard`.
+//! The runtime of a command, on this machine or a cluster, and `--report` and `--dashboard`.
 
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, value_parser};
 
+#[cfg(feature = "cluster")]
+use super::cluster;
 use super::failure::{Failure, Result};
-use super::interrupt;
 use super::options::{self, option};
+use super::{interrupt, is_worker};
 use crate::compute::Runtime;
 use crate::diagnostics::Recorder;
 use crate::io::Document;
 
-pub(super) fn arguments() -> [Arg; 2] {
-    [
+pub(super) fn arguments() -> Vec<Arg> {
+    let own = [
         option(
             "report",
             "FILE.html",
@@ -28,7 +31,16 @@ pub(super) fn arguments() -> [Arg; 2] {
         .num_args(0..=1)
         .require_equals(true)
         .default_missing_value("0"),
+        option(
+            "scheduler",
+            "ADDRESS|FILE",
+            "Run on the Dask cluster with this address or scheduler file",
+        ),
     ]
+    .into_iter();
+    #[cfg(feature = "cluster")]
+    let own = own.chain(cluster::arguments());
+    own.collect()
 }
 
 /// Such a file is replaced unasked, so its extension must show that it holds no data.
@@ -49,19 +61,53 @@ pub(super) fn watched<T>(
     matches: &ArgMatches,
     work: impl FnOnce(&Runtime) -> Result<T>,
 ) -> Result<T> {
-    let (report, port) =
-        (matches.get_one::<PathBuf>("report"), matches.get_one::<u16>("dashboard"));
+    if is_worker() {
+        return work(&Runtime::current()?);
+    }
     let (recorder, mut builder) = (Recorder::new(), options::runtime(matches));
-    if report.is_some() || port.is_some() {
+    if ["report", "dashboard"].iter().any(|name| matches.contains_id(name)) {
         builder = builder.record(&recorder);
     }
+    // A plan needs no cluster.
+    let runs = !["explain", "visualize"].iter().any(|name| is_given(matches, name));
+    let scheduler = matches.get_one::<String>("scheduler");
+    if let Some(_scheduler) = scheduler.filter(|_| runs) {
+        #[cfg(not(feature = "cluster"))]
+        return Err(Failure::Usage("--scheduler needs a build with the feature `cluster`".into()));
+        #[cfg(feature = "cluster")]
+        {
+            let cluster = cluster::connect(_scheduler, matches, builder)?;
+            let runtime = cluster.runtime();
+            return recorded(matches, &recorder, runtime, || {
+                cluster::lead(&cluster, || work(runtime))
+            });
+        }
+    }
+    if let Some(folder) = matches.get_one::<PathBuf>("spill-dir").filter(|_| scheduler.is_none()) {
+        builder = builder.spill_dir(folder);
+    }
     let runtime = builder.build()?;
+    recorded(matches, &recorder, &runtime, || runtime.as_current(|| work(&runtime)))
+}
+
+fn is_given(matches: &ArgMatches, name: &str) -> bool {
+    matches.try_contains_id(name).is_ok()
+        && matches.value_source(name) == Some(ValueSource::CommandLine)
+}
+
+fn recorded<T>(
+    matches: &ArgMatches,
+    recorder: &Recorder,
+    runtime: &Runtime,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let (report, port) =
+        (matches.get_one::<PathBuf>("report"), matches.get_one::<u16>("dashboard"));
     // A path that cannot be written is found before the work.
     report.map_or(Ok(()), |path| Document::begin(path, true).map(drop))?;
-    let _dashboard = port.map(|&port| serve(&recorder, port)).transpose()?;
+    let _dashboard = port.map(|&port| serve(recorder, port)).transpose()?;
     interrupt::watch(runtime.clone())?;
-    let outcome = runtime.as_current(|| work(&runtime));
-    let outcome = outcome.map_err(|failure| interrupt::check().err().unwrap_or(failure));
+    let outcome = work().map_err(|failure| interrupt::check().err().unwrap_or(failure));
     let Some(path) = report else { return outcome };
     recorder.set_failure(outcome.as_ref().err().map(|it| it.message().unwrap_or("interrupted")));
     let saved = interrupt::to_the_end(|| recorder.save_report(path));

@@ -87,6 +87,12 @@ impl RuntimeBuilder {
         self
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn memory_by_default(mut self, limit: usize) -> Self {
+        self.memory.get_or_insert(Ok(limit));
+        self
+    }
+
     /// The folder for intermediate results that do not fit in memory. The default is the system's
     /// temporary folder or, if that is itself in memory, `/var/tmp`.
     pub fn spill_dir(mut self, folder: impl Into<PathBuf>) -> Self {

@@ -76,7 +76,7 @@ fn failure(folder: &Path, error: std::io::Error) -> Error {
 }
 
 /// Spilling to a folder that is itself in memory would only hide the bytes from the limit.
-pub(super) fn default_folder() -> PathBuf {
+pub(crate) fn default_folder() -> PathBuf {
     let candidates = [std::env::temp_dir(), "/var/tmp".into()];
     let is_on_disk = |folder: &PathBuf| {
         folder.is_dir() && !os::Filesystem::of(folder).is_some_and(|it| it.is_in_memory)

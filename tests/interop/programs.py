@@ -29,9 +29,10 @@ def command(*arguments: object) -> list[str]:
     return [os.environ["NDTILE"], *map(str, arguments)]
 
 
-def ndtile(*arguments: object) -> None:
+def ndtile(*arguments: object) -> str:
     done = subprocess.run(command(*arguments), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def save(values: Array, output: Path | str, *options: object, chunk: int = 2) -> None:

@@ -88,8 +88,13 @@ fn size(call: &Call) -> Result<Vec<usize>> {
 }
 
 fn seed(call: &Call) -> Result<u64> {
+    call.or("seed", fresh_seed()?)
+}
+
+/// Differs with each call, and not between the processes of a job.
+pub(super) fn fresh_seed() -> Result<u64> {
     // Each `RandomState` has new keys, which start from the system's entropy.
-    call.or("seed", RandomState::new().hash_one(()))
+    Ok(crate::journal::fact(|| Ok(RandomState::new().hash_one(())))?)
 }
 
 fn uniform(call: &Call) -> Result<DynArray> {

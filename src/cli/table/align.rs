@@ -1,8 +1,8 @@
 //! Lines operands up as pandas' index would: by shared rows, by keys, or by position for arrays.
 //! What none of these settles is an error.
 
+use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{Base, Frame, KeyOrder, Kind, UNNAMED, cells, names};
 use crate::cli::failure::{Result, fail};
@@ -14,8 +14,10 @@ use crate::types::Tuple;
 const APART: &str = "the two do not have the same rows, and there is no index to line them up by; \
                      take both from one table, or merge them";
 
-/// Numbers the hidden columns, so that any two frames can pool theirs.
-static HIDDEN: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+    /// Numbers a program's hidden columns, so that any two frames can pool theirs.
+    static HIDDEN: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Columns of another table, each row from the one whose distinct keys equal `by`.
 pub(super) struct Lookup {
@@ -64,7 +66,8 @@ impl Frame {
             return fail("only the result of a group-by can be looked up by its keys; use merge");
         }
         self.columns = Some(self.columns(session)?);
-        let hidden = |column: &Expr| column.alias(format!("\0h{}", HIDDEN.fetch_add(1, Relaxed)));
+        let hidden =
+            |column: &Expr| column.alias(format!("\0h{}", HIDDEN.replace(HIDDEN.get() + 1)));
         let columns = other.columns(session)?;
         let stored = Vec::from_iter(other.keys.iter().chain(&columns).map(hidden));
         let found = stored[by.len()..].iter().zip(&columns);

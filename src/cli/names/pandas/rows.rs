@@ -1,7 +1,5 @@
 //! Choosing and ordering rows.
 
-use std::hash::{BuildHasher, RandomState};
-
 use super::columns::series;
 use super::frame;
 use crate::array::Index;
@@ -137,7 +135,7 @@ fn duplicated(call: &Call) -> Result<(Frame, Expr)> {
 
 fn sample(call: &Call) -> Result<Frame> {
     let frame = call.frame()?;
-    let seed = call.or("random_state", RandomState::new().hash_one(()))?;
+    let seed = call.or("random_state", crate::cli::names::creation::fresh_seed()?)?;
     let total = call.session.count(&frame.lazy())?;
     let rows = match (call.optional("n")?, call.optional::<f64>("frac")?) {
         (rows, None) => rows.unwrap_or(1),
