@@ -67,7 +67,8 @@ def submit_huge(ndtile: Path) -> None:
         time.sleep(1)
         peaks = [peak_megabytes(it.pid) for it in (driver, *driver.children())]
         print(
-            f"\n100 TB as {len(cluster.scheduler.tasks)} tasks in {seconds:.1f} s; driver and bridge peak at {peaks} MB"
+            f"\n100 TB as {len(cluster.scheduler.tasks)} tasks in {seconds:.1f} s; "
+            f"driver and bridge peak at {peaks} MB"
         )
         driver.terminate()
         driver.wait()
@@ -101,7 +102,9 @@ def main() -> None:
             distributed.Client(cluster),
         ):
             print(
-                "| job | one process | two workers | ratio | dask.array | ratio |\n|---|---|---|---|---|---|"
+                "| job | one process | two workers | ratio | dask.array | ratio |\n"
+                + "|---" * 6
+                + "|"
             )
             if "stored" in given.rows:
                 copies = [Path(f"{number}.zarr").absolute() for number in range(COPIES)]

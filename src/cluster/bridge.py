@@ -31,7 +31,8 @@ Message = dict[str, Any]
 try:
     import distributed
 except ImportError as missing:
-    cause = f"{sys.executable} cannot import `distributed` ({missing}); install it, or set NDTILE_PYTHON"
+    cause = f"{sys.executable} cannot import `distributed` ({missing})"
+    cause += "; install it, or set NDTILE_PYTHON"
     print(json.dumps([json.loads(sys.stdin.readline())[0], {"error": cause}]))
     sys.exit(1)
 
@@ -132,7 +133,7 @@ class Enlistment(distributed.WorkerPlugin):
             self.child.process.kill()
             self.child.process.wait()
         if self.program is not None:
-            os.remove(self.command[0])
+            Path(self.command[0]).unlink()
 
     def start(self) -> Child:
         program = self.command[0]
@@ -146,9 +147,8 @@ class Enlistment(distributed.WorkerPlugin):
         try:
             concurrent.futures.wait([child.greeting], ANSWER_SECONDS)
             if not child.greeting.done() or child.greeting.exception():
-                raise RuntimeError(
-                    f"{program} is no worker for this driver: {child.ending or 'it does not answer'}"
-                )
+                why = child.ending or "it does not answer"
+                raise RuntimeError(f"{program} is no worker for this driver: {why}")
             if child.greeting.result().get("digest") != self.digest:
                 raise RuntimeError(f"{program} is not the same binary as the driver's")
             child.ask({"kind": "start", "threads": self.worker.state.nthreads})
@@ -219,7 +219,7 @@ class Bridge:
 
     def connect(self, _: int, scheduler: str, tls: list[str] | None) -> object:
         address, security = scheduler, None
-        if os.path.exists(scheduler) or ":" not in scheduler:
+        if Path(scheduler).exists() or ":" not in scheduler:
             try:
                 address = json.loads(Path(scheduler).read_text())["address"]
             except (OSError, ValueError, KeyError, TypeError) as error:

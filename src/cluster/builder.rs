@@ -82,7 +82,9 @@ impl ClusterBuilder {
         let tls = self
             .tls
             .as_ref()
-            .map(|files| files.iter().map(|it| text(it)).collect::<Result<Vec<_>>>())
+            .map(|files| {
+                files.iter().map(|it| text(it).map(String::from)).collect::<Result<Vec<_>>>()
+            })
             .transpose()?;
         self.build(
             "connect",

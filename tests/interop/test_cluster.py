@@ -197,11 +197,8 @@ def test_what_cannot_work_is_refused_at_once(dask: Dask, monkeypatch: pytest.Mon
 
 
 def test_tls_and_waiting_for_workers(tmp_path: Path) -> None:
-    subprocess.run(
-        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem".split(),
-        check=True,
-        capture_output=True,
-    )
+    keys = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem"
+    subprocess.run(keys.split(), check=True, capture_output=True)
     tls = ("--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem")
     with running(tmp_path, 0, "--protocol", "tls", *tls) as dask:
         job = ("eval", "ones((3000, 3000)).cumsum(axis=1).max()", *MEMORY, "--scheduler", dask.file)
