@@ -24,6 +24,8 @@ const RUN_TILES: usize = 8;
 const PIECE_ELEMENTS: usize = 1 << 15;
 /// What a tile may take merely to be more efficient: about the size of L3.
 const COMFORTABLE_BYTES: usize = 32 << 20;
+/// A pass with fewer tiles than this leaves threads idle.
+pub(super) const FEW_TILES: usize = 4;
 
 pub(super) struct Tiler<'a> {
     pub(super) pass: &'a PassDraft,
@@ -189,7 +191,12 @@ impl Tiler<'_> {
         let largest = self.windows.iter().map(|window| window.slots(tiles).1).max().unwrap_or(0);
         let is_crowded =
             bytes > self.means.room / 8 * 7 && bytes - self.io_bytes() > largest.saturating_mul(2);
-        bytes > self.means.task_bytes() && self.exchange(is_oversized)
+        // Chunks that lie across a kernel's lanes may fit, and yet leave the other threads idle.
+        let is_serial = self.pass.has_kernels()
+            && self.pass.depth == 0
+            && tiles.count() < FEW_TILES
+            && bytes > COMFORTABLE_BYTES;
+        (bytes > self.means.task_bytes() || is_serial) && self.exchange(is_oversized)
             || is_crowded && self.exchange(|window, _| window.whole_chunks().is_some())
     }
 

@@ -8,14 +8,14 @@ use crate::kernel::block::Apply;
 use crate::optimize::NodeId;
 use crate::plan::demand::{Hull, Use, Uses};
 use crate::plan::draft::{Definition, DrainDraft, Input, Output, PassDraft};
+use crate::plan::tiling::FEW_TILES;
 use crate::stage::{Footprint, Reach};
 use crate::types::{Dims, volume};
 
 /// The smallest tile is this many times as long as its halo, so that at most a third of the work
 /// along that axis is repeated.
 pub(in crate::plan) const LEAST_TILE_TO_HALO: usize = 2;
-/// A pass with fewer tiles than this, each of more bytes than that, leaves threads idle for long.
-const FEW_TILES: usize = 4;
+/// A tile of more bytes than this is worth sharing among threads.
 const SERIAL_BYTES: usize = 4 << 20;
 
 /// The boxes that a kernel takes and gives for a tile.
