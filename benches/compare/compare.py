@@ -16,6 +16,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 WORK = ROOT / "target" / "compare"
 HEADER = ("row", "ndtile", "peak", "peers", "fastest peer", "its peak", "ratio", "bar", "answers")
+# What a process may take beyond its memory limit.
+SLACK_MIB = 64
 
 
 def options() -> argparse.Namespace:
@@ -30,7 +32,7 @@ def options() -> argparse.Namespace:
         help="an environment that has the peers (or set NDTILE_COMPARE_VENV); default: make one",
     )
     add("--ndtile", type=Path, help="the binary to time; default: cargo build --release")
-    add("--data", type=Path, default=WORK, help="the folder for inputs and answers, 25 GB")
+    add("--data", type=Path, default=WORK, help="the folder for inputs and answers, 33 GB")
     add("--scale", type=float, default=1.0, help="shrink the inputs, to test this script")
     add("--saved-peers", action="store_true", help="run only ndtile, against the peers' last times")
     return parser.parse_args()
@@ -47,13 +49,15 @@ def install_peers() -> Path:
     return folder
 
 
-def build_ndtile() -> Path:
+def build_ndtile(rows: list[Row]) -> Path:
     """Builds as a user would: without the flags that could name this machine's CPU."""
     environment = {name: value for name, value in os.environ.items() if "RUSTFLAGS" not in name}
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
+    if any(row.name.startswith("algebra") for row in rows):
+        command += ["--features", "linalg", "--bins", "--example", "learn_speed"]
     output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
     built = (json.loads(line).get("executable") for line in output.splitlines())
-    return Path(next(path for path in built if path))
+    return Path(next(path for path in built if path and Path(path).stem == "ndtile"))
 
 
 def peer_times(bench: Bench, row: Row, *, saved: bool) -> dict[str, Measurement]:
@@ -68,21 +72,27 @@ def peer_times(bench: Bench, row: Row, *, saved: bool) -> dict[str, Measurement]
 
 
 def cells(
-    row: Row, ours: Measurement, peers: dict[str, Measurement], disagreeing: list[str]
+    row: Row, ours: Measurement, peers: dict[str, Measurement], verdicts: dict[str, bool]
 ) -> tuple[str, ...]:
+    own = (row.name, f"{ours.seconds * 1e3:.0f} ms", f"{ours.peak_bytes >> 20} MiB")
+    answers = "agree" if verdicts else "not compared"
+    if disagreeing := [side for side, agrees in verdicts.items() if not agrees]:
+        answers = f"**differ** from {', '.join(disagreeing)}"
+    if not peers:
+        most = int(row.memory.removesuffix("MiB")) + SLACK_MIB
+        bar = f"{most} MiB" + ("" if ours.peak_bytes <= most << 20 else " **missed**")
+        return (*own, "", "", "", "", bar, answers)
     ranked = sorted(peers.items(), key=lambda item: item[1].seconds)
     fastest, best = ranked[0]
     ratio = best.seconds / ours.seconds
     return (
-        row.name,
-        f"{ours.seconds * 1e3:.0f} ms",
-        f"{ours.peak_bytes >> 20} MiB",
+        *own,
         ", ".join(f"{peer} {result.seconds * 1e3:.0f}" for peer, result in ranked),
         f"{fastest} {best.seconds * 1e3:.0f} ms",
         f"{best.peak_bytes >> 20} MiB",
         f"{ratio:.2f}x",
         f"{row.bar:g}x" + ("" if ratio >= row.bar else " **missed**"),
-        f"**differ** from {', '.join(disagreeing)}" if disagreeing else "agree",
+        answers,
     )
 
 
@@ -99,7 +109,7 @@ def main() -> None:
     rows = [row for row in rows if any(part in row.name for part in given.filters or [""])]
     bench = Bench(
         python=(given.venv or install_peers()) / "bin" / "python",
-        ndtile=(given.ndtile or build_ndtile()).resolve(),
+        ndtile=(given.ndtile or build_ndtile(rows)).resolve(),
         folder=given.data.resolve() / f"scale-{given.scale:g}",
         scale=given.scale,
     )
@@ -116,9 +126,9 @@ def main() -> None:
     for row in rows:
         peers = peer_times(bench, row, saved=given.saved_peers)
         ours = bench.time_ndtile(row)
-        disagreeing = bench.disagreeing(row)
-        print_line(cells(row, ours, peers, disagreeing))
-        all_agree &= not disagreeing
+        verdicts = bench.verdicts(row)
+        print_line(cells(row, ours, peers, verdicts))
+        all_agree &= all(verdicts.values())
     sys.exit(0 if all_agree else "some answers differ")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import algebra
 import fields
 import tables
 from rows import DATASET, Input
@@ -39,6 +40,9 @@ def slab(spec: Input, start: int, stop: int) -> NDArray[Any]:
 
 
 def fill(spec: Input, array: Any) -> None:
+    if spec.field in algebra.FIELDS:
+        algebra.fill(spec, array)
+        return
     for start in range(0, spec.shape[0], spec.chunks[0]):
         stop = min(start + spec.chunks[0], spec.shape[0])
         array[start:stop] = slab(spec, start, stop)

@@ -9,10 +9,11 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rows import DATASET, Input, Row
+from rows import CLUSTERS, DATASET, Input, Row
 
 REPEATS = 3
 # A peer this many times slower than the best so far cannot win on a repeat.
@@ -30,10 +31,16 @@ class Measurement:
     peak_bytes: int
 
 
+# Runs ndtile. The argument says whether it is the first run, whose answer is kept.
+Once = Callable[[bool], Measurement]
+
+
 def answer_path(folder: Path, row: Row, side: str) -> Path:
     extension = row.saved_as or (
         "parquet" if row.key or (row.is_table and side == "ndtile") else "npy"
     )
+    if row.is_estimator and side == "ndtile":
+        extension = "json"
     return folder / "answers" / f"{row.name}.{side}.{extension}"
 
 
@@ -80,6 +87,24 @@ class Bench:
             os.sync()
 
     def time_ndtile(self, row: Row) -> Measurement:
+        once = self.estimator(row) if row.is_estimator else self.evaluator(row)
+        first = once(True)
+        runs = [once(False) for _ in range(REPEATS)] if row.peers else [first]
+        return Measurement(min(r.seconds for r in runs), max(r.peak_bytes for r in runs))
+
+    def estimator(self, row: Row) -> Once:
+        example, x = self.ndtile.parent / "examples" / "learn_speed", self.folder / row.x.file
+
+        def once(is_first: bool) -> Measurement:
+            output, peak = run(example, row.expression, x, str(CLUSTERS), row.memory)
+            report = json.loads(output)
+            if is_first:
+                answer_path(self.folder, row, "ndtile").write_text(json.dumps(report["values"]))
+            return Measurement(report["seconds"], peak)
+
+        return once
+
+    def evaluator(self, row: Row) -> Once:
         def opening(spec: Input) -> str:
             path = self.folder / spec.file
             is_member = path.suffix == ".h5" or (path / DATASET).is_dir()
@@ -103,15 +128,14 @@ class Bench:
         # As on the peers' side, an answer that the row does not save ends in memory.
         kept: list[str | Path] = [f"{bound}; ({row.expression}).persist()"]
 
-        def once(arguments: list[str | Path]) -> Measurement:
+        def once(is_first: bool) -> Measurement:
+            arguments = saved if is_first or row.is_saved else kept
             if answer in arguments:
                 discard(answer)
             _, peak = run(self.ndtile, "eval", *arguments, "--stats", stats, *limit)
             return Measurement(json.loads(stats.read_text())["seconds"], peak)
 
-        once(saved)
-        runs = [once(saved if row.is_saved else kept) for _ in range(REPEATS)]
-        return Measurement(min(r.seconds for r in runs), max(r.peak_bytes for r in runs))
+        return once
 
     def time_peers(self, row: Row) -> dict[str, Measurement]:
         peers: dict[str, Measurement] = {}
@@ -121,6 +145,6 @@ class Bench:
             peers[peer] = Measurement(float(output), peak)
         return peers
 
-    def disagreeing(self, row: Row) -> list[str]:
-        """The peers whose last answer is not ndtile's."""
-        return self.worker(row, "check", *row.peers)[0].split()
+    def verdicts(self, row: Row) -> dict[str, bool]:
+        """Whether ndtile's last answer is that of each peer, and the known one if there is one."""
+        return dict(json.loads(self.worker(row, "check", *row.peers)[0]))

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+import algebra
 import tables
 from measure import UNFINISHED, answer_path
 from rows import DATASET, Row
@@ -219,4 +220,11 @@ PEERS: dict[str, Callable[[Row, Path], Work]] = {
     "TensorStore": on_tensorstore,
     "Polars": tables.on_polars,
     "DuckDB": tables.on_duckdb,
+    "NumPy+BLAS": algebra.on_blas,
+    "Dask+BLAS": algebra.on_dask_linalg,
+    "Dask+1-BLAS": partial(algebra.one_thread, algebra.on_dask_linalg),
+    "Dask+numpy.fft": partial(algebra.on_dask_fft, "numpy.fft"),
+    "Dask+scipy.fft": partial(algebra.on_dask_fft, "scipy.fft"),
+    "Dask-ML": partial(algebra.on_dask_ml, ZARRS),
+    "Dask-ML+1-BLAS": partial(algebra.one_thread, partial(algebra.on_dask_ml, ZARRS)),
 }

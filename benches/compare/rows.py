@@ -26,7 +26,8 @@ class Row:
     x: Input
     # Whether `x` is loaded before the timing, or generated or read inside it.
     origin: Literal["loaded", "generated", "stored"]
-    # Keys of `peers.PEERS`. With the likely winner first, fewer slow runs are repeated.
+    # Keys of `peers.PEERS`. With the likely winner first, fewer slow runs are repeated. With none,
+    # ndtile runs once, and the bar is its memory limit.
     peers: tuple[str, ...]
     # The least acceptable speed-up over the fastest peer.
     bar: float
@@ -43,6 +44,8 @@ class Row:
     memory: str = "512MiB"
     # Whether the answer is a table whose last column is compared with the peers' array.
     is_table: bool = False
+    # Whether `expression` names a work of examples/learn_speed.rs instead.
+    is_estimator: bool = False
 
     @property
     def is_saved(self) -> bool:
@@ -96,6 +99,60 @@ def analyses(scale: float) -> list[Row]:
         row("objects", objects, volume, tolerance=0, peers=("Dask+zarrs",)),
         row("regions", 'x.groupby(y).mean().to_dataframe("m")', daily, regions, is_table=True),
         row("genotypes", f"x[(x > 0).sum(axis=(1, 2)) > {COMMON}].sum(axis=0)", calls, tolerance=0),
+    ]
+
+
+# The clusters in the blobs, and the components that PCA finds in them.
+CLUSTERS = 16
+
+
+def on_algebra(scale: float) -> list[Row]:
+    """algebra.py has the peers' spelling, and the answers that are known."""
+
+    def tall(file: str, field: str, rows: int, *columns: int) -> Input:
+        chunk = max(200, round(10_000 * scale))
+        shape = (max(2, round(rows * scale / chunk)) * chunk, *columns)
+        return Input(file, field, shape, (chunk, *columns))
+
+    side, block = (max(8, round(length * scale)) for length in (4096, 1024))
+    left = Input("left.npy", "uniform", (side, side), (block, block))
+    signals = Input("signals.npy", "uniform", (2 * side, side), (block, block))
+    graded, targets = tall("graded.npy", "graded", 500_000, 100), tall("b.npy", "targets", 500_000)
+    blobs = tall("blobs.zarr", "blobs", 1_000_000, 100)
+    large = tall("blobs-large.zarr", "blobs", 2_000_000, 200)
+    dask, ffts = ("Dask+1-BLAS", "Dask+BLAS"), ("Dask+scipy.fft", "Dask+numpy.fft")
+
+    def loaded(
+        name: str, text: str, x: Input, peers: tuple[str, ...], bar: float, **more: Any
+    ) -> Row:
+        setup = f"x = x.rechunk({x.chunks})"
+        if "y" in more:
+            setup += f"; y = y.persist().rechunk({more['y'].chunks})"
+        return Row(f"algebra-{name}", text, x, "loaded", peers, bar, setup=setup, **more)
+
+    def stored(name: str, text: str, x: Input, *peers: str, **more: Any) -> Row:
+        return Row(f"algebra-{name}", text, x, "stored", peers, 2, memory="256MiB", **more)
+
+    values = "linalg.svd(x, compute_uv=False)"
+    vectors = "abs(linalg.svd(x, full_matrices=False)[0]).sum(axis=0)"
+    # Rounding the graded matrix moves its smallest singular triplet, and the solution, by up to
+    # about its condition number times 1e-16.
+    error = 1e-3
+    return [
+        loaded("matmul-numpy", "x @ y", left, ("NumPy+BLAS",), 0.9, y=left),
+        loaded("matmul-dask", "x @ y", left, dask, 1, y=left),
+        loaded("svd-values", values, graded, dask, 2, tolerance=error),
+        loaded("svd-vectors", vectors, graded, dask, 2, tolerance=error),
+        # NumPy's default `rcond` would drop the smallest singular values.
+        loaded(
+            "lstsq", "linalg.lstsq(x, y, 1e-14)[0]", graded, dask, 2, tolerance=error, y=targets
+        ),
+        loaded("fft", "fft(x, axis=0)", signals, ffts, 2),
+        loaded("fft-both", "rfft2(x)", signals, ffts, 2),
+        stored("kmeans-step", "kmeans-step", blobs, "Dask-ML+1-BLAS", "Dask-ML", is_estimator=True),
+        stored("large-svd", values, large),
+        stored("large-pca", "pca", large, is_estimator=True),
+        stored("large-kmeans", "kmeans", large, is_estimator=True),
     ]
 
 
@@ -165,4 +222,5 @@ def table(scale: float) -> list[Row]:
         Row("save-rechunk", series, lz4, "stored", DASK_ON_ZARR, 2, 0, saved_as="zarr"),
         *analyses(scale),
         *on_tables(scale),
+        *on_algebra(scale),
     ]

@@ -3,6 +3,7 @@
 Usage: worker.py SCALE FOLDER ROW (make | time PEER GIVE_UP | check PEER...)
 """
 
+import json
 import sys
 import time
 from functools import partial
@@ -13,6 +14,7 @@ import numpy as np
 
 import inputs
 import tables
+from algebra import KNOWN
 from measure import REPEATS, UNFINISHED, answer_path, discard
 from peers import PEERS, on_analysis
 from rows import Row, table
@@ -48,6 +50,8 @@ def load(path: Path) -> Any:
 
     if path.suffix == ".parquet":
         return tables.last_column(path)
+    if path.suffix == ".json":
+        return np.array(json.loads(path.read_text()))
     return zarr.open_array(path)[...] if path.is_dir() else np.load(path)
 
 
@@ -63,6 +67,13 @@ def agrees(row: Row, folder: Path, peer: str) -> bool:
     return bool(np.abs(ours - theirs).max() <= row.tolerance * np.abs(theirs).max())
 
 
+def is_as_known(row: Row, folder: Path) -> bool:
+    """Holds each element to the tolerance, so that the smallest singular values count too."""
+    known = KNOWN[row.name](row.x, folder / row.x.file)
+    ours = load(answer_path(folder, row, "ndtile"))
+    return bool(ours.shape == known.shape and np.allclose(ours, known, row.tolerance, 0))
+
+
 def main() -> None:
     scale, folder_name, name, step, *rest = sys.argv[1:]
     folder = Path(folder_name)
@@ -74,7 +85,10 @@ def main() -> None:
     elif step == "time":
         print(time_peer(row, folder, rest[0], float(rest[1])))
     else:
-        print(*(peer for peer in rest if not agrees(row, folder, peer)))
+        verdicts = {peer: agrees(row, folder, peer) for peer in rest}
+        if row.name in KNOWN:
+            verdicts["the known answer"] = is_as_known(row, folder)
+        print(json.dumps(verdicts))
 
 
 if __name__ == "__main__":
