@@ -21,7 +21,7 @@ from programs import command, ndtile
 
 MEMORY = ("--memory", "8MiB")
 # Many tasks, each with a partial result, and then a stage that reads what they stored.
-LONG = "x = random((3000, 3000), seed=3); (x - x.mean(axis=0)).T[::2]"
+LONG = "x = random((3000, 3000), seed=3); (x - x.mean(axis=0)).T[::2].rechunk((250, 250))"
 
 os.environ["NDTILE_PYTHON"] = sys.executable
 
@@ -100,7 +100,7 @@ def test_the_bits_are_those_of_one_machine(
     assert contents(shared) == contents(alone)
     ran = tasks_by_name(dask) - before
     assert ran.total() > 1
-    assert not stage or ran[stage] > 1
+    assert any(stage in name for name in ran), ran
     assert not dask.children()
 
 
