@@ -1,16 +1,15 @@
 //! Block kernels on faer and rustfft. Each runs on one thread, and states its scratch.
 
-pub(crate) mod fourier;
-mod product;
-
 pub(crate) mod clusters;
 pub(crate) mod dense;
 pub(crate) mod draw;
 mod field;
 pub(crate) mod finite;
+pub(crate) mod fourier;
 mod householder;
 pub(crate) mod logistic;
 pub(crate) mod nearest;
+mod product;
 mod quad;
 pub(crate) mod samples;
 pub(crate) mod seeding;

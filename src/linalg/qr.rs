@@ -83,8 +83,8 @@ pub(crate) fn triangle(parts: &[&DynArray], at: Origin) -> Result<DynArray> {
         loop {
             let widths =
                 parts.iter().map(|part| Ok(part.shape()?[1])).collect::<Result<Vec<_>>>()?;
-            let leaves =
-                Leaves::long(parts[0].shape()?[0], &widths, dtype, parts[0].grain(room)?[0]);
+            let grains = parts.iter().map(|part| part.grain(room)).collect::<Result<_>>()?;
+            let leaves = Leaves::long(parts[0].shape()?[0], &widths, dtype, grains);
             let stack = stack(&leaves, &parts, room, at)?;
             if leaves.is_single() {
                 return Ok(stack);
@@ -112,7 +112,7 @@ impl Tree {
         let (mut levels, mut matrix, dtype) = (Vec::new(), x.rereadable(room)?, x.dtype()?);
         loop {
             let shape = matrix.shape()?;
-            let leaves = Leaves::short(shape, dtype, matrix.grain(room)?[0], room.block_bytes());
+            let leaves = Leaves::short(shape, dtype, matrix.grain(room)?, room.block_bytes());
             check_room(&leaves.products(), &[shape[1]; 2], dtype, room, at)?;
             let (stack, is_last) =
                 (stack(&leaves, std::slice::from_ref(&matrix), room, at)?, leaves.is_single());

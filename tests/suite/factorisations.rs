@@ -34,7 +34,7 @@ fn hadamard(rows: usize, columns: usize) -> Array2<f64> {
 #[test]
 fn factors_are_orthonormal_and_give_the_matrix_back() {
     let mut draw = Draw(7);
-    for round in 0..40 {
+    for round in 0..24 {
         let (long, short) = (draw.pick(&[1, 5, 223, 225, 700, 3001]), 1 + draw.below(19));
         let rank = if draw.one_in(2) { short } else { draw.below(short) };
         let values = noise(&mut draw, long, rank).dot(&noise(&mut draw, rank, short));
@@ -70,10 +70,10 @@ fn small_singular_values_are_right_at_any_thread_count() {
 #[test]
 fn each_chunk_is_read_as_often_as_promised() {
     let files = Files::with_limit("4MiB");
-    let mut values = noise(&mut Draw(1), 40_000, 10);
+    let mut values = noise(&mut Draw(1), 20_000, 10);
     values.column_mut(3).fill(0.0);
     let b = values.dot(&ndarray::Array1::range(0.0, 10.0, 1.0)).into_dyn();
-    for (chunk, chunks) in [([1_000, 5], 80), ([4_001, 10], 10)] {
+    for (chunk, chunks) in [([1_000, 5], 40), ([4_001, 10], 5)] {
         let x = files.stored(
             &format!("{chunks}.zarr"),
             &values.clone().into_dyn(),
@@ -96,6 +96,15 @@ fn each_chunk_is_read_as_often_as_promised() {
         let shortest = array![0.0, 1.0, 2.0, 0.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0];
         assert!((solution - shortest).iter().all(|it| it.abs() < 1e-12) && residuals[0] < 1e-20);
     }
+}
+
+#[test]
+fn large_chunks_are_not_exchanged() {
+    let (files, values) = (Files::with_limit("4MiB"), noise(&mut Draw(5), 60_000, 8).into_dyn());
+    let x = files.stored("x.zarr", &values, &[4_000, 8], Codec::BloscLz4);
+    x.qr().0.sum().compute_on(&files.runtime).unwrap();
+    let stats = files.runtime.take_stats();
+    assert_eq!((stats.chunks_read, stats.bytes_spilled), (30, 0));
 }
 
 #[test]

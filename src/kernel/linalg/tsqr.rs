@@ -29,35 +29,35 @@ pub(crate) struct Leaves {
     dtype: DType,
     leaf_rows: usize,
     tile_rows: usize,
-    /// Whether neighbouring leaves read the same chunks.
-    are_unaligned: bool,
+    /// The chunks of each input. Leaves follow those of the first.
+    grains: Vec<Dims>,
 }
 
 impl Leaves {
-    /// Long leaves, for R alone. The matrix comes in chunks of `grain` rows.
-    pub(crate) fn long(rows: usize, widths: &[usize], dtype: DType, grain: usize) -> Self {
+    /// Long leaves, for R alone.
+    pub(crate) fn long(rows: usize, widths: &[usize], dtype: DType, grains: Vec<Dims>) -> Self {
         let good = good_rows(widths.iter().sum(), dtype);
         let most = MOST_ROWS.max(good);
-        Self::new(rows, widths, dtype, grain, rows.div_ceil(ENOUGH_LEAVES).clamp(good, most), most)
+        Self::new(rows, widths, dtype, grains, rows.div_ceil(ENOUGH_LEAVES).clamp(good, most), most)
     }
 
     /// Leaves whose Q and reflectors fit in `bytes`, unless they would be less than twice as tall as wide.
-    pub(crate) fn short(shape: &[usize], dtype: DType, grain: usize, bytes: usize) -> Self {
+    pub(crate) fn short(shape: &[usize], dtype: DType, grain: Dims, bytes: usize) -> Self {
         let (rows, columns) = (shape[0], shape[1]);
         let good = good_rows(columns, dtype);
         let most = (bytes / 2 / dtype.size() / columns).clamp(2 * columns, 2 * good);
-        Self::new(rows, &[columns], dtype, grain, good.min(most), most)
+        Self::new(rows, &[columns], dtype, vec![grain], good.min(most), most)
     }
 
     fn new(
         rows: usize,
         widths: &[usize],
         dtype: DType,
-        grain: usize,
+        grains: Vec<Dims>,
         wanted: usize,
         most: usize,
     ) -> Self {
-        let columns: usize = widths.iter().sum();
+        let (columns, grain): (usize, _) = (widths.iter().sum(), grains[0][0]);
         let aligned = match grain <= most {
             true => wanted.next_multiple_of(grain).min(most / grain * grain),
             false => grain.div_ceil(grain.div_ceil(most)),
@@ -73,7 +73,7 @@ impl Leaves {
             dtype,
             leaf_rows: leaf_rows.min(rows),
             tile_rows: tile_rows.min(leaf_rows).min(rows),
-            are_unaligned: !leaf_rows.is_multiple_of(grain),
+            grains,
         }
     }
 
@@ -126,15 +126,20 @@ impl Leaves {
     }
 
     fn gather(&self, kernel: Box<dyn GatherKernel>, chunks: Chunks, scratch_len: usize) -> Gather {
-        let reading = |&width| Reading {
-            tile: Dims::from_slice(&[self.tile_rows, width]),
-            is_scattered: false,
+        let share_chunks = !self.is_single() && !self.leaf_rows.is_multiple_of(self.grains[0][0]);
+        // Whole chunks, or the input may be exchanged. Only tall ones that split the columns should be.
+        let reading = |(&width, grain): (&usize, &Dims)| {
+            let rows = match grain[1] >= width || grain[0] <= self.tile_rows {
+                true => self.tile_rows.next_multiple_of(grain[0]).min(self.rows),
+                false => self.tile_rows,
+            };
+            Reading { tile: Dims::from_slice(&[rows, width]), is_scattered: false }
         };
         Gather {
             kernel,
             chunks,
-            overlapping: AxisSet::from_iter(self.are_unaligned.then_some(0)),
-            inputs: self.widths.iter().map(reading).collect(),
+            overlapping: AxisSet::from_iter(share_chunks.then_some(0)),
+            inputs: self.widths.iter().zip(&self.grains).map(reading).collect(),
             scratch_bytes: scratch_len.saturating_mul(self.dtype.size()),
             heap_bytes: 0,
         }
