@@ -105,7 +105,7 @@ class Child:
             raise RuntimeError(error)
 
 
-class Enlistment(distributed.WorkerPlugin):
+class Enlistment(distributed.WorkerPlugin):  # type: ignore[misc]
     """Keeps one child on a worker, and starts another when that has ended."""
 
     def __init__(
