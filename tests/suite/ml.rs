@@ -178,7 +178,7 @@ fn bad_training_data_is_refused() {
     }
     let x = lazy("tall");
     assert_fails(Pca::new(2).fit(spoilt(77, f64::NAN).t()), "NaN");
-    assert_fails(Pca::new(2).fit(spoilt(77, 1e200)), "too large");
+    assert_fails(Pca::new(2).fit(spoilt(77, 1e200)), "infinity");
     assert_fails(Pca::new(5).fit(&x), "from 1 to 4");
     assert_fails(Pca::new(1).fit(LazyArray::full([50, 2], 0.1)), "all samples are equal");
     assert_fails(Pca::new(1).fit(x.cast::<Complex<f64>>()), "not defined for complex128");

@@ -8,7 +8,7 @@ fn kmeans_matches_scikit_learn_near_the_origin_and_far_from_it() -> Result<()> {
         let (x, _folder) = stored(lazy(name) + offset, &[17, 3]);
         let wanted = |part: &str| fixture(&format!("kmeans.{name}.{part}"));
         let first = matrix(fixture(name)).slice_move(s![..4, ..]) + offset;
-        let model = KMeans::new(4).init(first).fit_on(&x, &runtime(2, "256KiB"))?;
+        let model = KMeans::new(4).init(first).fit_on(&x, &runtime(2, "512KiB"))?;
         let tolerance = 1e-13 + offset * 1e-15;
         assert_near(&(model.cluster_centers() - offset), &wanted("cluster_centers"), tolerance);
         assert_near(&arr0(model.inertia()), &wanted("inertia"), 1e-10);

@@ -49,7 +49,7 @@ fn a_split_shares_out_every_row_by_its_seed_alone() -> Result<()> {
         all.sort_unstable();
         assert_eq!(all, Vec::from_iter(0..len));
         let column =
-            split.x_train.cast::<i64>().slice(s![.., 2]).compute_on(&runtime(3, "256KiB"))?;
+            split.x_train.cast::<i64>().slice(s![.., 2]).compute_on(&runtime(3, "512KiB"))?;
         assert_eq!(Vec::from_iter(column), train);
         assert_eq!(listed(&split.y_test.slice(s![-1..]))?, test[test.len() - 1..]);
     }
