@@ -372,8 +372,13 @@ impl Rounds for Job<'_> {
     }
 
     fn run(&self, parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Result<()> {
-        let flow = Flow::new(parts, drain);
-        let _memory = self.reserve_what_is_left(flow.needs().total())?;
+        self.run_flow(Flow::new(parts, drain))
+    }
+}
+
+impl Job<'_> {
+    fn run_flow(&self, flow: Arc<Flow>) -> Result<()> {
+        let memory = self.reserve_what_is_left(flow.needs().total())?;
         let workers =
             (flow.tasks() > 1).then(|| Arc::new(self.runtime.clone()) as Arc<dyn Workers>);
         let stages = vec![Scheduled { stage: Box::new(flow.clone()), after: Vec::new() }];
@@ -385,6 +390,7 @@ impl Rounds for Job<'_> {
         self.runtime.enclose(|| {
             schedule::run(stages, outlines.unwrap_or_default(), &self.context, workers)
         })?;
-        flow.outcome()
+        drop(memory);
+        flow.sequel().map_or_else(|| flow.outcome(), |rest| self.run_flow(rest))
     }
 }

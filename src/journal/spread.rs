@@ -5,6 +5,9 @@
 pub(crate) enum Spread {
     /// Any, perhaps twice. All that the tasks change is recorded.
     Anywhere,
+    /// The same, but the last task needs what the others record. A stage of tables then runs as two
+    /// steps, the second in the driver.
+    AllButLast,
     /// The driver, so that tasks may take turns. What others need of their changes is recorded.
     Driver,
     /// Each process runs all of them for itself, and nothing is recorded.

@@ -93,25 +93,34 @@ impl Exchange {
     }
 
     /// Adds a run, whose rows `starts[p]..starts[p + 1]` belong to partition `p`. A task may add many.
-    /// A block with no rows is left out.
-    pub(crate) fn put(&self, task: Task, block: Block, starts: &[usize]) -> Result<()> {
+    /// A block with no rows is left out. Gives its size.
+    pub(crate) fn put(&self, task: Task, block: Block, starts: &[usize]) -> Result<Extent> {
         let Block { buffer, len, rows, types } = block;
         if rows == 0 {
-            return Ok(());
+            return Ok(Extent::default());
         }
         let buffer = Arc::new(buffer);
         let shares = shares(&View::new(&buffer, &types)?, starts)?;
-        if self.channel.is_recording() {
+        let extent = total(&shares);
+        if self.is_recording() {
             let head = Head::Put { task: task.number, len, allocated: buffer.len(), shares };
             let types = spell_types(&types);
             task.control.count_spill(len);
-            return self.channel.record_with(&head, len + types.len(), |write| {
+            self.channel.record_with(&head, len + types.len(), |write| {
                 write(0, &buffer.fetch(0, len)?)?;
                 write(len, &types)
-            });
+            })?;
+        } else {
+            self.types.get_or_init(|| types);
+            let block = self.blobs.put(task.control, buffer, len)?;
+            self.add(task.number, block, &shares, task.control)?;
         }
-        self.types.get_or_init(|| types);
-        self.add(task.number, self.blobs.put(task.control, buffer, len)?, &shares, task.control)
+        Ok(extent)
+    }
+
+    /// Whether what this thread puts shows only once the step has ended.
+    pub(crate) fn is_recording(&self) -> bool {
+        self.channel.is_recording()
     }
 
     fn add(
@@ -121,8 +130,7 @@ impl Exchange {
         shares: &[Extent],
         control: &dyn Control,
     ) -> Result<()> {
-        let mut run = Run { task, extent: Extent::default(), block, index: OnceLock::new() };
-        shares.iter().for_each(|&share| run.extent += share);
+        let run = Run { task, extent: total(shares), block, index: OnceLock::new() };
         self.index(&run, shares, control)?;
         lock(&self.arriving).push(run);
         Ok(())
@@ -137,7 +145,7 @@ impl Exchange {
     pub(crate) fn cut(&self, task: Task, run: usize, starts: &[usize]) -> Result<()> {
         let stored = &self.ordered()[run];
         let shares = shares(&View::new(&stored.block, self.types())?, starts)?;
-        match self.channel.is_recording() {
+        match self.is_recording() {
             true => self.channel.record(&Head::Cut { run, shares }, &[]),
             false => self.index(stored, &shares, task.control),
         }
@@ -155,6 +163,11 @@ impl Exchange {
     /// The size of a run over all partitions.
     pub(crate) fn run_extent(&self, run: usize) -> Extent {
         self.ordered()[run].extent
+    }
+
+    /// The number of the task that put a run.
+    pub(crate) fn run_task(&self, run: usize) -> usize {
+        self.ordered()[run].task
     }
 
     /// Gives a partition's share of one run as one batch, unless it is empty.
@@ -236,7 +249,8 @@ impl Exchange {
         View::new(block, self.types())?.rows(rows, positions)
     }
 
-    fn rows_of(&self, run: usize, partition: usize) -> Result<Range<usize>> {
+    /// Where a partition lies in a run.
+    pub(crate) fn rows_of(&self, run: usize, partition: usize) -> Result<Range<usize>> {
         let run = &self.ordered()[run];
         let Some(index) = run.index.get() else { return Ok(0..run.extent.rows) };
         let bytes = index.fetch(partition * size_of::<usize>(), size_of::<[usize; 2]>())?;
@@ -276,4 +290,10 @@ impl Exchange {
 fn shares(view: &View, starts: &[usize]) -> Result<Vec<Extent>> {
     let each = starts.windows(2).zip(view.sizes(starts)?);
     Ok(each.map(|(rows, bytes)| Extent { rows: rows[1] - rows[0], bytes }).collect())
+}
+
+fn total(shares: &[Extent]) -> Extent {
+    let mut total = Extent::default();
+    shares.iter().for_each(|&share| total += share);
+    total
 }

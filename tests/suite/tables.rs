@@ -5,6 +5,8 @@ mod expressions;
 mod groups;
 mod joins;
 #[cfg(feature = "cluster")]
+mod rehearsed;
+#[cfg(feature = "cluster")]
 mod rehearsed_files;
 mod saving;
 mod sorts;

@@ -109,6 +109,11 @@ pub(crate) trait Drain: Send + Sync {
         false
     }
 
+    /// The first task by which it had enough, once no task runs. In a job, no task may have known.
+    fn enough_at(&self) -> Option<usize> {
+        None
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>>;
 }
 

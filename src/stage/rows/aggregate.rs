@@ -3,6 +3,7 @@
 //! Aggregates that have a state of their own go through one [`Grouper`]. Distinct values and quantiles
 //! are gathered beside it, and their results fed to it in later rounds, as one more kind of row.
 
+mod backlog;
 mod grouper;
 mod intake;
 mod quantiles;
@@ -13,11 +14,11 @@ use std::sync::Arc;
 
 use arrow_schema::Schema;
 
-use self::grouper::Grouper;
+use self::grouper::{Content, Grouper};
 use self::intake::Round;
 use self::sides::Sides;
 use super::{Gather, Gathered, Room, Rounds};
-use crate::io::rows::{Consumer, Drain, Sizes, Task};
+use crate::io::rows::{Consumer, Drain, Sizes, Spread, Task};
 use crate::kernel::rows::aggregate::{Aggregate, Recipe};
 use crate::kernel::rows::keys::hash_rows;
 use crate::types::{Batch, Result};
@@ -33,7 +34,7 @@ pub(crate) fn gather(
     // While the input comes, the main table has half of a task's memory and the sides share the rest.
     let parts = if recipe.deferred.is_empty() { 1 } else { 2 };
     let half = Sizes { task_bytes: room.sizes.task_bytes / parts, ..room.sizes };
-    let main = Round::new(&Grouper::new(recipe, room, half)?, None);
+    let main = Round::new(&Grouper::new(recipe, room, half)?, Content::Input);
     let sides = Sides::new(input, keys, &main.grouper().recipe.deferred, room, half)?;
     Ok(Arc::new(Aggregation { main, sides }))
 }
@@ -48,6 +49,10 @@ impl Drain for Aggregation {
         self.main.heap_bytes() + self.sides.heap_bytes()
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         Ok(Box::new(vec![self.sides.open(task)?, self.main.open(task)?]))
     }
@@ -57,19 +62,6 @@ impl Gather for Aggregation {
     fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
         self.sides.feed(self.main.grouper(), rounds)?;
         Ok(Gathered::Rows(self.main.grouper().finish(rounds)?))
-    }
-}
-
-/// For rounds whose parts do their work as they are read, and give no rows.
-struct Nowhere;
-
-impl Drain for Nowhere {
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-
-    fn open<'a>(&'a self, _: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
-        Ok(Box::new(Vec::new()))
     }
 }
 

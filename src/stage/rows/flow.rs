@@ -3,9 +3,11 @@
 //! Its outcome is that of running the tasks one by one: a task that fails or has enough ends the later
 //! ones, and lets the earlier ones finish.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::io::rows::{Control, Drain, Parts, Task, Turns};
+use crate::journal;
 use crate::schedule::{Context, Halt, Needs, Spread, Stage};
 use crate::types::{Error, Result};
 
@@ -13,6 +15,9 @@ pub(crate) struct Flow {
     parts: Arc<dyn Parts>,
     drain: Arc<dyn Drain>,
     needs: Needs,
+    spread: Spread,
+    /// The tasks that do anything. The others belong to another step.
+    own: Range<usize>,
     halt: Halt,
     /// Holds the others back while the first part may prove to be enough.
     first: Option<Turns<()>>,
@@ -28,12 +33,31 @@ impl Flow {
     pub(crate) fn new(parts: Arc<dyn Parts>, drain: Arc<dyn Drain>) -> Arc<Self> {
         let heap = parts.heap_bytes().saturating_add(drain.heap_bytes());
         let needs = Needs { workspace: 0, heap, waits: parts.is_remote() };
-        let first = drain.may_stop().then(Turns::default);
-        Arc::new(Self { parts, drain, needs, halt: Halt::default(), first })
+        let (spread, count) = (parts.spread().max(drain.spread()), parts.count());
+        let is_shared = spread < Spread::Driver && journal::role().is_some();
+        let first = (drain.may_stop() && !is_shared).then(Turns::default);
+        let (spread, own) = match spread {
+            Spread::AllButLast if is_shared => (Spread::Anywhere, 0..(count - 1).max(1)),
+            spread => (spread, 0..count),
+        };
+        Arc::new(Self { parts, drain, needs, spread, own, halt: Halt::default(), first })
     }
 
-    /// Once no task runs.
+    /// The step that runs the tasks which this one has left, if they are still wanted.
+    pub(crate) fn sequel(&self) -> Option<Arc<Self>> {
+        let own = self.own.end..self.parts.count();
+        (!own.is_empty() && self.halt.get().is_none()).then(|| {
+            let (parts, drain, halt) = (self.parts.clone(), self.drain.clone(), Halt::default());
+            let (needs, spread) = (self.needs, Spread::Driver);
+            Arc::new(Self { parts, drain, needs, spread, own, halt, first: None })
+        })
+    }
+
+    /// Once no task runs, and there is no sequel.
     pub(crate) fn outcome(&self) -> Result<()> {
+        if let Some(last) = self.drain.enough_at().filter(|&last| last < self.halt.last()) {
+            return self.parts.verify(last);
+        }
         self.parts.verify(self.halt.last().min(self.parts.count() - 1))?;
         match self.halt.get() {
             Some((_, error)) if !error.is_enough() => Err(error),
@@ -65,6 +89,9 @@ impl Stage for Flow {
     }
 
     fn run(&self, number: usize, _: &mut [u8], context: &Context) -> Result<()> {
+        if !self.own.contains(&number) {
+            return Ok(());
+        }
         let control = Running { flow: self, number, context };
         let task = Task { number, count: self.parts.count(), control: &control };
         if let Err(error) = self.read(task) {
@@ -77,8 +104,7 @@ impl Stage for Flow {
     }
 
     fn spread(&self) -> Spread {
-        let least = if self.first.is_some() { Spread::Driver } else { Spread::Anywhere };
-        self.parts.spread().max(self.drain.spread()).max(least)
+        self.spread
     }
 
     fn halt(&self) -> Option<&Halt> {

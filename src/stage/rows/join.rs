@@ -10,14 +10,14 @@ mod stream;
 mod table;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow_schema::{DataType, SchemaRef};
 
 use self::keys::Keys;
 use super::partition::place;
 use super::{Gather, Gathered, Room, Rounds};
-use crate::io::rows::{Consumer, Drain, Task};
+use crate::io::rows::{Consumer, Drain, Spread, Task};
+use crate::journal::{Replicated, State};
 use crate::store::{Exchange, Scatterer};
 use crate::types::pile::batch_bytes;
 use crate::types::{Batch, Result};
@@ -60,7 +60,7 @@ pub(crate) fn gather(build: Side, probe: Side, keep: Keep, room: &Room) -> Resul
     let sides = [Stored::new(&build, build_keys), Stored::new(&probe, probe_keys)];
     let plan = Arc::new(Plan { sides, types, wanted: Wanted { pairs, lone }, room: room.clone() });
     let rows = Exchange::new(&room.spill, 1);
-    Ok(Arc::new(Build { plan, rows, key_bytes: 0.into() }))
+    Ok(Arc::new(Build { plan, rows, key_bytes: Replicated::new(Sum(0)) }))
 }
 
 struct Plan {
@@ -106,7 +106,18 @@ impl Stored {
 struct Build {
     plan: Arc<Plan>,
     rows: Arc<Exchange>,
-    key_bytes: AtomicUsize,
+    key_bytes: Arc<Replicated<Sum>>,
+}
+
+struct Sum(usize);
+
+impl State for Sum {
+    type Change = usize;
+
+    fn apply(&mut self, more: usize) -> Result<()> {
+        self.0 += more;
+        Ok(())
+    }
 }
 
 impl Drain for Build {
@@ -114,9 +125,13 @@ impl Drain for Build {
         Scatterer::heap_bytes(self.plan.room.sizes.part_bytes)
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let runs = Scatterer::new(&self.rows, task, self.plan.room.sizes.part_bytes);
-        Ok(Box::new(Collector { build: self, runs }))
+        Ok(Box::new(Collector { build: self, runs, key_bytes: 0 }))
     }
 }
 
@@ -124,7 +139,7 @@ impl Gather for Build {
     fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
         let Self { plan, rows, key_bytes } = self;
         let extent = rows.extent(0);
-        let bytes = table::peak_bytes(&plan.types, extent, key_bytes.load(Relaxed));
+        let bytes = table::peak_bytes(&plan.types, extent, key_bytes.lock().0);
         // Codes and the offsets of text have 32 bits.
         let has_codes = extent.rows.max(extent.bytes) < i32::MAX as usize;
         match if has_codes { plan.room.keep(bytes)? } else { None } {
@@ -137,17 +152,19 @@ impl Gather for Build {
 struct Collector<'a> {
     build: &'a Build,
     runs: Scatterer<'a>,
+    key_bytes: usize,
 }
 
 impl Consumer for Collector<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let side = &self.build.plan.sides[BUILD];
         let batch = batch.project(&side.columns);
-        self.build.key_bytes.fetch_add(batch_bytes(&batch.project(&side.keys.positions)), Relaxed);
+        self.key_bytes += batch_bytes(&batch.project(&side.keys.positions));
         self.runs.push(batch, &[])
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
+        self.build.key_bytes.change(self.key_bytes)?;
         self.runs.finish()
     }
 }

@@ -61,16 +61,18 @@ impl Parts for Partition {
 /// Runs `count` tasks that give no rows, each of which holds up to `heap_bytes`.
 pub(super) fn for_each(
     rounds: &dyn Rounds,
+    spread: Spread,
     count: usize,
     heap_bytes: usize,
     work: impl Fn(Task) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
-    rounds.run(Arc::new(Jobs { count, heap_bytes, work: Box::new(work) }), Arc::new(NoRows))
+    rounds.run(Arc::new(Jobs { spread, count, heap_bytes, work: Box::new(work) }), Arc::new(NoRows))
 }
 
 type Work = dyn Fn(Task) -> Result<()> + Send + Sync;
 
 struct Jobs {
+    spread: Spread,
     count: usize,
     heap_bytes: usize,
     work: Box<Work>,
@@ -83,6 +85,10 @@ impl Parts for Jobs {
 
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        self.spread
     }
 
     fn read(&self, task: Task, _: Emit) -> Result<()> {

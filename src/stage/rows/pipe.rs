@@ -50,6 +50,10 @@ impl Drain for Fork {
         self.drains.iter().any(|drain| drain.may_stop())
     }
 
+    fn enough_at(&self) -> Option<usize> {
+        self.drains.iter().find_map(|drain| drain.enough_at())
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let consumers: Vec<_> =
             self.drains.iter().map(|drain| drain.open(task)).collect::<Result<_>>()?;
@@ -82,6 +86,10 @@ impl Drain for Blamed {
 
     fn may_stop(&self) -> bool {
         self.0.may_stop()
+    }
+
+    fn enough_at(&self) -> Option<usize> {
+        self.0.enough_at()
     }
 
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
@@ -134,7 +142,13 @@ impl Parts for Chain {
     }
 
     fn spread(&self) -> Spread {
-        let each = self.links.iter().map(|(parts, pipe)| parts.spread().max(pipe.spread()));
+        let each = self.links.iter().enumerate().map(|(at, (parts, pipe))| {
+            match parts.spread().max(pipe.spread()) {
+                // The last task of this link is not the last of the stage.
+                Spread::AllButLast if at + 1 < self.links.len() => Spread::Driver,
+                spread => spread,
+            }
+        });
         each.fold(Spread::Anywhere, Spread::max)
     }
 

@@ -1,18 +1,19 @@
 //! Rows stored in their order: results, and the inputs of `head`, `tail` and `repartition`.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow_schema::SchemaRef;
 
 use super::{Gather, Gathered, Rounds};
 use crate::graph::rows::Cut;
+use crate::io::lock;
 use crate::io::rows::{
     Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Spread, Task, Turns,
 };
 use crate::memory::Reservation;
-use crate::store::{Exchange, Scatterer, Spill};
+use crate::store::{Exchange, Extent, Scatterer, Spill};
 use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, position};
 
 pub(crate) struct Sequence {
@@ -23,6 +24,30 @@ pub(crate) struct Sequence {
     most_bytes: usize,
     /// The rows of earlier tasks, for a head.
     earlier: Turns<usize>,
+    recorded: Mutex<Recorded>,
+}
+
+/// What the tasks of a job have stored from this process. The others may have stored more.
+#[derive(Default)]
+struct Recorded {
+    by_task: BTreeMap<usize, Extent>,
+    total: Extent,
+}
+
+impl Recorded {
+    /// A task counts once, however often it runs.
+    fn note(&mut self, task: usize, stored: Extent) {
+        if stored.rows > self.by_task.get(&task).map_or(0, |it| it.rows) {
+            let known = self.by_task.insert(task, stored).unwrap_or_default();
+            self.total +=
+                Extent { rows: stored.rows - known.rows, bytes: stored.bytes - known.bytes };
+        }
+    }
+
+    fn has_rows(&self, wanted: usize, last_task: usize) -> bool {
+        self.total.rows >= wanted
+            && self.by_task.range(..=last_task).map(|(_, it)| it.rows).sum::<usize>() >= wanted
+    }
 }
 
 impl Sequence {
@@ -32,7 +57,14 @@ impl Sequence {
         spill: &Arc<Spill>,
         sizes: Sizes,
     ) -> Self {
-        Self { cut, sizes, store: Exchange::new(spill, 1), most_bytes, earlier: Turns::new(0) }
+        Self {
+            cut,
+            sizes,
+            store: Exchange::new(spill, 1),
+            most_bytes,
+            earlier: Turns::new(0),
+            recorded: Mutex::default(),
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -87,7 +119,8 @@ impl Sequence {
     }
 
     pub(crate) fn check_size(&self) -> Result<()> {
-        if self.most_bytes < usize::MAX && self.bytes() > self.most_bytes {
+        let bytes = || self.bytes().max(lock(&self.recorded).total.bytes);
+        if self.most_bytes < usize::MAX && bytes() > self.most_bytes {
             let most = ByteSize(self.most_bytes);
             let cause = format!(
                 "the result needs more than the {most} that the memory limit leaves; save it to a file, or raise the limit"
@@ -111,11 +144,21 @@ impl Drain for Sequence {
         matches!(self.cut, Some(Cut::Head(_)))
     }
 
+    fn enough_at(&self) -> Option<usize> {
+        let Some(Cut::Head(wanted)) = self.cut else { return None };
+        let mut rows = 0;
+        let run = (0..self.store.runs()).find(|&run| {
+            rows += self.store.run_extent(run).rows;
+            rows >= wanted
+        });
+        run.map(|run| self.store.run_task(run))
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         if let Some(Cut::Head(0)) = self.cut {
             return Err(Error::enough());
         }
-        let runs = Some(Scatterer::new(&self.store, task, self.run_bytes()));
+        let runs = Scatterer::new(&self.store, task, self.run_bytes());
         Ok(Box::new(Storing { sequence: self, task, runs, rows: 0, latest: VecDeque::new() }))
     }
 }
@@ -129,7 +172,7 @@ impl Gather for Sequence {
 struct Storing<'a> {
     sequence: &'a Sequence,
     task: Task<'a>,
-    runs: Option<Scatterer<'a>>,
+    runs: Scatterer<'a>,
     /// The rows that it has stored or, for a tail, that are in `latest`.
     rows: usize,
     latest: VecDeque<Batch>,
@@ -140,13 +183,34 @@ impl Storing<'_> {
     const LATEST_BATCHES: usize = 2;
 
     fn store(&mut self, batch: Batch) -> Result<()> {
-        self.runs.as_mut().map_or(Ok(()), |runs| runs.push(batch, &[]))?;
-        self.sequence.check_size()
+        self.runs.push(batch, &[])?;
+        self.check_size()
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.runs.take().map_or(Ok(()), Scatterer::finish)?;
+        self.runs.flush()?;
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<()> {
+        if self.sequence.store.is_recording() {
+            lock(&self.sequence.recorded).note(self.task.number, self.runs.stored());
+        }
         self.sequence.check_size()
+    }
+
+    /// Whether this task and the earlier ones are known to have stored `wanted` rows.
+    fn has_enough(&self, wanted: usize) -> Result<bool> {
+        let Sequence { store, recorded, earlier, .. } = self.sequence;
+        if store.is_recording() {
+            return Ok(lock(recorded).has_rows(wanted, self.task.number));
+        }
+        let mut rows = earlier.wait(self.task)?;
+        *rows += self.rows;
+        if *rows < wanted {
+            earlier.pass(self.task);
+        }
+        Ok(*rows >= wanted)
     }
 }
 
@@ -183,15 +247,10 @@ impl Consumer for Storing<'_> {
     fn finish(mut self: Box<Self>) -> Result<()> {
         std::mem::take(&mut self.latest).into_iter().try_for_each(|batch| self.store(batch))?;
         self.flush()?;
-        if let Some(Cut::Head(wanted)) = self.sequence.cut {
-            let mut rows = self.sequence.earlier.wait(self.task)?;
-            *rows += self.rows;
-            if *rows >= wanted {
-                return Err(Error::enough());
-            }
-            self.sequence.earlier.pass(self.task);
+        match self.sequence.cut {
+            Some(Cut::Head(wanted)) if self.has_enough(wanted)? => Err(Error::enough()),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

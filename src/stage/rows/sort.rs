@@ -158,7 +158,7 @@ impl RunWriter<'_> {
             Block::new(batches, Some(&places), RUN_READERS)?
         };
         let starts = [0, block.rows];
-        runs.put(self.task, block, &starts)
+        runs.put(self.task, block, &starts).map(drop)
     }
 }
 

@@ -130,6 +130,10 @@ fn check(rows: &[Row], batch_rows: usize, keys: &[&str], is_holistic: bool, memo
     let (one, many) = (runtime(1, memory), runtime(4, memory));
     let result = query.compute_on(&one).unwrap();
     assert!(result.batches() == query.compute_on(&many).unwrap().batches(), "{keys:?} {memory}");
+    #[cfg(feature = "cluster")]
+    assert!(
+        ndtile::cluster::rehearse(memory, || Ok(&query)).unwrap().batches() == result.batches()
+    );
 
     let mut groups = BTreeMap::<_, Vec<&Row>>::new();
     for row in rows {

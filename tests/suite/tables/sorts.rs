@@ -79,6 +79,10 @@ pub(super) fn run(frame: &LazyFrame, threads: usize, memory: &str) -> (Table, u6
     let table = frame.persist_on(&small).unwrap().compute_on(&runtime(1, "1GiB")).unwrap();
     let stats = small.take_stats();
     assert!(stats.peak_bytes <= small.memory_limit() as u64, "{stats:?}");
+    #[cfg(feature = "cluster")]
+    if threads == 3 {
+        rehearsed::assert_agrees(frame, memory, &table);
+    }
     (table, stats.bytes_spilled)
 }
 

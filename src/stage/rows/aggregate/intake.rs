@@ -2,22 +2,22 @@
 //!
 //! It aggregates them in a small table of its own while that shrinks them, and else leaves them as
 //! they are. Either waits, cut by shard, until the task ends or holds too much. Then the task takes
-//! its turn at one shard after another, with the next task a shard behind it.
+//! its turn at one shard after another, with the next task a shard behind it. In a job it
+//! leaves them in a backlog.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::ArrayRef;
 
-use super::grouper::Grouper;
+use super::backlog::Backlog;
+use super::grouper::{Content, Grouper};
 use super::{slice_bytes, slices};
 use crate::io::lock;
-use crate::io::rows::{Consumer, Drain, Sizes, Task, Turns};
+use crate::io::rows::{Consumer, Drain, Sizes, Spread, Task, Turns};
 use crate::kernel::rows::aggregate::Groups;
 use crate::kernel::rows::keys::{Memo, shard_rows};
 use crate::kernel::rows::pack::take;
 use crate::kernel::rows::scatter::scatter;
-use crate::store::Scatterer;
 use crate::types::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
 use crate::types::{Batch, Result, plain};
 
@@ -33,16 +33,19 @@ pub(super) struct Round {
     grouper: Arc<Grouper>,
     /// One a shard.
     turns: Vec<Turns<()>>,
-    /// How many tasks earlier rounds had.
-    earlier: usize,
-    /// The states that the rows are fed to, unless they are the input.
-    fed: Option<Vec<usize>>,
+    content: Content,
+    backlog: Option<Arc<Backlog>>,
 }
 
 impl Round {
-    pub(super) fn new(grouper: &Arc<Grouper>, fed: Option<Vec<usize>>) -> Self {
+    pub(super) fn new(grouper: &Arc<Grouper>, content: Content) -> Self {
         let turns = grouper.shards.iter().map(|_| Turns::default()).collect();
-        Self { grouper: Arc::clone(grouper), turns, earlier: grouper.tasks.load(Relaxed), fed }
+        let backlog = grouper.open_backlog(&content);
+        Self { grouper: Arc::clone(grouper), turns, content, backlog }
+    }
+
+    fn is_fed(&self) -> bool {
+        matches!(self.content, Content::Fed(_))
     }
 
     pub(super) fn grouper(&self) -> &Arc<Grouper> {
@@ -66,14 +69,7 @@ impl Round {
     /// A task's own table has every state, which is a waste where a few of many are fed.
     fn has_own_tables(&self) -> bool {
         const MANY_STATES_BYTES: usize = 2 << 10;
-        self.fed.is_none() || self.grouper.recipe.group_bytes() < MANY_STATES_BYTES
-    }
-
-    fn add(&self, groups: &mut Groups, rows: &Batch, memo: &mut Memo) -> Result<()> {
-        match &self.fed {
-            Some(states) => groups.feed(states, rows, memo),
-            None => groups.add(rows, memo),
-        }
+        !self.is_fed() || self.grouper.recipe.group_bytes() < MANY_STATES_BYTES
     }
 }
 
@@ -85,6 +81,10 @@ impl Drain for Round {
         own + waiting + self.grouper.overflow_bytes()
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         Ok(Box::new(Intake {
             round: self,
@@ -92,7 +92,6 @@ impl Drain for Round {
             own: self.has_own_tables().then(|| Own::new(&self.grouper)).transpose()?,
             waiting: Vec::new(),
             waiting_bytes: 0,
-            outlet: self.grouper.outlet(task, self.earlier),
         }))
     }
 }
@@ -104,7 +103,6 @@ struct Intake<'a> {
     own: Option<Own>,
     waiting: Vec<Run>,
     waiting_bytes: usize,
-    outlet: Scatterer<'a>,
 }
 
 /// A task's own table.
@@ -121,16 +119,16 @@ impl Own {
 }
 
 /// Rows or states, in the order of their shards.
-struct Run {
-    batch: Batch,
-    starts: Vec<usize>,
-    has_states: bool,
+pub(super) struct Run {
+    pub(super) batch: Batch,
+    pub(super) starts: Vec<usize>,
+    pub(super) has_states: bool,
 }
 
 impl Consumer for Intake<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let (round, recipe) = (self.round, &self.round.grouper.recipe);
-        let batch = if round.fed.is_some() { batch } else { batch.project(&recipe.columns) };
+        let batch = if round.is_fed() { batch } else { batch.project(&recipe.columns) };
         let growth = if recipe.keys.is_empty() { 0 } else { recipe.group_bytes() };
         // The own table is judged as soon as that is possible.
         let untried = self
@@ -148,7 +146,7 @@ impl Consumer for Intake<'_> {
                 self.queue(rows, false)?;
                 continue;
             };
-            round.add(&mut own.groups, &rows, &mut own.memo)?;
+            round.content.add(&mut own.groups, &rows, &mut own.memo)?;
             own.rows += rows.rows;
             let groups = own.groups.len();
             let is_hopeless = own.rows >= TELLING_ROWS && 5 * groups > 4 * own.rows;
@@ -167,8 +165,7 @@ impl Consumer for Intake<'_> {
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.queue_own()?;
-        self.deliver(true)?;
-        self.outlet.finish()
+        self.deliver(true)
     }
 }
 
@@ -192,7 +189,9 @@ impl Intake<'_> {
         let (order, starts) = scatter(&shard_rows(keys, rows, shards)?, shards);
         self.waiting_bytes += batch_bytes(&batch) + ARRAY_BYTES * batch.columns.len();
         self.waiting.push(Run { batch: take(&batch, order)?, starts, has_states });
-        if self.waiting_bytes > self.round.waiting_bytes() {
+        // A backlog makes a copy.
+        let copies = 1 + usize::from(self.round.backlog.is_some());
+        if copies * self.waiting_bytes > self.round.waiting_bytes() {
             self.deliver(false)?;
         }
         Ok(())
@@ -203,19 +202,17 @@ impl Intake<'_> {
         let (round, grouper) = (self.round, &self.round.grouper);
         let waiting = std::mem::take(&mut self.waiting);
         self.waiting_bytes = 0;
+        if let Some(backlog) = &round.backlog {
+            return backlog.store(self.task, waiting);
+        }
         for (at, turns) in round.turns.iter().enumerate() {
             let mut memo = Memo::default();
             for run in waiting.iter().filter(|run| run.starts[at] < run.starts[at + 1]) {
                 let _turn = turns.wait(self.task)?;
                 let shard = &mut *lock(&grouper.shards[at]);
                 let share = run.batch.slice(run.starts[at], run.starts[at + 1] - run.starts[at]);
-                match run.has_states {
-                    true => shard.groups.merge(&share, &mut memo)?,
-                    false => round.add(&mut shard.groups, &share, &mut memo)?,
-                }
-                if grouper.relieve(at, shard, &mut self.outlet)? {
-                    memo = Memo::default();
-                }
+                let content = if run.has_states { &Content::States } else { &round.content };
+                grouper.add(at, shard, (content, &share), &mut memo, self.task)?;
             }
             if is_last {
                 turns.pass(self.task);

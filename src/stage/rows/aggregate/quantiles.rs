@@ -5,27 +5,30 @@
 //! column if there is no key, is searched by passes.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, UInt64Array};
 use arrow_schema::{DataType, Schema};
 
-use super::{Nowhere, partitions, run_bytes, slice_bytes, slices};
-use crate::io::lock;
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
+use super::{partitions, run_bytes, slice_bytes, slices};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Spread, Task};
+use crate::journal::{Replicated, State};
 use crate::kernel::order::narrow::Tally;
 use crate::kernel::rows::aggregate::rank::Quantiles;
 use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo};
 use crate::kernel::rows::pack::take;
+use crate::stage::rows::partition::for_each;
 use crate::stage::rows::{Room, Rounds};
-use crate::store::{Exchange, Scatterer};
+use crate::store::{Exchange, Extent, Scatterer};
 use crate::types::pile::Share;
 use crate::types::{Batch, Result};
 
 /// Enough to keep every core busy, and few enough to keep the dictionaries of text keys.
 const MOST_PARTITIONS: usize = 128;
+/// Each task of a pass gives a tally, which every process of a job must read.
+const MOST_PASS_TASKS: usize = 256;
 /// What a row of a partition takes while it is sorted: its word, and the id of its group.
 const ROW_BYTES: usize = 12;
 /// The most that a row adds to a table of keys for each key column, without its text.
@@ -77,18 +80,26 @@ impl Ranker {
             (0..self.exchange.partitions()).filter(|&at| self.exchange.extent(at).rows > 0);
         let mut ranked = Ranked { ranker: Arc::clone(self), filled: filled.collect(), whole: None };
         if self.keys.is_empty() && !ranked.filled.is_empty() {
-            let spans =
-                self.exchange.spans(0, Share { bytes: self.sizes.part_bytes, row_bytes: 8 })?;
-            let count = self.exchange.extent(0).rows;
-            let results = self.quantiles.by_passes(count, self.tally_bytes(), &mut |empty| {
-                let (ranker, total) = (Arc::clone(self), Mutex::new(empty.clone()));
-                let pass = Arc::new(Pass { ranker, spans: spans.clone(), empty, total });
-                rounds.run(pass.clone(), Arc::new(Nowhere))?;
-                Ok(lock(&pass.total).clone())
-            })?;
+            let Extent { rows, bytes } = self.exchange.extent(0);
+            let share =
+                Share { bytes: self.sizes.part_bytes.max(bytes / MOST_PASS_TASKS), row_bytes: 8 };
+            let spans = self.exchange.spans(0, share)?;
+            let mut pass = |empty| self.pass(spans.clone(), empty, rounds);
+            let results = self.quantiles.by_passes(rows, self.tally_bytes(), &mut pass)?;
             ranked.whole = Some(self.quantiles.batch(Vec::new(), &results)?);
         }
         Ok(Arc::new(ranked))
+    }
+
+    /// One pass over a whole column, a span of runs a task.
+    fn pass(&self, spans: Vec<Range<usize>>, empty: Tally, rounds: &dyn Rounds) -> Result<Tally> {
+        let total = Replicated::new(Total(empty.clone()));
+        let (exchange, out) = (Arc::clone(&self.exchange), Arc::clone(&total));
+        let heap_bytes = 3 * self.tally_bytes() + run_bytes(self.sizes);
+        for_each(rounds, Spread::Anywhere, spans.len(), heap_bytes, move |task| {
+            out.change(tally(task, &exchange, spans[task.number].clone(), empty.clone())?)
+        })?;
+        Ok(total.lock().0.clone())
     }
 
     fn tally_bytes(&self) -> usize {
@@ -236,6 +247,10 @@ impl Drain for Ranker {
         Scatterer::heap_bytes(run_bytes(self.intake)) + slice_bytes(self.intake)
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let outlet = Scatterer::new(&self.exchange, task, run_bytes(self.intake));
         Ok(Box::new(Intake { ranker: self, outlet }))
@@ -263,27 +278,13 @@ impl Consumer for Intake<'_> {
     }
 }
 
-/// One pass over a whole column, a span of runs a task.
-struct Pass {
-    ranker: Arc<Ranker>,
-    spans: Vec<Range<usize>>,
-    empty: Tally,
-    total: Mutex<Tally>,
-}
+struct Total(Tally);
 
-impl Parts for Pass {
-    fn count(&self) -> usize {
-        self.spans.len()
-    }
+impl State for Total {
+    type Change = Tally;
 
-    fn heap_bytes(&self) -> usize {
-        3 * self.ranker.tally_bytes() + run_bytes(self.ranker.sizes)
-    }
-
-    fn read(&self, task: Task, _: Emit) -> Result<()> {
-        let runs = self.spans[task.number].clone();
-        let own = tally(task, &self.ranker.exchange, runs, self.empty.clone())?;
-        lock(&self.total).merge(own);
+    fn apply(&mut self, own: Tally) -> Result<()> {
+        self.0.merge(own);
         Ok(())
     }
 }
@@ -308,6 +309,10 @@ impl Parts for Ranked {
             self.filled.iter().filter(|_| !keys.is_empty()).map(|&at| exchange.extent(at));
         let most = extents.map(|it| 8 * (it.bytes + it.rows * KEY_BYTES * keys.len())).max();
         most.unwrap_or(0).min(sizes.task_bytes) + 4 * slice_bytes(*sizes)
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {

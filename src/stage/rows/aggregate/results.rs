@@ -6,14 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{partitions, run_bytes, slice_bytes};
-use crate::io::rows::{Emit, Parts, Sizes, Task};
+use crate::io::rows::{Emit, Parts, Sizes, Spread, Task};
 use crate::kernel::rows::aggregate::{Groups, Recipe};
 use crate::kernel::rows::keys::Memo;
 use crate::kernel::rows::pack::concat;
 use crate::stage::rows::room::Kept;
 use crate::store::{Exchange, Scatterer};
-use crate::types::Result;
 use crate::types::pile::{Pile, Share};
+use crate::types::{Batch, Result};
 
 /// A smaller table would be mostly index, and overflow again at every depth.
 const LEAST_TABLE_BYTES: usize = 96 << 10;
@@ -22,38 +22,88 @@ const MOST_TABLE_BYTES: usize = 256 << 20;
 
 pub(super) struct Results {
     recipe: Arc<Recipe>,
-    tables: Vec<Groups>,
+    resident: Resident,
     _kept: Option<Kept>,
-    exchange: Arc<Exchange>,
     sizes: Sizes,
     parts: Vec<Vec<Piece>>,
     /// About what the table of the largest partition takes, or 0 if all are empty.
     merged_bytes: usize,
 }
 
+/// The shards that never overflowed.
+pub(super) enum Resident {
+    Tables(Vec<Groups>),
+    /// By a job. Each of a shard's [ranges](Self::ranges) is a run, put by the task of the shard's
+    /// number. `tables` has the bytes and the groups that each shard had.
+    Stored {
+        results: Arc<Exchange>,
+        tables: Vec<(usize, usize)>,
+    },
+}
+
 enum Piece {
-    Groups { table: usize, range: Range<usize> },
-    Partition(usize),
+    /// A table and some of its groups, or a run and its rows.
+    Resident(usize, Range<usize>),
+    Partition(Arc<Exchange>, usize),
+}
+
+impl Resident {
+    /// The groups of a table whose results are made at once.
+    pub(super) fn ranges(
+        groups: &Groups,
+        sizes: Sizes,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        groups.ranges(2 * sizes.batch_bytes)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::Tables(tables) => tables.iter().map(Groups::bytes).sum(),
+            Self::Stored { tables, .. } => tables.iter().filter(|it| it.1 > 0).map(|it| it.0).sum(),
+        }
+    }
+
+    /// Each with its share of its table's bytes.
+    fn pieces(&self, sizes: Sizes) -> Vec<(usize, Piece)> {
+        let piece = |at, range: Range<usize>, (bytes, groups): (usize, usize)| {
+            (range.len() * (bytes / groups), Piece::Resident(at, range))
+        };
+        match self {
+            Self::Tables(tables) => {
+                Vec::from_iter(tables.iter().enumerate().flat_map(|(at, it)| {
+                    let size = (it.bytes(), it.len());
+                    Self::ranges(it, sizes).map(move |range| piece(at, range, size))
+                }))
+            }
+            Self::Stored { results, tables } => Vec::from_iter((0..results.runs()).map(|run| {
+                piece(run, 0..results.run_extent(run).rows, tables[results.run_task(run)])
+            })),
+        }
+    }
+
+    fn read(&self, at: usize, range: Range<usize>) -> Result<Batch> {
+        match self {
+            Self::Tables(tables) => tables[at].results(range),
+            Self::Stored { results, .. } => results.read_rows(at, range, None),
+        }
+    }
 }
 
 impl Results {
     pub(super) fn new(
         recipe: &Arc<Recipe>,
-        tables: Vec<Groups>,
+        resident: Resident,
         kept: Option<Kept>,
-        exchange: &Arc<Exchange>,
+        exchanges: &[Arc<Exchange>],
         sizes: Sizes,
     ) -> Self {
-        let resident = tables.iter().enumerate().flat_map(|(table, groups)| {
-            let group_bytes = groups.bytes() / groups.len();
-            let ranges = groups.ranges(2 * sizes.batch_bytes);
-            ranges.map(move |range| (range.len() * group_bytes, Piece::Groups { table, range }))
-        });
-        let spilled = (0..exchange.partitions()).filter(|&at| exchange.extent(at).rows > 0);
-        let weights = spilled.clone().map(|at| table_bytes(recipe, exchange, at));
-        let spilled = spilled.map(|at| (exchange.extent(at).bytes, Piece::Partition(at)));
+        let spilled = exchanges.iter().flat_map(|it| (0..it.partitions()).map(move |at| (it, at)));
+        let spilled = spilled.filter(|&(it, at)| it.extent(at).rows > 0);
+        let weights = spilled.clone().map(|(it, at)| table_bytes(recipe, it, at));
+        let spilled =
+            spilled.map(|(it, at)| (it.extent(at).bytes, Piece::Partition(it.clone(), at)));
         let (mut parts, mut part, mut held) = (Vec::new(), Vec::new(), 0);
-        for (bytes, piece) in resident.chain(spilled) {
+        for (bytes, piece) in resident.pieces(sizes).into_iter().chain(spilled) {
             if held + bytes > sizes.part_bytes && !part.is_empty() {
                 parts.push(std::mem::take(&mut part));
                 held = 0;
@@ -63,8 +113,7 @@ impl Results {
         }
         parts.push(part);
         let merged_bytes = weights.max().unwrap_or(0);
-        let (recipe, exchange) = (Arc::clone(recipe), Arc::clone(exchange));
-        Self { recipe, tables, _kept: kept, exchange, sizes, parts, merged_bytes }
+        Self { recipe: Arc::clone(recipe), resident, _kept: kept, sizes, parts, merged_bytes }
     }
 
     /// The most that a partition's table grows from.
@@ -138,6 +187,10 @@ impl Parts for Results {
         batches + 2 * self.most_bytes() + exchanging
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
         // Each shard may have but a few groups.
         let mut pile = Pile::new(Share { bytes: self.sizes.batch_bytes, row_bytes: 1 });
@@ -145,10 +198,8 @@ impl Parts for Results {
         let mut push = |batch| pile.push(batch, &mut full);
         for piece in &self.parts[task.number] {
             match piece {
-                Piece::Groups { table, range } => {
-                    push(self.tables[*table].results(range.clone())?)?
-                }
-                Piece::Partition(at) => self.merge(task, (&self.exchange, *at), 1, &mut push)?,
+                Piece::Resident(at, range) => push(self.resident.read(*at, range.clone())?)?,
+                Piece::Partition(it, at) => self.merge(task, (it, *at), 1, &mut push)?,
             }
         }
         pile.flush(&mut full)

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use arrow_schema::Schema;
 
-use super::grouper::Grouper;
+use super::grouper::{Content, Grouper};
 use super::intake::Round;
 use super::quantiles::Ranker;
-use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Task};
+use crate::io::rows::{Consumer, Drain, Emit, Parts, Sizes, Spread, Task};
 use crate::kernel::rows::aggregate::{Deferred, Recipe};
 use crate::stage::rows::{Room, Rounds};
 use crate::store::{Exchange, Scatterer};
@@ -90,6 +90,10 @@ impl Drain for Sides {
         }
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let store = match self {
             Self::Together(band) => return band.open(task),
@@ -99,7 +103,7 @@ impl Drain for Sides {
             let outlet = Outlet(Scatterer::new(exchange, task, store.run_bytes));
             (&columns[..], Box::new(outlet) as Box<dyn Consumer>)
         });
-        Ok(Box::new(Spread(each.collect())))
+        Ok(Box::new(Dealer(each.collect())))
     }
 }
 
@@ -137,7 +141,7 @@ impl Band {
             let input = input.project(&columns)?;
             let side = if quantiles.is_empty() {
                 let pairs = Recipe::new(&input, &Vec::from_iter(0..columns.len()), &[])?;
-                Side::Distinct(Round::new(&Grouper::new(pairs, room, share)?, None))
+                Side::Distinct(Round::new(&Grouper::new(pairs, room, share)?, Content::Input))
             } else {
                 let sibling = sides.iter().find_map(|(_, side)| match side {
                     Side::Ranked(ranker) => Some(&**ranker),
@@ -156,7 +160,7 @@ impl Band {
                 Side::Distinct(round) => round.grouper().finish(rounds)?,
                 Side::Ranked(ranker) => ranker.finish(rounds)?,
             };
-            rounds.run(parts, Arc::new(Round::new(main, Some(deferred.states.clone()))))?;
+            rounds.run(parts, Arc::new(Round::new(main, Content::Fed(deferred.states.clone()))))?;
         }
         Ok(())
     }
@@ -167,17 +171,21 @@ impl Drain for Band {
         self.0.iter().map(|(_, side)| side.drain().heap_bytes()).sum()
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         let each =
             self.0.iter().map(|(columns, side)| Ok((&columns[..], side.drain().open(task)?)));
-        Ok(Box::new(Spread(each.collect::<Result<_>>()?)))
+        Ok(Box::new(Dealer(each.collect::<Result<_>>()?)))
     }
 }
 
 /// Gives several consumers some columns each.
-struct Spread<'a>(Vec<(&'a [usize], Box<dyn Consumer + 'a>)>);
+struct Dealer<'a>(Vec<(&'a [usize], Box<dyn Consumer + 'a>)>);
 
-impl Consumer for Spread<'_> {
+impl Consumer for Dealer<'_> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         self.0.iter_mut().try_for_each(|(columns, consumer)| consumer.push(batch.project(columns)))
     }
@@ -226,6 +234,10 @@ impl Parts for StoredBand {
 
     fn heap_bytes(&self) -> usize {
         4 * self.sizes.batch_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {

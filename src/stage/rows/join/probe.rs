@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, new_null_array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 use arrow_schema::DataType;
 
 use super::table::Table;
@@ -36,7 +36,7 @@ impl Marks {
         (start..self.0.len()).find(|&key| !self.0[key].load(Relaxed))
     }
 
-    fn set(&self, keys: &[u32]) {
+    pub(super) fn set(&self, keys: &[u32]) {
         for mark in keys.iter().filter_map(|&key| self.0.get(key as usize)) {
             // Reading first leaves the line shared between cores.
             if !mark.load(Relaxed) {
@@ -55,6 +55,8 @@ pub(super) struct Prober<'a> {
     memos: Vec<Memo>,
     /// A batch of this many of the rows now being made cannot exceed the share, so it is not measured.
     safe_rows: usize,
+    /// The keys that this task has found, if other processes must learn of them.
+    pub(super) found: Option<BooleanBufferBuilder>,
 }
 
 impl<'a> Prober<'a> {
@@ -69,7 +71,7 @@ impl<'a> Prober<'a> {
         wanted: Wanted,
         task: Task<'a>,
     ) -> Self {
-        Self { plan, table, marks, wanted, task, memos: Vec::new(), safe_rows: 0 }
+        Self { plan, table, marks, wanted, task, memos: Vec::new(), safe_rows: 0, found: None }
     }
 
     /// Gives the pairs and the lone rows of a batch of stored columns, in its order.
@@ -79,6 +81,10 @@ impl<'a> Prober<'a> {
             self.task.control.check()?;
             let keys = self.table.find(&self.plan.sides[side].keys.of(&batch)?, &mut self.memos)?;
             self.marks.set(&keys);
+            if let Some(found) = &mut self.found {
+                let present = keys.iter().filter(|&&key| key != ABSENT);
+                present.for_each(|&key| found.set_bit(key as usize, true));
+            }
             let batch = batch.project(&self.plan.sides[side].outputs);
             let longest = longest_row(&batch)
                 .zip(self.table.longest_row)

@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{ArrayRef, UInt32Array};
+use arrow_buffer::BooleanBufferBuilder;
 
 use super::probe::{Marks, Prober};
 use super::table::{self, Index, Shard, Table};
 use super::{BUILD, PROBE, Plan};
 use crate::io::lock;
-use crate::io::rows::{Consumer, Task, Turns};
+use crate::io::rows::{Consumer, Spread, Task, Turns};
+use crate::journal::{Channel, Piece, Record, Replica, decode, encode, replicated};
 use crate::kernel::rows::keys::shard_rows;
 use crate::kernel::rows::pack::Block;
 use crate::stage::rows::partition::for_each;
@@ -33,11 +35,12 @@ pub(super) fn through(
     let (plan, table) = (Arc::clone(plan), Arc::new((build(plan, rows, rounds)?, kept)));
     Ok(Gathered::Through(Box::new(move || {
         let (marks, turns) = (Marks::new(&table.0, plan.wanted), Turns::default());
-        Box::new(Join { plan: Arc::clone(&plan), table: Arc::clone(&table), marks, turns })
+        let found = replicated(|channel| Found { channel, lists: Mutex::default() });
+        Box::new(Join { plan: Arc::clone(&plan), table: Arc::clone(&table), marks, turns, found })
     })))
 }
 
-/// Builds each shard and joins each column in a task of its own.
+/// Builds each shard and joins each column in a task of its own. Every process of a job does so.
 fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<Table> {
     let (count, sizes) = (rows.extent(0).rows, plan.room.sizes);
     if count == 0 {
@@ -71,7 +74,7 @@ fn build(plan: &Arc<Plan>, rows: &Arc<Exchange>, rounds: &dyn Rounds) -> Result<
             Ok(())
         }
     });
-    for_each(rounds, tasks, 3 * sizes.part_bytes, work)?;
+    for_each(rounds, Spread::Everywhere, tasks, 3 * sizes.part_bytes, work)?;
     let (indexes, columns) = std::mem::take(&mut *lock(&built));
     Ok(Table::new(BUILD, Batch::new(in_order(columns), count), in_order(indexes)))
 }
@@ -100,7 +103,8 @@ fn shard(
     let firsts =
         Vec::from_iter(counts.scan(0, |next, rows| Some(std::mem::replace(next, *next + rows))));
     let (plan, rows, out) = (Arc::clone(plan), Arc::clone(rows), Arc::clone(&sharded));
-    for_each(rounds, rows.runs(), Scatterer::heap_bytes(run_bytes) + 3 * run_bytes, move |task| {
+    let heap_bytes = Scatterer::heap_bytes(run_bytes) + 3 * run_bytes;
+    for_each(rounds, Spread::Anywhere, rows.runs(), heap_bytes, move |task| {
         let (mut keys, first) = (keys_of_run(&plan, &rows, task.number)?, firsts[task.number]);
         let partitions = shard_rows(&keys.columns, keys.rows, shards)?;
         keys.columns.push(Arc::new(UInt32Array::from_iter_values(first..first + keys.rows as u32)));
@@ -135,11 +139,63 @@ struct Join {
     marks: Marks,
     /// The last task waits for the marks of the others.
     turns: Turns<()>,
+    found: Arc<Found>,
+}
+
+/// The keys that each task of a job has found, as the steps between them. Only the last task reads them.
+struct Found {
+    channel: Channel,
+    lists: Mutex<Vec<Piece>>,
+}
+
+impl Replica for Found {
+    fn absorb(&self, record: Record) -> Result<()> {
+        lock(&self.lists).push(record.body);
+        Ok(())
+    }
+}
+
+impl Found {
+    fn record(&self, mut keys: BooleanBufferBuilder) -> Result<()> {
+        let (keys, mut previous) = (keys.finish(), 0);
+        let steps =
+            keys.set_indices().map(|key| (key - std::mem::replace(&mut previous, key)) as u32);
+        self.channel.record(&(), &encode(&Vec::from_iter(steps))?)
+    }
+}
+
+impl Join {
+    /// Whether the last task gives the rows of the table that no task has matched.
+    fn has_lone_rows(&self) -> bool {
+        self.plan.wanted.lone[BUILD].is_some()
+    }
+
+    /// Returns once the marks have the keys of all the tasks before the last.
+    fn complete_marks(&self, last: Task) -> Result<()> {
+        let lists = std::mem::take(&mut *lock(&self.found.lists));
+        if lists.is_empty() {
+            return self.turns.wait(last).map(drop);
+        }
+        lists.iter().try_for_each(|list| {
+            let mut keys: Vec<u32> = decode(&list.to_vec()?)?;
+            (1..keys.len()).for_each(|at| keys[at] += keys[at - 1]);
+            self.marks.set(&keys);
+            last.control.check()
+        })
+    }
 }
 
 impl Operator for Join {
     fn heap_bytes(&self) -> usize {
-        Prober::heap_bytes(self.plan.room.sizes)
+        let sizes = self.plan.room.sizes;
+        // A bit a key, and the list that is made of them.
+        let found = self.table.0.keys() / 8 + sizes.part_bytes;
+        let is_recorded = self.has_lone_rows() && self.found.channel.is_open();
+        Prober::heap_bytes(sizes) + if is_recorded { found } else { 0 }
+    }
+
+    fn spread(&self) -> Spread {
+        if self.has_lone_rows() { Spread::AllButLast } else { Spread::Anywhere }
     }
 
     fn open<'a>(
@@ -147,7 +203,11 @@ impl Operator for Join {
         task: Task<'a>,
         next: Box<dyn Consumer + 'a>,
     ) -> Result<Box<dyn Consumer + 'a>> {
-        let prober = Prober::new(&self.plan, &self.table.0, &self.marks, self.plan.wanted, task);
+        let table = &self.table.0;
+        let mut prober = Prober::new(&self.plan, table, &self.marks, self.plan.wanted, task);
+        if self.has_lone_rows() && self.found.channel.is_recording() {
+            prober.found.insert(BooleanBufferBuilder::new(table.keys())).advance(table.keys());
+        }
         Ok(Box::new(Joiner { join: self, prober, task, next }))
     }
 }
@@ -166,13 +226,15 @@ impl Consumer for Joiner<'_> {
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        let (Join { plan, turns, .. }, task) = (self.join, self.task);
-        if plan.wanted.lone[BUILD].is_some() {
+        let (join, task) = (self.join, self.task);
+        if join.has_lone_rows() {
             if task.number + 1 == task.count {
-                drop(turns.wait(task)?);
+                join.complete_marks(task)?;
                 self.prober.finish(&mut |batch| self.next.push(batch))?;
+            } else if let Some(keys) = self.prober.found.take() {
+                join.found.record(keys)?;
             }
-            turns.pass(task);
+            join.turns.pass(task);
         }
         self.next.finish()
     }

@@ -9,8 +9,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{COPIES, Part, Plan, Sort};
+use crate::io::rows::Spread;
+use crate::journal::fact;
 use crate::kernel::rows::order::Ranking;
-use crate::kernel::rows::pack::{concat, take};
+use crate::kernel::rows::pack::concat;
 use crate::stage::rows::Rounds;
 use crate::stage::rows::partition::{Partition, for_each};
 use crate::store::Exchange;
@@ -32,6 +34,18 @@ struct Cuts {
     bytes: usize,
 }
 
+impl Cuts {
+    fn at(plan: &Plan, runs: &Exchange, places: Vec<(usize, usize)>) -> Result<Self> {
+        let keys = places.iter().map(|&place| keys_at(plan, runs, place));
+        let keys = concat(keys.collect::<Result<_>>()?)?;
+        Ok(Self { keys: Ranking::new(&keys, &plan.keys)?, places, bytes: 2 * batch_bytes(&keys) })
+    }
+}
+
+fn keys_at(plan: &Plan, runs: &Exchange, (run, row): (usize, usize)) -> Result<Batch> {
+    runs.read_rows(run, row..row + 1, Some(&plan.key_columns))?.plain()
+}
+
 /// Adds the parts that hold the first `sort.limit` rows.
 pub(super) fn split(sort: &Sort, rounds: &dyn Rounds, parts: &mut Vec<Part>) -> Result<()> {
     let Sort { plan, runs, .. } = sort;
@@ -41,11 +55,11 @@ pub(super) fn split(sort: &Sort, rounds: &dyn Rounds, parts: &mut Vec<Part>) -> 
     };
     let count = part_count(plan, weight(0)).min(runs.extent(0).rows);
     if count > 1 {
-        let cuts = choose_cuts(plan, runs, count)?;
+        let cuts = Cuts::at(plan, runs, fact(|| choose_cuts(plan, runs, count))?)?;
         let _held = plan.room.hold(cuts.bytes, "a sample of the keys of a sort")?;
         runs.divide(cuts.places.len() + 1);
         let (plan, runs) = (Arc::clone(plan), Arc::clone(runs));
-        for_each(rounds, runs.runs(), COPIES * plan.share.bytes, move |task| {
+        for_each(rounds, Spread::Anywhere, runs.runs(), COPIES * plan.share.bytes, move |task| {
             runs.cut(task, task.number, &starts(&plan, &runs, task.number, &cuts)?)
         })?;
     }
@@ -79,8 +93,9 @@ fn part_count(plan: &Plan, weight: usize) -> usize {
     if count <= most { count } else { (4 * count / most).min(most) }
 }
 
-/// Up to `count - 1` cuts, of which at least one has a row before it. There are two rows or more.
-fn choose_cuts(plan: &Plan, runs: &Exchange, count: usize) -> Result<Cuts> {
+/// The places of up to `count - 1` cuts, of which at least one has a row before it. There are two
+/// rows or more.
+fn choose_cuts(plan: &Plan, runs: &Exchange, count: usize) -> Result<Vec<(usize, usize)>> {
     let extents = (0..runs.runs()).map(|run| runs.run_extent(run));
     let ends = Vec::from_iter(extents.scan(0, |end, extent| {
         *end += plan.share.weigh(extent.rows, extent.bytes);
@@ -97,10 +112,10 @@ fn choose_cuts(plan: &Plan, runs: &Exchange, count: usize) -> Result<Cuts> {
     let distinct = [(0, 0), (last, runs.run_extent(last).rows - 1)];
 
     let (mut sample, mut bytes) = (BTreeMap::new(), 0);
-    for (run, row) in spread.chain(distinct) {
-        let keys = runs.read_rows(run, row..row + 1, Some(&plan.key_columns))?.plain()?;
+    for place in spread.chain(distinct) {
+        let keys = keys_at(plan, runs, place)?;
         bytes += batch_bytes(&keys) + ARRAY_BYTES * keys.columns.len();
-        sample.insert((run, row), keys);
+        sample.insert(place, keys);
         if bytes > plan.room.sizes.task_bytes / 2 && sample.len() > 1 {
             break;
         }
@@ -108,10 +123,7 @@ fn choose_cuts(plan: &Plan, runs: &Exchange, count: usize) -> Result<Cuts> {
     let (places, keys): (Vec<_>, Vec<Batch>) = sample.into_iter().unzip();
     let keys = concat(keys)?;
     let (order, count) = (plan.order(&keys)?, count.min(keys.rows));
-    let chosen = Vec::from_iter((1..count).map(|cut| order[cut * order.len() / count]));
-    let places = chosen.iter().map(|&at| places[at as usize]).collect();
-    let keys = take(&keys, chosen)?;
-    Ok(Cuts { keys: Ranking::new(&keys, &plan.keys)?, places, bytes: 2 * batch_bytes(&keys) })
+    Ok((1..count).map(|cut| places[order[cut * order.len() / count] as usize]).collect())
 }
 
 /// Where each part starts in a run, and then its end.
