@@ -16,8 +16,10 @@ pub use runtime::{Runtime, RuntimeBuilder};
 pub(crate) use crate::plan::{grain, is_slow};
 #[cfg(feature = "bags")]
 pub(crate) use bags::{BagJob, BagNode, BagOp, BagRef, Partitions};
+#[cfg(feature = "bags")]
+pub(crate) use calls::left_in_driver;
 pub(crate) use calls::{
-    DelayedBlocks, Function, Submission, Work, blocking_on, prepared, unshared,
+    DelayedBlocks, Function, Reach, Submission, Work, blocking_on, prepared, unshared,
 };
 pub(crate) use evaluate::{compute_into, persist};
 pub(crate) use lazy::{Requests, Results};

@@ -93,7 +93,7 @@ pub use array::{BlockInputs, Blocks};
 pub use array::{FilterElement, Gaussian, PerAxis};
 pub use array::{Key, Side};
 #[cfg(feature = "bags")]
-pub use bag::{Bag, BagResult, Boxed, Chain, Row, SaveBag, Stored, Summand};
+pub use bag::{Bag, BagResult, Boxed, Chain, Row, SaveBag, Summand};
 pub use compute::{Compute, Runtime, RuntimeBuilder};
 pub use delayed::{AsCompleted, Call, Delayed, Eventual, as_completed, gather, waiting};
 #[cfg(feature = "dashboard")]
@@ -115,4 +115,6 @@ pub use kernel::user::Place;
 pub use linalg::{Fft, FftNorm, LeastSquares, MatrixNorm, RandomizedSvd};
 pub use picture::Visualization;
 pub use schedule::Stats;
-pub use types::{Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result};
+pub use types::{
+    Boundary, CallResult, Complex, DType, Element, Error, ErrorKind, Number, Result, Stored,
+};

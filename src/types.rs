@@ -19,6 +19,7 @@ mod ruler;
 mod shape;
 pub(crate) mod simd;
 mod size;
+pub(crate) mod stored;
 mod value;
 
 pub use boundary::Boundary;
@@ -26,6 +27,7 @@ pub use dtype::DType;
 pub use element::Element;
 pub use error::{CallResult, Error, ErrorKind, Result};
 pub use num_complex::Complex;
+pub use stored::Stored;
 pub use value::Number;
 
 #[cfg(feature = "tables")]
@@ -44,4 +46,5 @@ pub(crate) use shape::{
     AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };
 pub(crate) use size::{ByteSize, parse_size};
+pub(crate) use stored::Coding;
 pub(crate) use value::Value;

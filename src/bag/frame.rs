@@ -13,7 +13,7 @@ use crate::frame::{Cell, LazyFrame};
 use crate::io::rows::batches::emit_as_requested;
 use crate::io::rows::{Emit, Parts, RowSource, ScanRequest, Task};
 use crate::kernel::rows::pack::concat;
-use crate::schedule::Workers;
+use crate::schedule::{Spread, Workers};
 use crate::types::pile::{Pile, Share};
 use crate::types::{Batch, ErrorKind, Origin, Result, check_distinct, field, position};
 
@@ -151,6 +151,10 @@ impl Parts for Scan {
 
     fn heap_bytes(&self) -> usize {
         self.partitions.heap_bytes + 3 * self.request.sizes.batch_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn is_remote(&self) -> bool {

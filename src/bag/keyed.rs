@@ -14,10 +14,11 @@ use serde::Serialize;
 
 use super::chain::{Batcher, Boxed};
 use super::pass::{Part, caught};
-use super::shuffle::{Footprint, HEAP_RATIO, Packer, Shuffled, Stored, unfit, unpack};
+use super::shuffle::{Footprint, HEAP_RATIO, Packer, Shuffled};
 use super::{Bag, Chain};
 use crate::compute::BagOp;
 use crate::io::rows::Sizes;
+use crate::types::stored::{Stored, unfit, unpack};
 use crate::types::{Origin, Result};
 
 /// Unlike the seed of the tables that are merged, whose order would make long runs of collisions.
@@ -103,7 +104,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     }
 
     /// A task folds its own items first, and sends its totals on whenever they are too many.
-    fn combine<K: Stored + Hash + Eq, V, A: Stored + Clone + Send + Sync, U: 'static>(
+    fn combine<K: Stored + Hash + Eq, V, A: Stored + Clone + Send + Sync, U: Stored>(
         &self,
         origin: Origin,
         split: impl Fn(T) -> (K, V) + Send + Sync + 'static,
@@ -139,7 +140,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     }
 
     /// `fill` packs keys and values. The first value of a key goes through `first`, and the others `add`.
-    fn gather<K: Stored + Hash + Eq, V: Stored, A, U: 'static>(
+    fn gather<K: Stored + Hash + Eq, V: Stored, A, U: Stored>(
         &self,
         origin: Origin,
         footprint: Footprint,
@@ -183,7 +184,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
             // What later steps fail with is theirs to explain.
             later.and(outcome.map_err(|error| error.at(origin)))
         });
-        Bag::new(node, merged)
+        Bag::new(node, merged).stored()
     }
 }
 

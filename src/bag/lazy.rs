@@ -1,12 +1,11 @@
 //! The handle on a bag, and its steps.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::chain::{Boxed, Chain, Filter, FlatMap, Link, Map, MapPartitions, TryMap};
 use crate::compute::{BagNode, BagOp, BagRef};
-use crate::types::{CallResult, Origin, Result};
+use crate::types::{CallResult, Coding, Origin, Result, Stored};
 
 /// A lazy sequence of values in partitions, which computes to a `Vec<T>`.
 ///
@@ -22,11 +21,23 @@ use crate::types::{CallResult, Origin, Result};
 /// # Ok::<(), ndtile::Error>(())
 /// ```
 #[must_use = "bags are lazy and do nothing until computed"]
-pub struct Bag<T, C = Boxed<T>>(Result<(BagRef, C)>, PhantomData<fn() -> T>);
+pub struct Bag<T, C = Boxed<T>> {
+    built: Result<(BagRef, C)>,
+    /// Present if the items are known to serialise.
+    pub(super) coding: Option<Coding<Vec<T>>>,
+}
 
 impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     pub(super) fn new(node: Result<BagRef>, chain: C) -> Self {
-        Self(node.map(|node| (node, chain)), PhantomData)
+        Self { built: node.map(|node| (node, chain)), coding: None }
+    }
+
+    /// Lets the results that are made of its items travel in a job.
+    pub(super) fn stored(self) -> Self
+    where
+        T: Stored,
+    {
+        Self { coding: Some(Coding::STORED), ..self }
     }
 
     /// The node that follows this bag's, whose operation `make` builds from the chain.
@@ -36,7 +47,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     }
 
     pub(super) fn parts(&self) -> Result<(BagRef, C)> {
-        self.0.clone()
+        self.built.clone()
     }
 
     fn step<F, D: Chain>(
@@ -49,7 +60,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
             let node = BagNode::new(origin, op, Some(&node))?;
             Ok((node, wrap(Arc::new(Link { before, closure, origin }))))
         });
-        Bag(built, PhantomData)
+        Bag { built, coding: None }
     }
 
     /// What `function` makes of each item.
@@ -76,7 +87,10 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     where
         F: Fn(&T) -> bool + Send + Sync + 'static,
     {
-        self.step((Origin::here("filter"), BagOp::Step), test, Filter)
+        Bag {
+            coding: self.coding,
+            ..self.step((Origin::here("filter"), BagOp::Step), test, Filter)
+        }
     }
 
     /// All that `function` makes of each item. An `Option` keeps or drops it.
@@ -112,19 +126,19 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
         let built = self.parts().and_then(|(node, chain)| {
             Ok((BagNode::new(origin, BagOp::Step, Some(&node))?, Boxed::new(chain)))
         });
-        Bag(built, PhantomData)
+        Bag { built, coding: self.coding }
     }
 }
 
 impl<T, C: Clone> Clone for Bag<T, C> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), PhantomData)
+        Self { built: self.built.clone(), coding: self.coding }
     }
 }
 
 impl<T, C> fmt::Debug for Bag<T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.built {
             Ok(_) => write!(f, "Bag<{}>", std::any::type_name::<T>()),
             Err(error) => write!(f, "Bag(error: {error})"),
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::compute::{BagJob, Partitions};
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Task};
-use crate::schedule::Outline;
+use crate::schedule::{Outline, Spread};
 use crate::types::{Batch, Error, Origin, Result};
 
 /// One partition, as the start of a chain reads it.
@@ -66,12 +66,14 @@ pub(super) struct Pass {
     pub(super) heap_bytes: usize,
     /// Whether `work` may give [`Error::enough`].
     pub(super) may_stop: bool,
+    /// Where `work` may run, in a job. A partition can be read anywhere.
+    pub(super) spread: Spread,
     pub(super) work: Work,
 }
 
 impl Pass {
     pub(super) fn new(origin: Origin, partitions: Partitions, work: Work) -> Self {
-        Self { origin, partitions, heap_bytes: 0, may_stop: false, work }
+        Self { origin, partitions, heap_bytes: 0, may_stop: false, spread: Spread::Anywhere, work }
     }
 
     pub(super) fn run(self, job: &BagJob) -> Result<()> {
@@ -90,6 +92,10 @@ impl Parts for Pass {
         self.partitions.heap_bytes
     }
 
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
+    }
+
     fn is_remote(&self) -> bool {
         self.partitions.is_remote
     }
@@ -102,6 +108,10 @@ impl Parts for Pass {
 impl Drain for Pass {
     fn heap_bytes(&self) -> usize {
         self.heap_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        self.spread
     }
 
     fn may_stop(&self) -> bool {

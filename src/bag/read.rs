@@ -73,7 +73,7 @@ impl Bag<String> {
     #[track_caller]
     pub fn read_text(path: impl AsRef<Path>) -> Result<Bag<String, TextLines>> {
         let origin = Origin::here("read_text");
-        Ok(Bag::new(Ok(files(path.as_ref(), origin)?), TextLines(origin)))
+        Ok(Bag::new(Ok(files(path.as_ref(), origin)?), TextLines(origin)).stored())
     }
 }
 

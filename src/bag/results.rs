@@ -1,80 +1,64 @@
 //! Values that are made of all the items of a bag. Partial results merge in the order of the partitions.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 
+use super::merge::{Allowance, Ending};
 use super::pass::{Part, Pass, call, caught};
 use super::{Bag, Chain};
-use crate::compute::{BagJob, BagOp, BagRef, Compute, Partitions, Requests, Results, unshared};
-use crate::io::lock;
+use crate::compute::{BagOp, BagRef, Compute, Requests, Results, left_in_driver, unshared};
 use crate::io::rows::Turns;
-use crate::types::{ByteSize, Error, ErrorKind, Origin, Result};
+use crate::journal::{self, Role};
+use crate::schedule::Spread;
+use crate::types::{Coding, Error, Origin, Result, Stored};
 
 /// A lazy value that is made of a bag's items, and computes to an `R`.
 #[must_use = "nothing is read until this is computed"]
-pub struct BagResult<R>(Result<BagRef>, PhantomData<fn() -> R>);
+pub struct BagResult<R>(Result<BagRef>, Arc<OnceLock<Coding<R>>>);
 
-/// Partial results, each of which is merged as soon as the earlier ones are. No task waits.
-struct InOrder<A> {
-    merged: Option<A>,
-    next: usize,
-    early: BTreeMap<usize, A>,
-}
-
-impl<A: Send + 'static> InOrder<A> {
-    fn run(
-        (job, partitions, origin): (&BagJob, Partitions, Origin),
-        partial: impl Fn(&Part) -> Result<A> + Send + Sync + 'static,
-        merge: impl Fn(&mut A, A) + Send + Sync + 'static,
-    ) -> Result<A> {
-        let state = Arc::new(Mutex::new(Self { merged: None, next: 0, early: BTreeMap::new() }));
-        let shared = Arc::clone(&state);
-        let work = move |part: &Part| {
-            let partial = partial(part)?;
-            let Self { merged, next, early } = &mut *lock(&shared);
-            early.insert(part.task.number, partial);
-            while let Some(partial) = early.remove(next) {
-                match merged {
-                    Some(merged) => merge(merged, partial),
-                    None => *merged = Some(partial),
-                }
-                *next += 1;
-            }
-            Ok(())
-        };
-        Pass::new(origin, partitions, Box::new(work)).run(job)?;
-        Ok(lock(&state).merged.take().expect("there is a partition"))
+impl<R: Stored> BagResult<R> {
+    /// Lets the workers of a cluster make this result, and send their parts of it. It marks the
+    /// handle's clones too, and changes nothing on one machine.
+    pub fn portable(self) -> Self {
+        self.1.get_or_init(|| Coding::STORED);
+        self
     }
 }
 
 impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
+    /// `run` gives nothing in a worker that the result cannot reach.
     fn result<R: Send + Sync + 'static>(
         &self,
-        origin: Origin,
-        run: impl Fn(C, &BagJob, Partitions) -> Result<R> + Send + Sync + 'static,
+        (origin, coding): (Origin, Option<Coding<R>>),
+        run: impl Fn(C, Ending<R>) -> Result<Option<R>> + Send + Sync + 'static,
     ) -> BagResult<R> {
+        let mark = Arc::new(coding.map_or_else(OnceLock::new, OnceLock::from));
+        let shared = Arc::clone(&mark);
         let node = self.then(origin, |chain| {
-            BagOp::Finish(Box::new(move |job, it| Ok(Arc::new(run(chain.clone(), job, it)?))))
+            BagOp::Finish(Box::new(move |job, partitions| {
+                let ending = Ending { job, partitions, origin, coding: shared.get().copied() };
+                let value = run(chain.clone(), ending)?;
+                Ok(value.map_or_else(|| left_in_driver(origin), |it| Arc::new(it)))
+            }))
         });
-        BagResult(node, PhantomData)
+        BagResult(node, mark)
     }
 
-    /// A fold whose total goes through `finish`.
+    /// A fold whose total goes through `finish`. `coding` gives that of a total from that of the result.
     pub(super) fn reduce<A: Clone + Send + Sync + 'static, R: Send + Sync + 'static>(
         &self,
         (origin, start): (Origin, A),
+        coding: fn(Option<Coding<R>>) -> Option<Coding<A>>,
         add: impl Fn(&mut A, T) + Send + Sync + 'static,
         merge: impl Fn(&mut A, A) + Send + Sync + 'static,
         finish: impl Fn(A) -> Result<R> + Send + Sync + 'static,
     ) -> BagResult<R> {
         let shared = Arc::new((start, add, merge));
-        self.result(origin, move |chain, job, partitions| {
+        self.result((origin, None), move |chain, ending| {
             let (adding, merging) = (Arc::clone(&shared), Arc::clone(&shared));
-            let partial = move |part: &Part| {
+            let partial = move |part: &Part, _: &Allowance| {
                 let (mut total, add) = (adding.0.clone(), &adding.1);
                 chain.feed(part, |item| {
                     add(&mut total, item);
@@ -83,7 +67,8 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
                 Ok(total)
             };
             let merge = move |total: &mut A, next| (merging.2)(total, next);
-            finish(InOrder::run((job, partitions, origin), partial, merge)?)
+            let coding = coding(ending.coding);
+            ending.with(coding).run(partial, |_| 0, merge)?.map(&finish).transpose()
         })
     }
 
@@ -105,14 +90,20 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
         add: impl Fn(&mut A, T) + Send + Sync + 'static,
         merge: impl Fn(&mut A, A) + Send + Sync + 'static,
     ) -> BagResult<A> {
-        self.reduce((Origin::here("fold"), start), add, merge, Ok)
+        self.reduce((Origin::here("fold"), start), |coding| coding, add, merge, Ok)
     }
 
     /// The number of items.
     #[track_caller]
     pub fn count(&self) -> BagResult<usize> {
         let start = (Origin::here("count"), 0);
-        self.reduce(start, |count, _| *count += 1, |count, more| *count += more, Ok)
+        self.reduce(
+            start,
+            |_| Some(Coding::STORED),
+            |count, _| *count += 1,
+            |count, more| *count += more,
+            Ok,
+        )
     }
 }
 
@@ -124,14 +115,17 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
     }
 
     fn collected(&self, origin: Origin) -> BagResult<Vec<T>> {
-        self.result(origin, move |chain, job, partitions| {
-            let allowance = Allowance::of(job);
-            let partial = move |part: &Part| {
+        self.result((origin, self.coding), move |chain, ending| {
+            let partial = move |part: &Part, allowance: &Allowance| {
                 let mut items = Vec::new();
                 chain.feed(part, |item| allowance.push(&mut items, item))?;
                 allowance.finish(&items).map(|()| items)
             };
-            InOrder::run((job, partitions, origin), partial, |all, mut more| all.append(&mut more))
+            ending.run(
+                partial,
+                |items| size_of_val(&items[..]),
+                |all, mut more| all.append(&mut more),
+            )
         })
     }
 
@@ -139,7 +133,7 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
     #[track_caller]
     pub fn take(&self, count: usize) -> BagResult<Vec<T>> {
         let origin = Origin::here("take");
-        self.result(origin, move |chain, job, partitions| {
+        self.result((origin, self.coding), move |chain, Ending { job, partitions, coding, .. }| {
             let (taken, allowance) = (Arc::new(Turns::new(Vec::new())), Allowance::of(job));
             let (turns, missing) = (Arc::clone(&taken), AtomicUsize::new(count));
             let work = move |part: &Part| {
@@ -165,8 +159,17 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
                 drop(all);
                 outcome.map(|()| turns.pass(part.task))
             };
-            Pass { may_stop: true, ..Pass::new(origin, partitions, Box::new(work)) }.run(job)?;
-            Ok(std::mem::take(&mut *taken.after()))
+            let pass = Pass::new(origin, partitions, Box::new(work));
+            Pass { may_stop: true, spread: Spread::Driver, ..pass }.run(job)?;
+            let items = std::mem::take(&mut *taken.after());
+            let Some(role) = journal::role() else { return Ok(Some(items)) };
+            let bytes = coding.map(|coding| journal::fact(|| coding.packed(&items))).transpose()?;
+            match role {
+                Role::Driver => Ok(Some(items)),
+                Role::Worker => {
+                    coding.zip(bytes).map(|(it, bytes)| (it.unpack)(&bytes)).transpose()
+                }
+            }
         })
     }
 
@@ -196,19 +199,27 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
         compare: impl Fn(&T, &T) -> Ordering + Send + Sync + 'static,
     ) -> BagResult<Vec<T>> {
         let best = Arc::new(Best { k, compare });
-        let [adding, merging] = [(); 2].map(|()| Arc::clone(&best));
-        self.reduce(
-            (origin, (Vec::new(), false)),
-            move |kept, item| adding.offer(kept, item),
-            move |kept, more| more.0.into_iter().for_each(|item| merging.offer(kept, item)),
-            move |(mut items, _)| {
-                caught(&mut || {
-                    call(&origin, || best.prune(&mut items));
+        self.result((origin, self.coding), move |chain, ending| {
+            let [adding, merging] = [(); 2].map(|()| Arc::clone(&best));
+            let partial = move |part: &Part, _: &Allowance| {
+                let mut kept = (Vec::new(), false);
+                chain.feed(part, |item| {
+                    adding.offer(&mut kept, item);
                     Ok(())
                 })?;
-                Ok(items)
-            },
-        )
+                Ok(kept.0)
+            };
+            let merge = move |items: &mut Vec<T>, mut more| {
+                items.append(&mut more);
+                merging.thin(items);
+            };
+            let Some(mut items) = ending.run(partial, |_| 0, merge)? else { return Ok(None) };
+            caught(&mut || {
+                call(&origin, || best.prune(&mut items));
+                Ok(())
+            })?;
+            Ok(Some(items))
+        })
     }
 }
 
@@ -228,10 +239,16 @@ impl<F> Best<F> {
             return;
         }
         items.push(item);
-        if items.len() / 2 >= self.k {
-            self.prune(items);
-            *is_pruned = true;
-        }
+        *is_pruned |= self.thin(items);
+    }
+
+    /// Prunes `items` if they are `2k` or more, and gives whether they were.
+    #[inline]
+    fn thin<T>(&self, items: &mut Vec<T>) -> bool
+    where
+        F: Fn(&T, &T) -> Ordering,
+    {
+        (items.len() / 2 >= self.k).then(|| self.prune(items)).is_some()
     }
 
     fn prune<T>(&self, items: &mut Vec<T>)
@@ -240,49 +257,6 @@ impl<F> Best<F> {
     {
         items.sort_by(|a, b| (self.compare)(b, a));
         items.truncate(self.k);
-    }
-}
-
-/// The memory that the vectors of one result may take.
-struct Allowance {
-    most_bytes: usize,
-    used: AtomicUsize,
-}
-
-impl Allowance {
-    /// The rest is for the copy that joins them.
-    fn of(job: &BagJob) -> Self {
-        Self { most_bytes: job.bytes / 2, used: 0.into() }
-    }
-
-    #[inline]
-    fn push<T>(&self, items: &mut Vec<T>, item: T) -> Result<()> {
-        items.push(item);
-        let run = Self::run::<T>();
-        if items.len().is_multiple_of(run) { self.spend(run * size_of::<T>()) } else { Ok(()) }
-    }
-
-    /// Counts the items that make no whole run.
-    fn finish<T>(&self, items: &[T]) -> Result<()> {
-        self.spend(items.len() % Self::run::<T>() * size_of::<T>())
-    }
-
-    /// How many items are counted at once.
-    fn run<T>() -> usize {
-        /// Enough that threads seldom meet at the counter.
-        const RUN_BYTES: usize = 16 << 10;
-        RUN_BYTES.div_ceil(size_of::<T>().max(1))
-    }
-
-    fn spend(&self, bytes: usize) -> Result<()> {
-        if self.used.fetch_add(bytes, Relaxed) + bytes <= self.most_bytes {
-            return Ok(());
-        }
-        let cause = format!(
-            "the items need more than {}, half of the memory limit; save them to a file, or raise the limit",
-            ByteSize(self.most_bytes)
-        );
-        Err(Error::new(ErrorKind::Memory, cause))
     }
 }
 
@@ -313,7 +287,7 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Compute for Bag<T, C>
 
 impl<R> Clone for BagResult<R> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), PhantomData)
+        Self(self.0.clone(), Arc::clone(&self.1))
     }
 }
 

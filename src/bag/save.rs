@@ -119,7 +119,8 @@ impl SaveBag {
             lines.writer.finish()
         };
         let pass = Pass::new(self.origin, partitions, Box::new(work));
-        Pass { heap_bytes: sink.heap_bytes() + 3 * BLOCK_BYTES, ..pass }.run(job)?;
+        Pass { heap_bytes: sink.heap_bytes() + 3 * BLOCK_BYTES, spread: sink.spread(), ..pass }
+            .run(job)?;
         Ok(sink)
     }
 }

@@ -3,7 +3,6 @@
 //! An item is a row of an exchange: its hash and its bytes. So a share that is too large is cut again
 //! with nothing decoded. Items with one key stay in their order.
 
-use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
@@ -12,13 +11,12 @@ use arrow_array::types::UInt64Type;
 use arrow_array::{BinaryArray, UInt64Array};
 use arrow_buffer::OffsetBuffer;
 use foldhash::quality::FixedState;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::pass::{Part, Pass};
 use crate::compute::{BagJob, Partitions};
 use crate::io::rows::{Sizes, Task};
 use crate::store::{Exchange, Extent, Scatterer};
+use crate::types::stored::{Stored, pack};
 use crate::types::{Batch, ByteSize, Error, ErrorKind, Origin, Result};
 
 /// What decoded items are taken to hold on the heap, for each serialised byte.
@@ -29,12 +27,6 @@ const MOST_CUTS: usize = 64;
 const MOST_LEVELS: u64 = 32;
 /// Half of what the offsets of a column reach, so that a run of several fits too.
 const MOST_ITEM_BYTES: usize = 1 << 30;
-
-/// What can go through the store: `Serialize + DeserializeOwned + PartialEq`. A value that is not
-/// read back equal, as when serde skips a field, fails the computation.
-pub trait Stored: Serialize + DeserializeOwned + PartialEq + 'static {}
-
-impl<T: Serialize + DeserializeOwned + PartialEq + 'static> Stored for T {}
 
 /// What items take once they are decoded and merged.
 #[derive(Clone, Copy)]
@@ -58,21 +50,9 @@ pub(super) struct Packer<'a> {
 impl Packer<'_> {
     #[inline]
     pub(super) fn push(&mut self, key: &(impl Stored + Hash), value: &impl Stored) -> Result<()> {
-        self.write(key)?;
-        self.write(value)?;
+        pack(key, &mut self.bytes)?;
+        pack(value, &mut self.bytes)?;
         self.end(FixedState::default().hash_one(key))
-    }
-
-    /// Serde does not tell what it leaves out, so only reading a value back shows a loss.
-    #[inline]
-    fn write<T: Stored>(&mut self, value: &T) -> Result<()> {
-        let start = self.bytes.len();
-        postcard::to_io(value, &mut self.bytes).map_err(unfit)?;
-        // One that holds a NaN equals nothing.
-        match unpack::<T>(&self.bytes[start..])? != *value && T::eq(value, value) {
-            true => Err(changed(std::any::type_name::<T>())),
-            false => Ok(()),
-        }
     }
 
     fn end(&mut self, hash: u64) -> Result<()> {
@@ -99,31 +79,6 @@ impl Packer<'_> {
 
 fn place(hash: u64, level: u64, count: usize) -> u32 {
     (((FixedState::with_seed(level).hash_one(hash) >> 32) * count as u64) >> 32) as u32
-}
-
-pub(super) fn unpack<R: DeserializeOwned>(bytes: &[u8]) -> Result<R> {
-    match postcard::take_from_bytes(bytes).map_err(unfit)? {
-        (item, []) => Ok(item),
-        _ => Err(unfit("it reads less than it wrote")),
-    }
-}
-
-#[cold]
-pub(super) fn unfit(cause: impl Display) -> Error {
-    let cause = format!(
-        "a key or value does not pass through postcard ({cause}); it cannot have a serde_json::Value, \
-         or use serde's flatten, tag, untagged or skip_serializing_if"
-    );
-    Error::new(ErrorKind::Value, cause)
-}
-
-#[cold]
-fn changed(name: &str) -> Error {
-    let cause = format!(
-        "a {name} is not the same once it is serialised and read back; if serde skips a field of it, \
-         map it to a tuple first"
-    );
-    Error::new(ErrorKind::Value, cause)
 }
 
 type Fill = Box<dyn Fn(&Part, &mut Packer) -> Result<()> + Send + Sync>;

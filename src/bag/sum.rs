@@ -2,7 +2,7 @@
 //! floats keep what rounding loses.
 
 use super::{Bag, BagResult, Chain};
-use crate::types::Origin;
+use crate::types::{Coding, Origin};
 
 /// What [`Bag::sum`] adds: a float, or an integer of up to 64 bits. For others there is [`Bag::fold`].
 pub trait Summand: sealed::Widen {}
@@ -12,15 +12,17 @@ impl<T: sealed::Widen> Summand for T {}
 mod sealed {
     use std::ops::AddAssign;
 
-    use crate::types::{Error, ErrorKind, Result};
+    use serde::{Deserialize, Serialize};
+
+    use crate::types::{Error, ErrorKind, Result, Stored};
 
     pub trait Widen: Clone + Send + Sync + 'static {
-        type Wide: Copy + Default + AddAssign + Send + Sync;
+        type Wide: Copy + Default + AddAssign + Send + Sync + Stored;
         fn widen(self) -> Self::Wide;
         fn narrow(total: Self::Wide) -> Result<Self>;
     }
 
-    #[derive(Clone, Copy, Default)]
+    #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
     pub struct Compensated {
         sum: f64,
         lost: f64,
@@ -82,6 +84,7 @@ impl<T: Summand, C: Chain<Item = T>> Bag<T, C> {
     pub fn sum(&self) -> BagResult<T> {
         self.reduce(
             (Origin::here("sum"), T::Wide::default()),
+            |_| Some(Coding::STORED),
             |total, item| *total += item.widen(),
             |total, more| *total += more,
             T::narrow,

@@ -7,13 +7,15 @@ mod blocks;
 mod drawing;
 mod futures;
 mod ledger;
+mod level;
 mod session;
+mod shares;
 mod summary;
 
 pub(crate) use blocks::{DelayedBlocks, prepared};
 pub(crate) use futures::{Submission, blocking_on};
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ledger::{Id, Ledger};
 use session::Session;
@@ -26,10 +28,11 @@ use super::{Requests, Results, Runtime, evaluate};
 #[cfg(feature = "tables")]
 use crate::graph::rows::{RowOp, RowsRef};
 use crate::graph::{NodeRef, Op};
+use crate::journal;
 use crate::memory::Dense;
 use crate::schedule::Workers;
 use crate::schedule::calls::{Effort, Job, Label, TaskRef, Value, Values, once};
-use crate::types::{Origin, Result};
+use crate::types::{Coding, Error, ErrorKind, Origin, Result};
 
 /// More arrays than this would take longer to plan together than they could save.
 const MOST_EARLY_ARRAYS: usize = 256;
@@ -41,7 +44,21 @@ const MOST_EARLY_TABLES: usize = 8;
 /// A delayed call: a closure with its arguments.
 pub(crate) trait Function: Job {
     fn request_arguments(&self, requests: &mut Requests) -> Result<()>;
+
+    /// Empty if its value stays in the process that made it.
+    fn reach(&self) -> &OnceLock<Reach>;
 }
+
+/// How the value of a call comes to the other processes of a job.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    Portable(&'static Coding<Value>),
+    /// Each runs it, as a part of the job's function. It has no arguments and no side effect.
+    Everywhere,
+}
+
+/// What a worker has in place of a value that cannot travel.
+struct LeftInDriver(Origin);
 
 /// Where a value that a call uses comes from.
 #[derive(Clone)]
@@ -157,7 +174,7 @@ impl Requests {
             return session.as_current(|| self.run_parts(runtime));
         }
         let last = session.add_results(std::mem::take(&mut self.calls))?;
-        let early = early(&session.ledger(), runtime);
+        let early = early_results(&session.ledger(), runtime);
         // An output may replace a file that a call has yet to read.
         let is_late =
             self.parts().any(|it| it.is_write()) && session.ledger().readers > early.len();
@@ -168,8 +185,7 @@ impl Requests {
         let own = own.iter().map(|work| work.take_part(&mut results).map(Some));
         let own = own.collect::<Result<Values>>()?;
         for (id, work) in early {
-            let value = work.take_part(&mut results)?;
-            session.ledger().supply(id, once(work.label(), |_| Ok(value)));
+            session.supply(id, &work, work.take_part(&mut results)?);
         }
         let calls = session.finish(last)?.into_iter();
         let parts = match late {
@@ -185,7 +201,7 @@ impl Requests {
         }
         let mut ledger = Ledger::default();
         ledger.add(std::mem::take(&mut self.calls), false)?;
-        let early = early(&ledger, runtime);
+        let early = early_results(&ledger, runtime);
         let calls = summary::describe(&ledger, &early);
         early.into_iter().for_each(|(_, work)| self.push_work(work));
         let has_parts = self.parts().next().is_some();
@@ -193,12 +209,15 @@ impl Requests {
     }
 }
 
+fn early_results(ledger: &Ledger, runtime: &Runtime) -> Vec<(Id, Work)> {
+    early(ledger.works().take(if ledger.readers == 0 { 0 } else { usize::MAX }), runtime)
+}
+
 /// The arguments that are computed before any call runs. The arrays take a quarter of the limit at most.
-fn early(ledger: &Ledger, runtime: &Runtime) -> Vec<(Id, Work)> {
+fn early<'a>(works: impl Iterator<Item = (Id, &'a Work)>, runtime: &Runtime) -> Vec<(Id, Work)> {
     let (mut bytes, mut arrays) = (runtime.budget().unpinned() / 4, 0..MOST_EARLY_ARRAYS);
     #[cfg(feature = "tables")]
     let mut tables = 0..MOST_EARLY_TABLES;
-    let works = ledger.works().take(if ledger.readers == 0 { 0 } else { usize::MAX });
     let early = works.filter(|(_, work)| match work {
         Work::Array(root) => {
             let needed = if work.is_write() { 0 } else { evaluate::bytes(root) };
@@ -274,5 +293,22 @@ impl Part {
 
 /// What a call gave, which is copied only if another still needs it.
 pub(crate) fn unshared<T: Clone + Send + Sync + 'static>(value: Value) -> Result<T> {
-    value.downcast().map(Arc::unwrap_or_clone).map_err(|_| super::lazy::not_requested())
+    value.downcast().map(Arc::unwrap_or_clone).map_err(|other| {
+        other.downcast_ref().map_or_else(super::lazy::not_requested, LeftInDriver::refusal)
+    })
+}
+
+/// Fails the job if it is used.
+pub(crate) fn left_in_driver(origin: Origin) -> Value {
+    Arc::new(LeftInDriver(origin))
+}
+
+impl LeftInDriver {
+    /// The driver met no error, so a job that handles this one must not go on.
+    fn refusal(&self) -> Error {
+        let cause = "the workers need this value to go on with the job, and only the driver has it; \
+                     mark it with .portable()";
+        let error = self.0.error(ErrorKind::Cluster, cause);
+        journal::Session::current().map_or(error.clone(), |session| session.lose(error))
+    }
 }

@@ -204,6 +204,18 @@ impl Runtime {
         Self::is_in_task() || Group::is_awaited_by_holder()
     }
 
+    /// Runs `body` as if this thread were inside a task, or outside any.
+    pub(super) fn nested_if<R>(is_nested: bool, body: impl FnOnce() -> R) -> R {
+        struct Restore(bool);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                IS_NESTED.set(self.0);
+            }
+        }
+        let _outer = Restore(IS_NESTED.replace(is_nested));
+        body()
+    }
+
     /// Whether there was a thread for `lane`.
     fn place(&self, lane: impl FnOnce() + Send + 'static, place: Place) -> bool {
         match &self.0.pool {

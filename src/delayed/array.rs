@@ -6,7 +6,7 @@ use ndarray::{Array, ArrayD, Dimension, IntoDimension};
 
 use super::Delayed;
 use crate::array::{DynArray, DynData, LazyArray};
-use crate::compute::{self, Compute, DelayedBlocks, Work};
+use crate::compute::{self, Compute, DelayedBlocks, Reach, Work};
 use crate::graph::{Node, NodeRef};
 use crate::kernel::block::{BlockMut, Fetch, Gather, GatherKernel};
 use crate::schedule::calls::{Effort, Label, Value};
@@ -180,6 +180,7 @@ fn split<B: Clone + Send + Sync + 'static>(
     let whole = Label { origin: Origin { operation: "prepare", ..at }, ..label };
     let whole: Delayed<NodeRef> =
         Delayed::new(whole, (), move |()| Ok(Arc::new(compute::prepared(&root)?)));
+    let whole = whole.reaching(Reach::Everywhere);
     let block = |number| {
         let region = cuts.region(number);
         Delayed::new(label, whole.clone(), move |root| {

@@ -1,8 +1,9 @@
 //! The node of a delayed call: a closure and its arguments, in one allocation.
 
 use std::cell::{Cell, RefCell};
+use std::sync::OnceLock;
 
-use crate::compute::{Compute, Function, Requests, Results};
+use crate::compute::{Compute, Function, Reach, Requests, Results};
 use crate::schedule::calls::{Job, Label, Value, Values};
 use crate::types::Result;
 
@@ -11,13 +12,14 @@ const DEEPEST_DROP: usize = 32;
 
 pub(super) struct Closure<A: Send + 'static, F: Send + 'static> {
     label: Label,
+    reach: OnceLock<Reach>,
     /// Absent only while it is dropped.
     held: Option<(A, F)>,
 }
 
 impl<A: Send, F: Send> Closure<A, F> {
     pub(super) fn new(label: Label, arguments: A, function: F) -> Self {
-        Self { label, held: Some((arguments, function)) }
+        Self { label, reach: OnceLock::new(), held: Some((arguments, function)) }
     }
 
     fn held(&self) -> &(A, F) {
@@ -48,6 +50,10 @@ where
 {
     fn request_arguments(&self, requests: &mut Requests) -> Result<()> {
         self.held().0.request(requests)
+    }
+
+    fn reach(&self) -> &OnceLock<Reach> {
+        &self.reach
     }
 }
 

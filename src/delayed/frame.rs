@@ -7,10 +7,11 @@ use arrow_schema::{Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 
 use super::Delayed;
-use crate::compute::{self, DelayedBlocks, Runtime, Work};
+use crate::compute::{self, DelayedBlocks, Reach, Runtime, Work};
 use crate::frame::LazyFrame;
 use crate::io::rows::batches::{Batches, emit_as_requested};
 use crate::io::rows::{Emit, Parts, RowSource, ScanRequest, Sizes, Task};
+use crate::schedule::Spread;
 use crate::schedule::calls::{Effort, Label};
 use crate::types::{Batch, Origin, Result, check_distinct, position};
 
@@ -57,6 +58,7 @@ impl LazyFrame {
             })?;
             Ok(Arc::new((parts, table.schema())))
         });
+        let whole = whole.reaching(Reach::Everywhere);
         let block = |number| {
             Delayed::new(label, whole.clone(), move |(parts, schema)| {
                 let mut batches = Vec::new();
@@ -120,6 +122,10 @@ impl Parts for Scan {
     // The size of a block is not declared, so it gets a task's whole share.
     fn heap_bytes(&self) -> usize {
         self.request.sizes.task_bytes
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Anywhere
     }
 
     fn is_remote(&self) -> bool {

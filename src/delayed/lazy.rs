@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::call::{Call, erased};
 use super::closure::Closure;
-use crate::compute::{Compute, Function, Requests, Results, Work, unshared};
+use crate::compute::{Compute, Function, Reach, Requests, Results, Work, unshared};
 use crate::schedule::calls::{Label, Value};
-use crate::types::{CallResult, Result};
+use crate::types::stored::{pack, unpack};
+use crate::types::{CallResult, Coding, Result, Stored};
 
 /// A lazy call of a closure on other lazy values, which computes to a `T`.
 ///
@@ -45,6 +46,7 @@ impl<T: Clone + Send + Sync + 'static> Delayed<T> {
     pub fn value(value: T) -> Self {
         let value: Value = Arc::new(value);
         Self::new(Call::from("value").label(), (), move |()| Ok(Arc::clone(&value)))
+            .reaching(Reach::Everywhere)
     }
 
     /// A [`call`](Self::call) with this as its only argument.
@@ -65,6 +67,35 @@ impl<T: Clone + Send + Sync + 'static> Delayed<T> {
     ) -> Self {
         let label = Label { origin, effort: crate::schedule::calls::Effort::Computes };
         Self::new(label, (), move |()| Ok(Arc::new(function()?)))
+    }
+
+    /// Lets the value travel between the processes of a cluster, so that a worker can run this call,
+    /// with the unmarked ones that only it uses. It marks the handle's clones too, and changes
+    /// nothing on one machine.
+    ///
+    /// ```
+    /// use ndtile::prelude::*;
+    ///
+    /// let square = |n: u64| Delayed::call("square", (), move |()| Ok(n * n)).portable();
+    /// assert_eq!(Vec::from_iter((1..4).map(square)).compute()?, [1, 4, 9]);
+    /// # Ok::<(), ndtile::Error>(())
+    /// ```
+    pub fn portable(self) -> Self
+    where
+        T: Stored,
+    {
+        self.reaching(Reach::Portable(&Coding {
+            pack: |value: &Value, bytes| {
+                pack::<T>(value.downcast_ref().expect("a call gives its own type"), bytes)
+            },
+            unpack: |bytes| Ok(Arc::new(unpack::<T>(bytes)?)),
+        }))
+    }
+
+    /// The first mark stands.
+    pub(super) fn reaching(self, reach: Reach) -> Self {
+        self.0.reach().get_or_init(|| reach);
+        self
     }
 
     /// `function` must give a `T`.

@@ -177,6 +177,7 @@ impl<E: Estimator> GridSearch<E> {
                     }
                 }
             })
+            .portable()
         };
         let together = Vec::from_iter((0..shape.0 * shape.1).map(|index| call(index, false)));
         let mut scores = Vec::new();

@@ -37,6 +37,8 @@ mod reads;
 mod reductions;
 #[cfg(all(feature = "cluster", feature = "zarr"))]
 mod rehearsals;
+#[cfg(all(feature = "cluster", feature = "bags"))]
+mod rehearsed_calls;
 mod runtime;
 #[cfg(feature = "remote")]
 mod s3;

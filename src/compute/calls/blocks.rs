@@ -25,7 +25,7 @@ impl DelayedBlocks {
     /// `credit` bytes for what its calls compute.
     pub(crate) fn new(roots: &[Work], credit: usize) -> Result<Self> {
         let session = Session::current()?;
-        let goals = roots.iter().map(|root| session.add_block(root)).collect::<Result<_>>()?;
+        let goals = session.add_blocks(roots)?;
         let waits = session.ledger().has_waits;
         Ok(Self { session, goals, credit, waits })
     }

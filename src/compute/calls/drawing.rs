@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::ledger::Ledger;
 use super::summary::Places;
-use super::{Work, early};
+use super::{Work, early_results};
 use crate::compute::{Requests, Runtime};
 use crate::graph::drawing::Drawn;
 use crate::picture::text::counted;
@@ -28,7 +28,7 @@ impl Requests {
             cards.insert(id, card);
         }
 
-        let early = early(&ledger, runtime);
+        let early = early_results(&ledger, runtime);
         let first = format!("{} computed first", early.len());
         let later = format!("{} when needed", ledger.readers.saturating_sub(early.len()));
         early.into_iter().for_each(|(_, work)| self.push_work(work));

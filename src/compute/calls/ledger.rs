@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Work;
 use crate::compute::Requests;
@@ -33,7 +33,7 @@ pub(super) struct Ledger {
 }
 
 struct Entry {
-    /// Absent for a goal, whose value is the list of its inputs'.
+    /// Absent for a goal, whose value is the list of its inputs', and for a stand-in of an excerpt.
     work: Option<Work>,
     inputs: Range<u32>,
     /// The longest chain that ends here.
@@ -151,6 +151,50 @@ impl Ledger {
         (0..).zip(&self.entries).filter_map(|(id, entry)| Some((id, entry.work.as_ref()?)))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(super) fn work(&self, id: Id) -> &Work {
+        self.entries[id as usize].work.as_ref().expect("a goal is no input")
+    }
+
+    /// `roots` and all that they use, in order, but for the inputs of those that are known.
+    pub(super) fn needed(&self, roots: &[Id], is_known: impl Fn(Id) -> bool) -> Vec<Id> {
+        let (mut seen, mut next) = (HashSet::default(), roots.to_vec());
+        while let Some(id) = next.pop() {
+            if seen.insert(id) && !is_known(id) {
+                next.extend(self.inputs(id));
+            }
+        }
+        let mut ids = Vec::from_iter(seen);
+        ids.sort_unstable();
+        ids
+    }
+
+    /// A ledger of the entries that are [`needed`](Self::needed) for `roots`, and their goal in it.
+    pub(super) fn excerpt(
+        &self,
+        needed: &[Id],
+        roots: &[Id],
+        stand_in: impl Fn(Id) -> Option<Arc<dyn Job>>,
+    ) -> Result<(Self, Id)> {
+        let renumbered = |ids: &[Id]| {
+            Vec::from_iter(ids.iter().map(|id| needed.partition_point(|it| it < id) as Id))
+        };
+        let mut excerpt = Self::default();
+        for &id in needed {
+            if let Some(job) = stand_in(id) {
+                let id = excerpt.push(None, &[])?;
+                excerpt.supply(id, job);
+            } else {
+                excerpt.push(Some(self.work(id).clone()), &renumbered(self.inputs(id)))?;
+            }
+        }
+        let goal = excerpt.push(None, &renumbered(roots))?;
+        Ok((excerpt, goal))
+    }
+
     pub(super) fn longest_chain(&self) -> u32 {
         self.entries.iter().map(|entry| entry.depth).max().unwrap_or(0)
     }
@@ -234,10 +278,10 @@ impl Ledger {
                 return Arc::clone(task);
             }
             Some(work) => self.supplied.remove(&id).unwrap_or_else(|| work.job()),
-            None => {
+            None => self.supplied.remove(&id).unwrap_or_else(|| {
                 let label = Label { origin: Origin::here("compute"), effort: Effort::Computes };
                 once(label, |values| Ok(Arc::new(values)))
-            }
+            }),
         };
         let inputs = self.inputs(id).iter().map(|&input| {
             self.entries[input as usize].task.as_ref().expect("inputs are started first, and held")

@@ -2,12 +2,19 @@
 //!
 //! They are cut as [tables](super::parts) are: a plain file into ranges, and any other by parts that
 //! take turns at its stream. No line end is ever quoted, so nothing is guessed.
+//!
+//! In a job there are no turns. A part of a stream unpacks its way past the earlier parts, from where
+//! another task of its process has stopped.
 
+use std::hash::Hash;
 use std::io::Read;
+use std::sync::Mutex;
 
 use super::input::{Stream, fill};
 use super::{Fault, Input, whole_lines};
+use crate::io::lock;
 use crate::io::rows::{Sizes, Task, Turns};
+use crate::journal;
 use crate::types::{ByteSize, Error, ErrorKind, Result};
 
 /// What is read and parsed at once, so that it stays in the cache.
@@ -48,7 +55,11 @@ pub(crate) struct LineParts {
     /// The text that a part of a stream aims at. It holds up to twice that.
     stream_bytes: usize,
     most_line_bytes: usize,
+    /// In a job, streams that no task is reading, each with the number of the part that it has come to.
+    parked: Option<Mutex<Vec<(usize, Position)>>>,
 }
+
+type Position = (Stream, Pending);
 
 /// A file, and its parts.
 struct Cut {
@@ -57,7 +68,7 @@ struct Cut {
     count: usize,
     /// The stored bytes of a part.
     step: u64,
-    stream: Turns<Option<(Stream, Pending)>>,
+    stream: Turns<Option<Position>>,
 }
 
 /// Text that begins with a line, and is not yet given.
@@ -82,8 +93,12 @@ impl LineParts {
             next += count;
             Cut { input: input.clone(), first, count, step, stream: Turns::default() }
         };
-        let files = files.iter().map(cut).collect();
-        Self { files, stream_bytes, most_line_bytes: sizes.task_bytes / 4 }
+        let files: Vec<Cut> = files.iter().map(cut).collect();
+        journal::witness(|hasher| {
+            files.iter().for_each(|file| (file.input.stored_len(), file.step).hash(hasher));
+        });
+        let parked = journal::role().map(|_| Mutex::default());
+        Self { files, stream_bytes, most_line_bytes: sizes.task_bytes / 4, parked }
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -98,14 +113,20 @@ impl LineParts {
     }
 
     pub(crate) fn is_remote(&self) -> bool {
-        self.files.iter().any(|file| file.input.is_remote())
+        // More tasks at once would each fetch such a stream from its start.
+        let skips = |file: &Cut| self.parked.is_some() && !file.input.is_plain() && file.count > 1;
+        self.files.iter().any(|file| file.input.is_remote()) && !self.files.iter().any(skips)
     }
 
     pub(crate) fn read(&self, task: Task, each: Each) -> Result<()> {
         let file = &self.files[self.files.partition_point(|it| it.first <= task.number) - 1];
         let task = Task { number: task.number - file.first, count: file.count, ..task };
         let mut reader = Reader { parts: self, file, task, each };
-        if file.input.is_plain() { reader.read_range() } else { reader.read_stream() }
+        match &self.parked {
+            _ if file.input.is_plain() => reader.read_range(),
+            Some(parked) => reader.read_out_of_turn(parked),
+            None => reader.read_in_turn(),
+        }
     }
 }
 
@@ -132,21 +153,53 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    /// Reads the lines that are completed while the decoder takes this part's share of the file.
-    fn read_stream(&mut self) -> Result<()> {
-        let (Cut { input, step, stream: turns, .. }, task) = (self.file, self.task);
+    fn read_in_turn(&mut self) -> Result<()> {
+        let (turns, task) = (&self.file.stream, self.task);
         let mut turn = turns.wait(task)?;
-        let (stream, pending) = match &mut *turn {
-            Some(position) => position,
-            unopened => {
-                let stream = input.stream_from(input.mark as u64)?;
-                task.control.count_read(stream.consumed() as usize);
-                unopened
-                    .insert((stream, Pending { offset: input.mark as u64, ..Pending::default() }))
-            }
+        let mut position = turn.take().map_or_else(|| self.open(), Ok)?;
+        let mut own = self.advance(&mut position)?;
+        *turn = (!self.is_last()).then_some(position);
+        drop(turn);
+        turns.pass(task);
+        self.give(&mut own)
+    }
+
+    /// Each task takes a stream out of `parked`, so it never has more than there were tasks at once.
+    fn read_out_of_turn(&mut self, parked: &Mutex<Vec<(usize, Position)>>) -> Result<()> {
+        let Self { parts, file, task, .. } = *self;
+        let is_behind = |part: &usize| (file.first..=file.first + task.number).contains(part);
+        let found = {
+            let parked = &mut *lock(parked);
+            let nearest = (0..parked.len()).max_by_key(|&at| Some(parked[at].0).filter(is_behind));
+            nearest.map(|at| parked.remove(at)).filter(|(part, _)| is_behind(part))
         };
-        let is_last = task.number + 1 == task.count;
-        let goal = if is_last { u64::MAX } else { (task.number as u64 + 1) * step };
+        let (part, mut position) =
+            found.map_or_else(|| self.open().map(|it| (file.first, it)), Ok)?;
+        for number in part - file.first..task.number {
+            let (task, each) = (Task { number, ..task }, &mut |_: &str| Ok(()));
+            Reader { parts, file, task, each }.advance(&mut position)?;
+        }
+        let mut own = self.advance(&mut position)?;
+        self.give(&mut own)?;
+        lock(parked).extend((!self.is_last()).then_some((file.first + task.number + 1, position)));
+        Ok(())
+    }
+
+    fn is_last(&self) -> bool {
+        self.task.number + 1 == self.task.count
+    }
+
+    fn open(&self) -> Result<Position> {
+        let offset = self.file.input.mark as u64;
+        let stream = self.file.input.stream_from(offset)?;
+        self.task.control.count_read(stream.consumed() as usize);
+        Ok((stream, Pending { offset, ..Pending::default() }))
+    }
+
+    /// Reads the lines that are completed while the decoder takes this part's share of the file.
+    fn advance(&mut self, (stream, pending): &mut Position) -> Result<Pending> {
+        let (step, task) = (self.file.step, self.task);
+        let goal = if self.is_last() { u64::MAX } else { (task.number as u64 + 1) * step };
         let mut bytes = BLOCK_BYTES.max(pending.text.len());
         while !pending.has_ended && stream.consumed() < goal {
             let before = stream.consumed();
@@ -162,14 +215,9 @@ impl Reader<'_, '_> {
         let whole = self.whole(pending)?;
         let rest = pending.text.split_off(whole);
         let text = std::mem::replace(&mut pending.text, rest);
-        let mut own = Pending { text, offset: pending.offset, has_ended: true };
+        let own = Pending { text, offset: pending.offset, has_ended: true };
         pending.offset += whole as u64;
-        if is_last {
-            *turn = None;
-        }
-        drop(turn);
-        turns.pass(task);
-        self.give(&mut own)
+        Ok(own)
     }
 
     fn extend(&self, pending: &mut Pending, source: &mut dyn Read, bytes: usize) -> Result<()> {
