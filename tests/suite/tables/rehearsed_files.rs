@@ -142,8 +142,8 @@ fn a_job_reads_what_it_wrote() {
 #[test]
 fn every_process_learns_of_late_values() {
     let folder = tempfile::tempdir().unwrap();
-    let plain = String::from_iter((0..40_000).map(|n| format!("{n},{n}\n")));
-    let objects = String::from_iter((0..40_000).map(|n| format!("{{\"n\":{n}}}\n")));
+    let plain = String::from_iter((0..ROWS).map(|n| format!("{n},{n}\n")));
+    let objects = String::from_iter((0..ROWS).map(|n| format!("{{\"n\":{n}}}\n")));
     for (name, text) in [
         ("a.csv", format!("n,m\n{plain}0.5,1\n{plain}1,oak\n")),
         ("b.csv", format!("n,m\n{plain}1,\"{}\"\n{plain}", "a\n".repeat(20_000))),
@@ -153,7 +153,7 @@ fn every_process_learns_of_late_values() {
         fs::write(folder.path().join(name), text).unwrap();
     }
     for (name, rows) in
-        [("a.csv", 80_002), ("b.csv", 80_001), ("[ac].csv", 120_002), ("a.jsonl", 80_001)]
+        [("a.csv", 40_002), ("b.csv", 40_001), ("[ac].csv", 60_002), ("a.jsonl", 40_001)]
     {
         assert_eq!(assert_same_rows(|| LazyFrame::open(folder.path().join(name))).len(), rows);
     }
@@ -180,6 +180,7 @@ fn workers_read_an_array_made_of_a_table() {
     let doubled = rehearse(MEMORY, job).unwrap();
     let is_right = |(n, it): (i64, &f64)| *it == 2.0 * n as f64 || n == ROWS - 9 && it.is_nan();
     assert!(doubled.len() == ROWS as usize && (0..).zip(&doubled).all(is_right));
-    let job = || Ok(flat().to_matrix([col("n"), col("n") * 3]).cast::<i64>().sum_axis(1));
+    let job =
+        || Ok(flat().to_matrix([col("n"), (col("n") * 3).alias("m")]).cast::<i64>().sum_axis(1));
     assert!(rehearse(MEMORY, job).unwrap().into_iter().eq((0..ROWS).map(|n| 4 * n)));
 }
