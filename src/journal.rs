@@ -10,12 +10,16 @@
 
 mod channel;
 mod depot;
+mod files;
 mod recording;
 mod session;
 mod spread;
 
 pub(crate) use channel::{Channel, Replica, Replicated, State, replicated};
 pub(crate) use depot::{Depot, Draft, decode, encode};
+pub(crate) use files::{changes, opens};
 pub(crate) use recording::{Entries, Piece, Record, Recording, Writer};
-pub(crate) use session::{Role, Session, apart, fact, is_worker_process, role, witness};
+pub(crate) use session::{
+    Role, Session, apart, fact, is_worker_process, role, unless_done, witness,
+};
 pub(crate) use spread::Spread;

@@ -157,6 +157,8 @@ impl OpenOptions {
             };
             let name = name.map(|it| it.trim_matches('/').to_owned()).filter(|it| !it.is_empty());
             let files = io::matching(pattern).map_err(|error| error.at(at))?;
+            let member = name.as_deref().unwrap_or("");
+            files.iter().for_each(|file| crate::journal::opens(&file.join(member)));
             places.extend(files.into_iter().map(|file| (file, name.clone())));
         }
         match places.is_empty() {

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::dynamic::Built;
 use super::{AxisId, Dataset, DynArray, LazyArray};
-use crate::compute::{Compute, Requests, Results};
+use crate::compute::{Compute, Requests, Results, Runtime};
 use crate::graph::{Node, NodeRef};
 use crate::io::remote::shown;
 use crate::io::{self, ArraySpec, Attributes, Codec, Contents, Form, Placement, WriteOptions};
+use crate::journal;
 use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result, Value};
 
 /// A pending write. Computing it leaves the whole new output or, on failure, whatever was there.
@@ -208,6 +209,43 @@ impl Compute for Save {
     type Output = ();
 
     fn request(&self, requests: &mut Requests) -> Result<()> {
+        self.kept_file().iter().for_each(|file| journal::opens(file));
+        self.push_writes(requests)
+    }
+
+    fn take_output(&self, _: &mut Results) -> Result<()> {
+        Ok(())
+    }
+
+    fn compute_on(&self, runtime: &Runtime) -> Result<()> {
+        let write = || Alone(self).compute_on(runtime);
+        self.kept_file().map_or_else(write, |file| journal::unless_done(&file, write))
+    }
+}
+
+/// A save that gives a job nothing else, so that a late worker need not look at its file.
+struct Alone<'a>(&'a Save);
+
+impl Compute for Alone<'_> {
+    type Output = ();
+
+    fn request(&self, requests: &mut Requests) -> Result<()> {
+        self.0.push_writes(requests)
+    }
+
+    fn take_output(&self, _: &mut Results) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Save {
+    /// The file, if what is written depends on what it holds.
+    fn kept_file(&self) -> Option<PathBuf> {
+        let (file, name) = io::split_dataset(&self.path);
+        (self.update.is_some() || name.is_some()).then_some(file)
+    }
+
+    fn push_writes(&self, requests: &mut Requests) -> Result<()> {
         if !matches!(self.zarr_format, 2 | 3) {
             return Err(
                 self.refuse(format_args!("Zarr's format is 2 or 3, not {}", self.zarr_format))
@@ -228,10 +266,6 @@ impl Compute for Save {
         for (node, target) in nodes.iter().zip(targets.map_err(|error| error.at(self.origin))?) {
             requests.push(Node::write(node, target, self.origin));
         }
-        Ok(())
-    }
-
-    fn take_output(&self, _: &mut Results) -> Result<()> {
         Ok(())
     }
 }

@@ -175,7 +175,6 @@ def run_batch(batch: int, plugin: str, message: Message) -> None:
 
 
 async def tell(plugin: str, message: Message | None, dask_worker: Any) -> str | None:
-
     try:
         # One that has just joined may not have the plugin yet, and then has no child either.
         if enlistment := dask_worker.plugins.get(plugin):
@@ -291,7 +290,9 @@ class Bridge:
         self.tell_all(request, None)
 
     def discharge(self) -> None:
-        self.futures.clear()
+        # Otherwise Dask would retry the tasks whose child is about to be killed.
+        for request in list(self.futures):
+            self.forget(request)
         attempt(lambda: self.client.unregister_worker_plugin(self.plugin))
 
     def tell_all(self, _: int, message: Message | None) -> None:

@@ -117,11 +117,15 @@ impl Drop for Bridge {
     }
 }
 
+pub(super) fn notify(text: &str) {
+    drop(writeln!(std::io::stderr(), "ndtile: {text}"));
+}
+
 fn deliver(lines: impl Iterator<Item = String>, listeners: &Listeners) {
     // A wrapper or a `sitecustomize` may print before the script has taken over its output.
     for (id, event) in lines.filter_map(|line| serde_json::from_str::<(u64, Event)>(&line).ok()) {
         match event {
-            Event::Notice(text) => drop(writeln!(std::io::stderr(), "ndtile: {text}")),
+            Event::Notice(text) => notify(&text),
             event => {
                 drop(lock(listeners).as_ref().and_then(|it| it.get(&id)).map(|it| it.send(event)))
             }

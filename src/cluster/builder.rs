@@ -117,6 +117,7 @@ impl ClusterBuilder {
         most_memory: usize,
     ) -> Result<Cluster> {
         Jobs::served()?;
+        self.spill_dir.as_deref().map_or(Ok(()), refuse_credentials)?;
         let python = self.python.take().or_else(|| std::env::var_os("NDTILE_PYTHON"));
         let bridge = Bridge::start(&python.unwrap_or_else(|| "python3".into()))?;
         let (connecting, digest) = (bridge.request(method, arguments), own_digest()?);
@@ -156,6 +157,19 @@ impl ClusterBuilder {
             "worker_wait": self.worker_wait.unwrap_or(WORKER_WAIT).as_secs_f64(),
         });
         bridge.ask("enlist", arguments)
+    }
+}
+
+/// The location reaches Dask's scheduler and the workers' command lines, and names are added to its end.
+fn refuse_credentials(location: &Path) -> Result<()> {
+    let shown = remote::shown(location);
+    let cause = format_args!(
+        "{shown}: a spill URL may have no user, password or query; give credentials in the environment \
+         of the driver and of each worker"
+    );
+    match shown.eq_ignore_ascii_case(text(location)?) {
+        true => Ok(()),
+        false => Err(Error::new(ErrorKind::Value, cause)),
     }
 }
 

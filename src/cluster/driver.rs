@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::bridge::Bridge;
+use super::bridge::{Bridge, notify};
 use super::child::OUTCOME;
 use super::stage::{Request, Stage};
 use super::{ClusterBuilder, Jobs};
@@ -110,6 +110,7 @@ impl Cluster {
     }
 
     /// Starts a [registered](Jobs::function) function on one worker. It runs again if that is lost.
+    /// Cancelling the future drops a call that has not started. One that outlives the cluster fails.
     #[track_caller]
     pub fn submit<A, T, F>(&self, _function: F, arguments: A) -> Eventual<T>
     where
@@ -126,11 +127,19 @@ impl Cluster {
             )
         });
         let name = std::any::type_name::<F>().rsplit("::").next().unwrap_or_default();
-        self.runtime.submit(waiting(name), (), move |()| {
+        let own = Arc::new(OnceLock::<Eventual<T>>::new());
+        let watched = Arc::clone(&own);
+        // A future that ends first was cancelled. That frees its thread, and Dask drops the task.
+        let check = move || match watched.get().is_some_and(Eventual::is_done) {
+            true => Err(Error::new(ErrorKind::Cancelled, "the call was cancelled")),
+            false => Ok(()),
+        };
+        let future = self.runtime.submit(waiting(name), (), move |()| {
             let (ticket, part) = submitted?;
-            ticket.next::<usize>(&|| Ok(()))?;
+            ticket.next::<usize>(&check)?;
             Ok(decode(&part.stage.load::<Result<Vec<u8>>>(OUTCOME)??)?)
-        })
+        });
+        own.get_or_init(|| future).clone()
     }
 
     /// With the name of the function.
@@ -191,6 +200,10 @@ impl Drop for Part {
 impl Dispatcher for Part {
     fn threads(&self) -> Result<usize> {
         self.bridge.ask("count_threads", json!({}))
+    }
+
+    fn notify(&self, text: &str) {
+        notify(text);
     }
 
     fn run(&self, work: &Work, done: &mut dyn FnMut(usize) -> Result<usize>) -> Result<()> {

@@ -69,6 +69,7 @@ impl Outputs {
     pub(super) fn publish(self) -> Result<()> {
         for (sink, origin) in self.sinks {
             self.context.check()?;
+            sink.path().into_iter().for_each(journal::changes);
             self.context
                 .watch_one(|| Outline::new(origin, "flush"), || journal::fact(|| sink.publish()))
                 .map_err(|error| error.at(origin))?;

@@ -57,6 +57,7 @@ pub(super) trait Format {
 
 /// Describes every array in a Zarr store, an HDF5 file or a `.npy` file, sorted by name.
 pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
+    crate::journal::opens(path.as_ref());
     let (path, format) = (path.as_ref(), detect(path.as_ref(), false)?);
     let mut entries = format.list()?;
     for entry in entries.iter_mut().filter(|entry| entry.stored_bytes.is_none()) {

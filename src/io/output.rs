@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{ArraySpec, Contents, Form, Placement, Target, npy, os, remote, staging};
+use super::{ArraySpec, Contents, Form, Placement, Sink, Target, TargetInfo};
+use super::{npy, os, remote, staging};
+use crate::journal;
 use crate::types::{Dims, Error, ErrorKind, Result, Tuple, check_shape};
 
 /// How the chunks of a Zarr output are compressed. A `.npy` file is never compressed.
@@ -42,8 +44,48 @@ enum Format {
     Hdf5,
 }
 
+/// A target of a job.
+struct Located(Arc<dyn Target>, PathBuf);
+
+impl Target for Located {
+    fn info(&self) -> &TargetInfo {
+        self.0.info()
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.1)
+    }
+
+    fn begin(&self) -> Result<Box<dyn Sink>> {
+        self.0.begin()
+    }
+
+    fn join(&self, ticket: &[u8]) -> Result<Option<Box<dyn Sink>>> {
+        self.0.join(ticket)
+    }
+}
+
 /// Describes an output, with a target for each of its arrays. It writes nothing of its own.
 pub(crate) fn targets(
+    path: &Path,
+    contents: &Contents,
+    options: &WriteOptions,
+) -> Result<Vec<Arc<dyn Target>>> {
+    let targets = describe(path, contents, options)?;
+    if journal::role().is_none() {
+        return Ok(targets);
+    }
+    let locate = |(target, array): (Arc<dyn Target>, &ArraySpec)| {
+        // A new member of a Zarr store leaves the others as they are.
+        let is_apart =
+            contents.form == Form::Members && array.placement == Placement::New && !path.is_file();
+        let own = if is_apart { path.join(&contents.group).join(&array.name) } else { path.into() };
+        Arc::new(Located(target, own)) as Arc<dyn Target>
+    };
+    Ok(targets.into_iter().zip(&contents.arrays).map(locate).collect())
+}
+
+fn describe(
     path: &Path,
     contents: &Contents,
     options: &WriteOptions,

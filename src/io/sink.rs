@@ -14,6 +14,11 @@ pub(crate) trait Target: Send + Sync {
         0
     }
 
+    /// In a job, what publishing it [changes](crate::journal::changes).
+    fn path(&self) -> Option<&std::path::Path> {
+        None
+    }
+
     /// Checks that the output may be written, and starts a staged copy beside it.
     fn begin(&self) -> Result<Box<dyn Sink>>;
 

@@ -1,4 +1,4 @@
-//! The records of one batch of tasks: their bodies in one file, and an index of them.
+//! The records of one batch of tasks: all that is long in one file, and an index of them.
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Depot, Draft, decode};
 use crate::types::{Error, ErrorKind, Result};
 
-/// A body this short stays in the index, which costs less than a read of its own.
+/// A head or a body this short stays in the index, which costs less than a read of its own.
 const INLINE_BYTES: usize = 256;
 
 /// Writes bytes at an offset in a body.
@@ -36,12 +36,12 @@ pub(crate) struct Entries {
 struct Entry {
     channel: u64,
     task: usize,
-    head: Vec<u8>,
-    body: Body,
+    head: Bytes,
+    body: Bytes,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Body {
+enum Bytes {
     Inline(Vec<u8>),
     Filed { offset: usize, len: usize },
 }
@@ -49,7 +49,7 @@ enum Body {
 /// One change that a task made.
 pub(crate) struct Record {
     pub(crate) task: usize,
-    head: Vec<u8>,
+    head: Piece,
     pub(crate) body: Piece,
 }
 
@@ -114,23 +114,26 @@ impl Recording {
                 "a change was recorded outside a task of a job",
             ));
         };
-        let body = if len <= INLINE_BYTES {
+        let (head, body) = (own.place(head.len(), |write| write(0, &head))?, own.place(len, fill)?);
+        let entry = Entry { channel, task, head, body };
+        own.entries.lock().unwrap_or_else(PoisonError::into_inner).push(entry);
+        Ok(())
+    }
+
+    fn place(&self, len: usize, fill: impl FnOnce(Writer) -> Result<()>) -> Result<Bytes> {
+        if len <= INLINE_BYTES {
             let mut bytes = vec![0; len];
             fill(&mut |at, data| {
                 bytes[at..][..data.len()].copy_from_slice(data);
                 Ok(())
             })?;
-            Body::Inline(bytes)
-        } else {
-            let file = own.file.get_or_init(|| own.depot.create(&own.name));
-            let (file, offset) =
-                (file.as_ref().map_err(Clone::clone)?, own.file_len.fetch_add(len, Relaxed));
-            fill(&mut |at, data| file.write(offset + at, data))?;
-            Body::Filed { offset, len }
-        };
-        let entry = Entry { channel, task, head, body };
-        own.entries.lock().unwrap_or_else(PoisonError::into_inner).push(entry);
-        Ok(())
+            return Ok(Bytes::Inline(bytes));
+        }
+        let file = self.file.get_or_init(|| self.depot.create(&self.name));
+        let (file, offset) =
+            (file.as_ref().map_err(Clone::clone)?, self.file_len.fetch_add(len, Relaxed));
+        fill(&mut |at, data| file.write(offset + at, data))?;
+        Ok(Bytes::Filed { offset, len })
     }
 
     /// Once no task runs.
@@ -151,12 +154,12 @@ impl Entries {
     ) -> impl Iterator<Item = (u64, Record)> {
         let file = Arc::new(Place::File(Arc::clone(depot), self.file));
         self.entries.into_iter().map(move |Entry { channel, task, head, body }| {
-            let body = match body {
-                Body::Inline(bytes) => {
+            let [head, body] = [head, body].map(|bytes| match bytes {
+                Bytes::Inline(bytes) => {
                     Piece { len: bytes.len(), place: Arc::new(Place::Memory(bytes)), offset: 0 }
                 }
-                Body::Filed { offset, len } => Piece { place: Arc::clone(&file), offset, len },
-            };
+                Bytes::Filed { offset, len } => Piece { place: Arc::clone(&file), offset, len },
+            });
             (channel, Record { task, head, body })
         })
     }
@@ -164,7 +167,7 @@ impl Entries {
 
 impl Record {
     pub(crate) fn head<T: DeserializeOwned>(&self) -> Result<T> {
-        decode(&self.head)
+        decode(&self.head.to_vec()?)
     }
 }
 

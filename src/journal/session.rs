@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -13,6 +14,7 @@ use std::sync::{Arc, Weak};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::files::Files;
 use super::{Depot, Entries, Replica, decode, encode};
 use crate::types::{Error, ErrorKind, Result};
 
@@ -27,6 +29,8 @@ pub(crate) struct Session {
     pub(crate) role: Role,
     pub(crate) depot: Arc<dyn Depot>,
     progress: RefCell<Progress>,
+    /// Only the driver's are noted.
+    pub(super) files: RefCell<Files>,
 }
 
 #[derive(Default)]
@@ -34,6 +38,8 @@ struct Progress {
     /// The number of the next step.
     step: u64,
     channels: u64,
+    /// The first channel that has absorbed a record in the current [`unless_done`].
+    oldest_changed: Option<u64>,
     replicas: HashMap<u64, Weak<dyn Replica>>,
     /// Of the next step. The driver fills it, and a worker empties it once it is loaded.
     manifest: Option<Manifest>,
@@ -46,6 +52,16 @@ struct Progress {
 struct Manifest {
     facts: VecDeque<Vec<u8>>,
     fingerprint: u64,
+}
+
+/// Where the driver was when an [`unless_done`] had ended.
+#[derive(Serialize, Deserialize)]
+struct Landing {
+    outcome: Result<()>,
+    step: u64,
+    channels: u64,
+    /// How many of that step's facts lay behind it.
+    facts: usize,
 }
 
 thread_local! {
@@ -95,6 +111,40 @@ pub(crate) fn fact<T: Serialize + DeserializeOwned>(find: impl FnOnce() -> Resul
     found
 }
 
+/// Runs a `write` that depends on what `path` holds before it. A worker that comes to it once it
+/// has ended skips it, with all its steps.
+pub(crate) fn unless_done(path: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
+    let Some(session) = Session::current() else { return write() };
+    let own = session.open_channel();
+    let name = format!("{own}.landing");
+    if session.role == Role::Worker
+        && let Some(outcome) = session.land(&name).map_err(|error| session.lose(error))?
+    {
+        return outcome;
+    }
+    let outer = session.progress.borrow_mut().oldest_changed.take();
+    let outcome = write();
+    let (step, channels, oldest) = {
+        let progress = &mut *session.progress.borrow_mut();
+        let oldest = progress.oldest_changed;
+        progress.oldest_changed = outer.into_iter().chain(oldest).min();
+        progress.fingerprint = DefaultHasher::new();
+        (progress.step, progress.channels, oldest)
+    };
+    if session.role == Role::Worker {
+        return outcome;
+    }
+    // What outlives the write has learnt from its steps, so they can be neither skipped nor repeated.
+    if oldest.is_some_and(|channel| channel < own) {
+        session.files.borrow_mut().changed.get_or_insert_with(|| path.into());
+        return outcome;
+    }
+    let facts = session.with_manifest(|it| it.facts.len())?;
+    let landing = Landing { outcome, step, channels, facts };
+    let put = encode(&landing).and_then(|bytes| session.depot.put(&name, &bytes));
+    put.map_err(|error| session.lose(error)).and(landing.outcome)
+}
+
 /// Adds to the fingerprint of the next step what must be the same in every process.
 pub(crate) fn witness(describe: impl FnOnce(&mut DefaultHasher)) {
     if let Some(session) = Session::current() {
@@ -113,7 +163,7 @@ fn diverged(what: &str) -> Error {
 impl Session {
     pub(crate) fn new(role: Role, depot: Arc<dyn Depot>) -> Rc<Self> {
         ROLES[role as usize].store(true, Relaxed);
-        Rc::new(Self { role, depot, progress: RefCell::default() })
+        Rc::new(Self { role, depot, progress: RefCell::default(), files: RefCell::default() })
     }
 
     pub(crate) fn current() -> Option<Rc<Self>> {
@@ -151,9 +201,31 @@ impl Session {
         entries.into_records(&self.depot).take_while(|(_, it)| it.task <= last).try_for_each(
             |(channel, record)| {
                 let replica = self.progress.borrow().replicas.get(&channel).and_then(Weak::upgrade);
-                replica.map_or(Ok(()), |replica| apart(|| replica.absorb(record)))
+                let Some(replica) = replica else { return Ok(()) };
+                let oldest = self.progress.borrow().oldest_changed;
+                self.progress.borrow_mut().oldest_changed =
+                    oldest.into_iter().chain([channel]).min();
+                apart(|| replica.absorb(record))
             },
         )
+    }
+
+    /// The file whose change keeps workers from following the job any further, if there is one.
+    pub(crate) fn changed_input(&self) -> Option<PathBuf> {
+        self.files.borrow().changed.clone()
+    }
+
+    /// Moves on to a [`Landing`] if the driver has left one, and gives its outcome.
+    fn land(&self, name: &str) -> Result<Option<Result<()>>> {
+        let Some(bytes) = self.depot.get(name)? else { return Ok(None) };
+        let Landing { outcome, step, channels, facts } = decode(&bytes)?;
+        {
+            let progress = &mut *self.progress.borrow_mut();
+            (progress.step, progress.channels, progress.manifest) = (step, channels, None);
+            progress.fingerprint = DefaultHasher::new();
+        }
+        self.with_manifest(|it| it.facts = it.facts.drain(..).skip(facts).collect())?;
+        Ok(Some(outcome))
     }
 
     /// Makes every later step and fact fail too.

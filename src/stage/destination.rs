@@ -38,6 +38,7 @@ impl Outlet {
 
     /// Puts the output in place. The stages that wrote it must be gone.
     pub(crate) fn publish(self: Arc<Self>) -> Result<()> {
+        self.target.path().into_iter().for_each(journal::changes);
         journal::fact(|| {
             Arc::into_inner(self)
                 .and_then(|own| own.sink.into_inner())

@@ -43,14 +43,17 @@ impl Save {
         }
         let x = array.built()?;
         // A bare Zarr array has no room for the attributes of a group that it replaces.
-        let replaces_group = || {
+        let has_attributes = || {
             let attributes = Reader::open(file, false, self.origin)
                 .and_then(|it| it.catalog.group_attributes(""));
             attributes.is_ok_and(|it| !it.0.is_empty())
         };
-        let needs_group = x
-            .setting()
-            .is_some_and(|it| !it.grid_mappings.is_empty() || file.is_dir() && replaces_group());
+        let needs_group = match x.setting() {
+            Some(setting) if setting.grid_mappings.is_empty() => {
+                crate::journal::fact(|| Ok(file.is_dir() && has_attributes()))?
+            }
+            setting => setting.is_some(),
+        };
         let form = match name {
             Some(_) => Form::Members,
             None if x.dimensions().is_empty() && x.coordinates().is_empty() && !needs_group => {

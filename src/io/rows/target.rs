@@ -23,6 +23,11 @@ pub(crate) trait RowSink: Drain {
     /// What it holds between tasks, such as an unfinished row group.
     fn held_bytes(&self) -> usize;
 
+    /// In a job, what publishing it [changes](crate::journal::changes).
+    fn path(&self) -> Option<&std::path::Path> {
+        None
+    }
+
     /// Takes the place of a consumer, for a task that a worker has run.
     fn receive(&self, task: Task, parcels: &[Parcel]) -> Result<()> {
         let mut consumer = self.open(task)?;

@@ -98,7 +98,12 @@ pub(crate) fn begin_lines(path: &Path, overwrite: bool, sizes: Sizes) -> Result<
     let options =
         TableOptions { format: Some(TableFormat::JsonLines), overwrite, ..Default::default() };
     let target = describe(path, &options)?;
-    relay::begin(|| text::begin(&target, None, sizes), || text::sender(&target, None, sizes), sizes)
+    relay::begin(
+        &target.path,
+        || text::begin(&target, None, sizes),
+        || text::sender(&target, None, sizes),
+        sizes,
+    )
 }
 
 fn describe(path: &Path, options: &TableOptions) -> Result<Target> {
@@ -231,7 +236,7 @@ impl RowTarget for Target {
     }
 
     fn begin(&self, schema: &SchemaRef, sizes: Sizes) -> Result<Arc<dyn RowSink>> {
-        relay::begin(|| self.sink(schema, sizes), || self.sender(schema, sizes), sizes)
+        relay::begin(&self.path, || self.sink(schema, sizes), || self.sender(schema, sizes), sizes)
     }
 }
 

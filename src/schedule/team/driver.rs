@@ -1,5 +1,6 @@
 //! The process that cuts each step into batches, has them run, and publishes the outcome.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use super::batch::{Batch, Outcome, Receipt};
 use super::{Member, Spread, Step, take_part};
 use crate::io::Traffic;
+use crate::io::remote::shown;
 use crate::journal::{Depot, Role, Session, encode};
 use crate::schedule::{Context, Outline};
 use crate::types::Result;
@@ -34,6 +36,9 @@ pub(crate) trait Dispatcher {
     /// How many batches can run at once just now.
     fn threads(&self) -> Result<usize>;
 
+    /// Tells the user of something that is no error.
+    fn notify(&self, _text: &str) {}
+
     /// Has the batches run, the earliest first, and calls `done` once with the number of each that
     /// a worker has answered for. That gives how many batches, from the first, are still wanted.
     /// It returns when all of those are done, and drops the rest.
@@ -46,17 +51,21 @@ pub(crate) fn lead<R>(
     dispatcher: Rc<dyn Dispatcher>,
     program: impl FnOnce() -> R,
 ) -> R {
-    take_part(&Session::new(Role::Driver, depot), Rc::new(Driver(dispatcher)), program)
+    let driver = Driver { dispatcher, has_notified: false.into() };
+    take_part(&Session::new(Role::Driver, depot), Rc::new(driver), program)
 }
 
-struct Driver(Rc<dyn Dispatcher>);
+struct Driver {
+    dispatcher: Rc<dyn Dispatcher>,
+    has_notified: Cell<bool>,
+}
 
 impl Member for Driver {
     fn attend(&self, step: &Step) -> Result<Outcome> {
         let is_shared = step.workers.is_some() && step.stage.tasks() > 1;
         let receipts = match step.stage.spread() {
             Spread::Everywhere => return Ok(Outcome::default()),
-            Spread::Anywhere if is_shared => self.dispatch(step)?,
+            Spread::Anywhere if is_shared && self.is_followed(step) => self.dispatch(step)?,
             _ => {
                 let (batch, context) =
                     (Batch { step: step.number, number: 0, count: 1 }, step.context.of_batch());
@@ -75,9 +84,22 @@ impl Member for Driver {
 }
 
 impl Driver {
+    /// Whether a worker could still come to this step.
+    fn is_followed(&self, step: &Step) -> bool {
+        let Some(path) = step.session.changed_input() else { return true };
+        if !self.has_notified.replace(true) {
+            self.dispatcher.notify(&format!(
+                "the job has read and then changed {}, so the driver runs the rest alone; \
+                 start another job after that save",
+                shown(&path)
+            ));
+        }
+        false
+    }
+
     fn dispatch(&self, step: &Step) -> Result<Vec<Receipt>> {
         let tasks = step.stage.tasks();
-        let count = (self.0.threads()?.saturating_mul(BATCHES_A_THREAD))
+        let count = (self.dispatcher.threads()?.saturating_mul(BATCHES_A_THREAD))
             .max((tasks / SHORT_BATCH_TASKS).clamp(LEAST_BATCHES, MANY_BATCHES))
             .min(tasks);
         let (mut receipts, mut wanted) = (BTreeMap::new(), count);
@@ -87,7 +109,7 @@ impl Driver {
             batches: count,
             context: step.context,
         };
-        self.0.run(&work, &mut |number| {
+        self.dispatcher.run(&work, &mut |number| {
             let batch = Batch { step: step.number, number, count };
             let receipt: Receipt = step.load(&batch.receipt_name())?;
             report(step, batch, &receipt);

@@ -69,6 +69,7 @@ pub(super) fn expand(paths: &[PathBuf]) -> Result<(Vec<Found>, usize)> {
     for path in paths {
         let (path, member) = split_dataset(path);
         let found = list(&path, usize::MAX)?;
+        found.iter().for_each(|it| journal::opens(&it.path));
         let spelt = if is_url(&path) { shown(&path).into() } else { path };
         let parents = found.iter().filter_map(|found| found.path.parent());
         for parent in parents {

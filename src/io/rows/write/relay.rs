@@ -4,6 +4,7 @@
 //! the driver's sink receives them task by task, so its bytes are those of one machine. A stage that
 //! the driver runs itself goes straight to the sink.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::io::handles::lock;
@@ -31,6 +32,7 @@ impl Post {
 }
 
 struct Relay {
+    path: PathBuf,
     /// Only in the driver.
     sink: Option<Arc<dyn RowSink>>,
     sender: Box<dyn Sender>,
@@ -44,6 +46,7 @@ struct Relay {
 
 /// Begins an output, which outside a job is just the sink.
 pub(super) fn begin(
+    path: &Path,
     sink: impl FnOnce() -> Result<Arc<dyn RowSink>>,
     sender: impl FnOnce() -> Result<Box<dyn Sender>>,
     sizes: Sizes,
@@ -57,7 +60,16 @@ pub(super) fn begin(
         Ok((sink.heap_bytes(), sink.held_bytes()))
     })?;
     let (sink, sender, parcels) = (begun, sender()?, Mutex::default());
-    let relay = |channel| Relay { sink, sender, channel, heap_bytes, held_bytes, sizes, parcels };
+    let relay = |channel| Relay {
+        path: path.into(),
+        sink,
+        sender,
+        channel,
+        heap_bytes,
+        held_bytes,
+        sizes,
+        parcels,
+    };
     Ok(replicated(relay))
 }
 
@@ -102,6 +114,10 @@ impl Replica for Relay {
 impl RowSink for Relay {
     fn held_bytes(&self) -> usize {
         self.held_bytes
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn backlog(&self) -> Option<Arc<dyn Parts>> {
