@@ -1,4 +1,7 @@
-//! A job's depot in a folder that all its processes share.
+//! A job's depot in a folder or an object store that all its processes share.
+
+#[cfg(feature = "remote")]
+pub(super) mod objects;
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -9,6 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::handles::lock;
 use super::os;
+use super::remote::{is_url, shown};
 use crate::journal::{Depot, Draft};
 use crate::types::{Error, Result};
 
@@ -17,6 +21,10 @@ const MOST_OPEN_FILES: usize = 128;
 
 /// Makes the place for a depot, or for several, which only this user can enter.
 pub(crate) fn create(location: &Path) -> Result<()> {
+    // An object store has no folders.
+    if is_url(location) {
+        return at(location, false).map(drop);
+    }
     let mut folder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
@@ -25,15 +33,25 @@ pub(crate) fn create(location: &Path) -> Result<()> {
 
 /// It never makes `location`, so that a late task leaves nothing once that is removed.
 pub(crate) fn at(location: &Path, flushes: bool) -> Result<Arc<dyn Depot>> {
+    if is_url(location) {
+        #[cfg(feature = "remote")]
+        return Ok(Arc::new(objects::ObjectDepot::open(location)?));
+        #[cfg(not(feature = "remote"))]
+        return Err(super::remote::compiled_out(location));
+    }
     Ok(Arc::new(FolderDepot { folder: location.into(), flushes, open: Mutex::default() }))
 }
 
 pub(crate) fn remove(location: &Path) -> Result<()> {
+    #[cfg(feature = "remote")]
+    if is_url(location) {
+        return objects::ObjectDepot::open(location)?.remove();
+    }
     fs::remove_dir_all(location).map_err(|error| failure(location, error))
 }
 
 fn failure(folder: &Path, error: std::io::Error) -> Error {
-    Error::io(format_args!("the spill folder {}", folder.display()), error)
+    Error::io(format_args!("the spill folder {}", shown(folder)), error)
 }
 
 struct FolderDepot {

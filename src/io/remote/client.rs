@@ -128,7 +128,7 @@ impl Client {
 
     /// [`put`](Self::put) for a file of any size. An upload in parts cannot be made to fail if the
     /// key exists, so `check` is asked just before that one is completed.
-    #[cfg(feature = "tables")]
+    #[cfg(any(feature = "tables", feature = "cluster"))]
     pub(in crate::io) fn put_file(
         &self,
         key: &str,
@@ -165,6 +165,29 @@ impl Client {
             .inspect_err(|_| drop(finish(async { upload.abort().await.map_err(explain) })))
     }
 
+    /// [`put`](Self::put) over any object that is there.
+    #[cfg(feature = "cluster")]
+    pub(in crate::io) fn replace(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
+        let (store, location) = (self.uploader()?, self.locate(key)?);
+        finish(async { store.put(&location, bytes.to_vec().into()).await.map_err(explain) })
+            .map(drop)
+    }
+
+    /// Removes every object under it.
+    #[cfg(feature = "cluster")]
+    pub(in crate::io) fn clear(&self) -> io::Result<()> {
+        use futures_util::StreamExt;
+        let (store, root) = (&self.stores.reader, self.locate("")?);
+        finish(async {
+            let locations = store.list(Some(&root)).map_ok(|object| object.location).boxed();
+            let mut removals = store.delete_stream(locations);
+            while let Some(removal) = removals.next().await {
+                found(removal)?;
+            }
+            Ok(())
+        })
+    }
+
     fn uploader(&self) -> io::Result<&dyn ObjectStore> {
         let Stores { service, uploader, .. } = &*self.stores;
         Ok(match uploader.get() {
@@ -182,7 +205,7 @@ impl Client {
     }
 
     /// The first `most` keys at any depth, in no promised order.
-    #[cfg(feature = "tables")]
+    #[cfg(any(feature = "tables", feature = "cluster"))]
     pub(in crate::io) fn keys(&self, most: usize) -> io::Result<Vec<String>> {
         use futures_util::StreamExt;
         let root = self.locate("")?;

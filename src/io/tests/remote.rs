@@ -223,3 +223,39 @@ fn urls_are_shown_without_secrets() {
     assert_eq!(split("http://[::1]/a"), ("http://[::1]/a".into(), None));
     assert_eq!(split("http://[::1]/a?b::c"), ("http://[::1]/a?b".into(), Some("c".into())));
 }
+
+#[cfg(feature = "cluster")]
+#[test]
+fn a_depot_in_a_bucket_keeps_and_removes_its_own() {
+    use crate::io::depot::objects::ObjectDepot;
+    use crate::journal::Depot;
+
+    let root = tempfile::tempdir().unwrap();
+    let server = Server::start(root.path(), |_| Answer::File);
+    let [depot, other] = ["s3://bucket/job", "s3://bucket/job2"].map(|url| {
+        let client = client(url, &[("AWS_ENDPOINT_URL", &*server.url)]).unwrap();
+        ObjectDepot::new(Path::new(url), client).unwrap()
+    });
+    assert_eq!(depot.get("0.outcome").unwrap(), None);
+    for (depot, byte) in [(&depot, 1), (&depot, 2), (&other, 3)] {
+        depot.put("0.outcome", &[byte]).unwrap();
+    }
+    assert_eq!(depot.get("0.outcome").unwrap(), Some(vec![2]));
+
+    let names = [b"ab", b"cd"].map(|front| {
+        let draft = depot.create("0.1.").unwrap();
+        draft.write(2, b"yz").and_then(|()| draft.write(0, front)).unwrap();
+        draft.keep().unwrap()
+    });
+    for (name, expected) in names.iter().zip([b"by", b"dy"]) {
+        let mut out = [0; 2];
+        depot.read(name, 1, &mut out).unwrap();
+        assert_eq!(&out, expected);
+        assert_fails(depot.read(name, 3, &mut out), "missing or short");
+    }
+
+    depot.remove().unwrap();
+    assert_eq!(fs::read_dir(root.path().join("bucket/job")).unwrap().count(), 0);
+    assert_eq!(other.get("0.outcome").unwrap(), Some(vec![3]));
+    assert_fails(crate::io::depot::at(&server.at("job"), false).map(drop), "cannot be written");
+}

@@ -1,4 +1,5 @@
 //! A web server on the loopback address, which serves a directory and misbehaves on request.
+//! It also stores, lists and removes files as S3 does.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -51,6 +52,41 @@ struct Site<F> {
 }
 
 impl<F: Fn(&str) -> Answer> Site<F> {
+    /// The status and body for a request that only an object store takes.
+    fn as_bucket(&self, head: &str, path: &Path, sent: &[u8]) -> Option<(u16, String)> {
+        let line = head.lines().next()?;
+        // Such a request happens in one step.
+        let _alone = self.requests.lock().unwrap();
+        if line.starts_with("PUT ") {
+            if head.contains("if-none-match: *") && path.exists() {
+                return Some((412, String::new()));
+            }
+            let mut file = tempfile::NamedTempFile::new_in(&self.root).unwrap();
+            file.write_all(sent).unwrap();
+            fs::create_dir_all(path.parent()?).unwrap();
+            file.persist(path).unwrap();
+            return Some((200, String::new()));
+        }
+        if line.starts_with("POST ") && line.contains("?delete") {
+            let keys = str::from_utf8(sent).unwrap().split("<Key>").skip(1);
+            let removed =
+                String::from_iter(keys.filter_map(|it| it.split('<').next()).map(|key| {
+                    fs::remove_file(path.join(key)).unwrap();
+                    format!("<Deleted><Key>{key}</Key></Deleted>")
+                }));
+            return Some((200, format!("<DeleteResult>{removed}</DeleteResult>")));
+        }
+        let prefix = line.split_once("list-type=2&prefix=")?.1.split([' ', '&']).next()?;
+        let pattern = format!("{}/{}**/*", path.display(), prefix.replace("%2F", "/"));
+        let files = glob::glob(&pattern).unwrap().flatten().filter(|file| file.is_file());
+        let listed = String::from_iter(files.map(|file| {
+            let key = file.strip_prefix(path).unwrap().display();
+            let facts = "<Size>1</Size><LastModified>1970-01-01T00:00:00Z</LastModified>";
+            format!("<Contents><Key>{key}</Key>{facts}</Contents>")
+        }));
+        Some((200, format!("<ListBucketResult>{listed}</ListBucketResult>")))
+    }
+
     fn converse(&self, mut stream: &TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(stream);
         loop {
@@ -65,6 +101,15 @@ impl<F: Fn(&str) -> Answer> Site<F> {
                 head.split([' ', '?']).nth(1).unwrap().replace("%2E", ".").replace("%2F", "/");
             let range = head.lines().find_map(|line| line.strip_prefix("range: bytes="));
             let answer = (self.decide)(&path);
+            let len = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+            let mut sent = vec![0; len.map_or(0, |len| len.parse().unwrap())];
+            reader.read_exact(&mut sent)?;
+            if let Some((status, body)) = self.as_bucket(&head, &self.root.join(&path[1..]), &sent)
+            {
+                let fields = format!("content-length: {}\r\netag: \"0\"", body.len());
+                write!(stream, "HTTP/1.1 {status} _\r\n{fields}\r\n\r\n{body}")?;
+                continue;
+            }
             let (status, extra, body) = match (&answer, fs::read(self.root.join(&path[1..])), range)
             {
                 (Answer::Silence, ..) => return reader.read(&mut [0]).map(drop),

@@ -184,3 +184,17 @@ fn workers_read_an_array_made_of_a_table() {
         || Ok(flat().to_matrix([col("n"), (col("n") * 3).alias("m")]).cast::<i64>().sum_axis(1));
     assert!(rehearse(MEMORY, job).unwrap().into_iter().eq((0..ROWS).map(|n| 4 * n)));
 }
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn a_database_is_written_and_read_in_ranges() {
+    assert_same_files("a.db", |folder| Ok(flat().save(folder.join("a.db::t"))));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.db");
+    flat().save(folder.path().join("a.db::t")).compute().unwrap();
+    let late = "UPDATE t SET x = 'oak' WHERE n = 19000";
+    rusqlite::Connection::open(&path).unwrap().execute(late, []).unwrap();
+    let job = || LazyFrame::read_sqlite(&path, "t");
+    assert_eq!(assert_same_rows(job)[19_000], "19000,oak,");
+    assert!(is_spread(job));
+}

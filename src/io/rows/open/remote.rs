@@ -10,6 +10,7 @@ use crate::io::input::read_error;
 use crate::io::pattern::natural_key;
 use crate::io::remote::{Client, shown};
 use crate::io::rows::file::InputFile;
+use crate::journal::fact;
 use crate::types::{Error, ErrorKind, Result};
 
 /// What stores give for one request.
@@ -38,10 +39,11 @@ pub(super) fn list(url: &Path, most: usize) -> Result<Vec<Found>> {
     let is_named_as_text = matches!(Kind::of_name(&name, None), Some(Kind::Csv | Kind::JsonLines));
     let is_bucket = location.trim_end_matches('/').matches('/').count() < 3;
     let may_be_object = !location.ends_with('/') && !is_bucket;
-    if may_be_object
-        && InputFile::find_object(client.clone(), &name)?
-            .is_some_and(|it| it.len() > 0 || is_named_as_text)
-    {
+    let is_object = || {
+        let object = InputFile::find_object(client.clone(), &name)?;
+        Ok(object.is_some_and(|it| it.len() > 0 || is_named_as_text))
+    };
+    if may_be_object && fact(is_object)? {
         return Ok(vec![Found { client: Some(client), ..Found::new(name.into(), false) }]);
     }
     under(&client, url, None, most)
@@ -58,7 +60,8 @@ pub(super) fn under(
     let glob = pattern.map(|pattern| Pattern::new(pattern.trim_end_matches('/'))).transpose();
     let glob =
         glob.map_err(|error| Error::new(ErrorKind::Value, format_args!("{name}: {}", error.msg)))?;
-    let mut keys = client.keys(most.max(KEYS_A_PAGE)).map_err(|error| read_error(&name, error))?;
+    let mut keys =
+        fact(|| client.keys(most.max(KEYS_A_PAGE)).map_err(|error| read_error(&name, error)))?;
     keys.sort();
     keys.sort_by_cached_key(|key| natural_key(key.as_ref()));
     let options = MatchOptions {

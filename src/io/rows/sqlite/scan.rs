@@ -1,9 +1,11 @@
 //! Reads ranges of keys at the same time, or else the whole in one stream.
 //!
-//! The database is held from the first task to the last, and no longer.
+//! The database is held from the first task to the last, and no longer. Processes cannot share that
+//! hold, so in a job each task takes its own, and fails if the file has changed.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
 
 use arrow_schema::FieldRef;
 use rusqlite::{Connection, Rows};
@@ -19,6 +21,7 @@ use crate::io::rows::conform::{blame, conform};
 use crate::io::rows::portions::{MIN_ROW_BYTES, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases};
 use crate::io::rows::{Emit, Parts, RowSource, ScanRequest, Sizes, Task, Turns};
+use crate::journal::{self, Replicated, Spread, State};
 use crate::types::{Batch, Error, Result, position};
 
 /// SQLite stores a small number in a byte or two, and a column in eight.
@@ -39,9 +42,27 @@ pub(super) struct Scan {
     batch_bytes: usize,
     cache_bytes: usize,
     count: usize,
-    finished: AtomicUsize,
+    /// Present if its tasks may run anywhere.
+    agreed: Option<(Stamp, Vec<i64>)>,
+    findings: Arc<Replicated<Findings>>,
     turns: Turns<()>,
     held: Leases<Lazy<Arc<Held>>>,
+}
+
+/// The length of a file, and the time of its last change.
+type Stamp = (u64, Option<SystemTime>);
+
+/// What some tasks saw in each column, with their numbers.
+#[derive(Default)]
+struct Findings(Vec<(usize, Vec<Seen>)>);
+
+impl State for Findings {
+    type Change = (usize, Vec<Seen>);
+
+    fn apply(&mut self, finding: Self::Change) -> Result<()> {
+        self.0.push(finding);
+        Ok(())
+    }
 }
 
 /// The keys are picked again from the state that is read, which may have fewer than there are tasks.
@@ -67,16 +88,23 @@ impl Scan {
 
     pub(super) fn of_types(source: &SqliteTable, sizes: Sizes) -> Result<Self> {
         let table = source.0.clone();
-        let database =
-            connect(&table.path, RANGE_CACHE_BYTES).map_err(|it| explain(&table.name, it))?;
-        let (count, cache_bytes) = match describe(&table, &database)?.key {
-            Some(key) => {
-                let most = (table.file_bytes * DECODED_A_STORED_BYTE).div_ceil(sizes.part_bytes);
-                let cuts = cuts(&database, &key, most).map_err(|it| explain(&table.name, it))?;
-                (cuts.len() + 1, RANGE_CACHE_BYTES)
-            }
-            None => (1, (sizes.task_bytes / 4).min(MAX_CACHE_BYTES)),
-        };
+        let (is_job, failed) = (journal::role().is_some(), |it| explain(&table.name, it));
+        let (count, cache_bytes, agreed) = journal::fact(|| {
+            let database = connect(&table.path, RANGE_CACHE_BYTES).map_err(failed)?;
+            let Some(key) = describe(&table, &database)?.key else {
+                return Ok((1, (sizes.task_bytes / 4).min(MAX_CACHE_BYTES), None));
+            };
+            let most = (table.file_bytes * DECODED_A_STORED_BYTE).div_ceil(sizes.part_bytes);
+            let count = cuts(&database, &key, most).map_err(failed)?.len() + 1;
+            // Readers of a write-ahead log must share memory, and so a machine.
+            let mode =
+                || database.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0));
+            let agreed = match is_job && count > 1 && mode().map_err(failed)? != "wal" {
+                true => Some((stamp(&table)?, cuts(&database, &key, count).map_err(failed)?)),
+                false => None,
+            };
+            Ok((count, RANGE_CACHE_BYTES, agreed))
+        })?;
         Ok(Self {
             columns: Vec::from_iter(0..table.names.len()),
             table,
@@ -85,7 +113,8 @@ impl Scan {
             batch_bytes: sizes.batch_bytes,
             cache_bytes,
             count,
-            finished: 0.into(),
+            agreed,
+            findings: Replicated::new(Findings::default()),
             turns: Turns::default(),
             held: Leases::default(),
         })
@@ -96,8 +125,12 @@ impl Scan {
             Snapshot::new(&self.table.path, self.cache_bytes).map_err(|it| self.explain(it))?;
         let database = snapshot.lend(task.control)?;
         let relation = describe(&self.table, &database)?;
-        let cuts = match &relation.key {
-            Some(key) if self.count > 1 => {
+        let cuts = match (&self.agreed, &relation.key) {
+            (Some((planned, cuts)), _) if *planned == stamp(&self.table)? => cuts.clone(),
+            (Some(_), _) => {
+                return Err(malformed(&self.table.name, "it has changed during the job"));
+            }
+            (None, Some(key)) if self.count > 1 => {
                 cuts(&database, key, self.count).map_err(|it| self.explain(it))?
             }
             _ => Vec::new(),
@@ -110,7 +143,12 @@ impl Scan {
         let mut statement = database.prepare(sql).map_err(|it| self.explain(it))?;
         let mut rows = statement.raw_query();
         let Some(wanted) = &self.wanted else {
-            return self.record(&mut rows, vec![Seen::default(); self.columns.len()], usize::MAX);
+            return self.record(
+                task,
+                &mut rows,
+                vec![Seen::default(); self.columns.len()],
+                usize::MAX,
+            );
         };
         let mut builders = Vec::from_iter(wanted.iter().map(|&(_, kind)| Builder::new(kind)));
         let mut left = self.most_rows;
@@ -130,7 +168,7 @@ impl Scan {
                         // Another file may have asked for a wider type than this one's own.
                         seen[at] = wanted[at].1;
                         seen[at].add(Seen::of_value(value));
-                        return self.widen(&mut rows, seen);
+                        return self.widen(task, &mut rows, seen);
                     };
                     row_bytes += len;
                 }
@@ -150,20 +188,18 @@ impl Scan {
     }
 
     /// Looks a little further, so that one new round serves for several columns.
-    fn widen(&self, rows: &mut Rows, seen: Vec<Seen>) -> Result<()> {
+    fn widen(&self, task: Task, rows: &mut Rows, seen: Vec<Seen>) -> Result<()> {
         if self.table.is_settled.load(Relaxed) {
             return Err(changed(&self.table));
         }
-        self.record(rows, seen, SAMPLE_ROWS)?;
+        self.record(task, rows, seen, SAMPLE_ROWS)?;
         Err(Error::replan(&self.table.name))
     }
 
-    /// Tells the table of `seen`, and of the values in up to `most` more rows.
-    fn record(&self, rows: &mut Rows, mut seen: Vec<Seen>, most: usize) -> Result<()> {
+    /// Notes `seen`, and the values in up to `most` more rows.
+    fn record(&self, task: Task, rows: &mut Rows, mut seen: Vec<Seen>, most: usize) -> Result<()> {
         survey(rows, &mut seen, most).map_err(|it| self.explain(it))?;
-        let mut known = lock(&self.table.seen);
-        self.columns.iter().zip(seen).for_each(|(&at, seen)| known[at].add(seen));
-        Ok(())
+        self.findings.change((task.number, seen))
     }
 
     fn explain(&self, error: rusqlite::Error) -> Error {
@@ -181,16 +217,24 @@ impl Parts for Scan {
         CONNECTION_BYTES + 3 * self.cache_bytes + 3 * self.batch_bytes
     }
 
+    fn spread(&self) -> Spread {
+        if self.agreed.is_some() { Spread::Anywhere } else { Spread::Driver }
+    }
+
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
-        drop(self.turns.wait(task)?);
-        let held = self
-            .held
-            .take(0, self.count, Lazy::default)
-            .get(false, || self.hold(task).map(Arc::new))?;
+        let (hold, takes_turns) = (|| self.hold(task).map(Arc::new), self.agreed.is_none());
+        let held = if takes_turns {
+            drop(self.turns.wait(task)?);
+            self.held.take(0, self.count, Lazy::default).get(false, hold)?
+        } else {
+            hold()?
+        };
         let database = (task.number <= held.cuts.len())
             .then(|| held.snapshot.lend(task.control))
             .transpose()?;
-        self.turns.pass(task);
+        if takes_turns {
+            self.turns.pass(task);
+        }
         if let Some(database) = database {
             let cut = |at: usize| held.cuts.get(at).copied();
             let sql = held.relation.select(
@@ -202,12 +246,30 @@ impl Parts for Scan {
             let outcome =
                 watched(&database, &should_stop, || self.read_rows(&database, &sql, task, emit));
             stop.into_inner().map_or(outcome, Err)?;
-        }
-        if self.wanted.is_none() && self.finished.fetch_add(1, Relaxed) + 1 == self.count {
-            self.table.is_settled.store(true, Relaxed);
+        } else if self.wanted.is_none() {
+            self.findings.change((task.number, Vec::new()))?;
         }
         Ok(())
     }
+
+    fn verify(&self, last: usize) -> Result<()> {
+        let mut findings = std::mem::take(&mut self.findings.lock().0);
+        findings.retain(|(part, _)| *part <= last);
+        let mut known = lock(&self.table.seen);
+        for (_, seen) in &findings {
+            self.columns.iter().zip(seen).for_each(|(&at, &seen)| known[at].add(seen));
+        }
+        if self.wanted.is_some() && !findings.is_empty() {
+            return Err(Error::replan(&self.table.name));
+        }
+        self.table.is_settled.fetch_or(findings.len() == self.count, Relaxed);
+        Ok(())
+    }
+}
+
+fn stamp(table: &Table) -> Result<Stamp> {
+    let metadata = table.path.metadata().map_err(|error| Error::io(&table.name, error))?;
+    Ok((metadata.len(), metadata.modified().ok()))
 }
 
 /// What the table is now, which must have the columns that it was opened with.

@@ -19,7 +19,7 @@ const TEXT: u8 = 8;
 const BLOB: u8 = 16;
 
 /// The kinds of value that a column is known to hold.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Seen(u8);
 
 impl Seen {

@@ -6,15 +6,22 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::check_names;
 use super::describe::Description;
-use super::{check_names, chunk_error, join};
 use crate::io::joint::{self, Writer};
 use crate::io::output::refusal;
 use crate::io::remote::{Client, Span, shown};
+use crate::io::wait::waiting;
 use crate::io::zarr::compressor::encoded_bound;
 use crate::io::{Contents, Placement, Target, TargetInfo, WriteOptions};
 use crate::types::{Error, ErrorKind, Region, Result, volume};
+
+/// How often a put is tried while the store says that another of its key is under way.
+const CONFLICT_ATTEMPTS: u32 = 8;
+/// The first pause after that. It doubles, up to some seconds in all.
+const CONFLICT_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 struct Upload {
@@ -45,10 +52,12 @@ pub(in crate::io) fn targets(
     let infos = infos.collect();
     let client = Client::open(url).map_err(|error| Error::io(&name, error))?;
     let upload = Upload { name, client, description };
-    Ok(joint::targets(infos, move || {
+    let helper = upload.clone();
+    let begin = move || {
         upload.check_absent().map_err(|error| Error::io(&upload.name, error))?;
-        Ok(Box::new(upload.clone()))
-    }))
+        Ok(Box::new(upload.clone()) as _)
+    };
+    Ok(joint::shared_targets(infos, begin, move |_| Ok(Some(Box::new(helper.clone())))))
 }
 
 impl Upload {
@@ -65,28 +74,27 @@ impl Upload {
 
     fn put(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
         use io::ErrorKind::{AlreadyExists, InvalidData};
-        match self.client.put(key, bytes) {
-            Err(error) if error.kind() == AlreadyExists => {
-                match self.client.get_vec(key, bytes.len()) {
-                    Ok(Some(found)) if found == bytes => Ok(()),
-                    Err(error) if error.kind() != InvalidData => Err(error),
-                    _ => Err(io::Error::other(
-                        "another write has put other data there; remove it, or choose another name",
-                    )),
-                }
+        for attempt in 0..CONFLICT_ATTEMPTS {
+            match self.client.put(key, bytes) {
+                Err(error) if error.kind() == AlreadyExists => {}
+                outcome => return outcome,
             }
-            outcome => outcome,
+            match self.client.get_vec(key, bytes.len()) {
+                Ok(Some(found)) if found == bytes => return Ok(()),
+                Ok(None) => waiting(|_| std::thread::sleep(CONFLICT_PAUSE * (1 << attempt))),
+                Err(error) if error.kind() != InvalidData => return Err(error),
+                _ => break,
+            }
         }
+        Err(io::Error::other(
+            "another write has put other data there; remove it, or choose another name",
+        ))
     }
 }
 
 impl Writer for Upload {
     fn write(&self, array: usize, region: &Region, data: &[u8], scratch: &mut [u8]) -> Result<()> {
-        let (array, layout) = &self.description.arrays[array];
-        let key = layout.key(&region.start);
-        (layout.encode(&region.len, data, scratch))
-            .and_then(|bytes| self.put(&join(&array.key, &key), &bytes))
-            .map_err(|error| chunk_error(&array.name, &key, error))
+        self.description.write(array, region, data, scratch, |key, bytes| self.put(key, bytes))
     }
 
     fn publish(self: Box<Self>) -> Result<()> {
