@@ -73,7 +73,7 @@ fn each_chunk_is_read_as_often_as_promised() {
     let mut values = noise(&mut Draw(1), 20_000, 10);
     values.column_mut(3).fill(0.0);
     let b = values.dot(&ndarray::Array1::range(0.0, 10.0, 1.0)).into_dyn();
-    for (chunk, chunks) in [([1_000, 5], 40), ([4_001, 10], 5)] {
+    for (chunk, chunks) in [([1_000, 5], 40), ([1_501, 10], 14)] {
         let x = files.stored(
             &format!("{chunks}.zarr"),
             &values.clone().into_dyn(),
@@ -105,6 +105,12 @@ fn large_chunks_are_not_exchanged() {
     x.qr().0.sum().compute_on(&files.runtime).unwrap();
     let stats = files.runtime.take_stats();
     assert_eq!((stats.chunks_read, stats.bytes_spilled), (30, 0));
+
+    // Runs cannot divide these chunks evenly, so the tasks on either side of an edge both read one.
+    let x = files.stored("odd.zarr", &values, &[4_001, 8], Codec::BloscLz4);
+    x.qr().0.sum().compute_on(&files.runtime).unwrap();
+    let stats = files.runtime.take_stats();
+    assert!(stats.chunks_read < 2 * 30 && stats.bytes_spilled == 0, "{stats:?}");
 }
 
 #[test]

@@ -57,7 +57,8 @@ impl<F: Fn(&str) -> Answer> Site<F> {
         let line = head.lines().next()?;
         // Such a request happens in one step.
         let _alone = self.requests.lock().unwrap();
-        if line.starts_with("PUT ") {
+        // A client asks its metadata service for a token with a PUT too.
+        if line.starts_with("PUT ") && !line.starts_with("PUT /metadata/") {
             if head.contains("if-none-match: *") && path.exists() {
                 return Some((412, String::new()));
             }
