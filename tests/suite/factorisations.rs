@@ -110,7 +110,7 @@ fn large_chunks_are_not_exchanged() {
     let x = files.stored("odd.zarr", &values, &[4_001, 8], Codec::BloscLz4);
     x.qr().0.sum().compute_on(&files.runtime).unwrap();
     let stats = files.runtime.take_stats();
-    assert!(stats.chunks_read < 2 * 30 && stats.bytes_spilled == 0, "{stats:?}");
+    assert!(stats.chunks_read < 40 && stats.bytes_spilled == 0, "{stats:?}");
 }
 
 #[test]
