@@ -83,8 +83,9 @@ const CONSTANTS: [(&str, Option<f64>); 5] = [
 const RANDOM: [&str; 4] = ["random", "uniform", "normal", "integers"];
 
 /// The functions, methods and modules of NumPy that only a build with that feature has.
-const OF_LINALG: [&str; 9] =
-    ["linalg", "fft", "matmul", "dot", "vdot", "inner", "outer", "tensordot", "norm"];
+const OF_LINALG: &str = "linalg matmul dot vdot inner outer tensordot norm vector_norm matrix_norm \
+    svd_compressed fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn \
+    fftshift ifftshift fftfreq rfftfreq";
 
 static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     let families = [
@@ -166,7 +167,7 @@ pub(super) fn needs_linalg<T>(name: &str) -> Result<T> {
 }
 
 fn is_left_out(name: &str) -> bool {
-    !cfg!(feature = "linalg") && OF_LINALG.contains(&name)
+    !cfg!(feature = "linalg") && OF_LINALG.split(' ').any(|it| it == name)
 }
 
 /// The meaning of a name that is none of the program's `variables`.

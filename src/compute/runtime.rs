@@ -183,6 +183,41 @@ impl Runtime {
         self.0.spill_dir.clone()
     }
 
+    /// Takes `bytes` out of the limit until the result is dropped, for what `holder` keeps beside its
+    /// computations.
+    #[cfg(feature = "linalg")]
+    pub(crate) fn set_aside(
+        &self,
+        bytes: usize,
+        holder: &str,
+    ) -> Result<crate::memory::Reservation> {
+        let room = self.0.budget.unpinned();
+        if bytes > room {
+            let (bytes, room) = (ByteSize(bytes), ByteSize(room));
+            let cause = format!(
+                "{holder} needs {bytes} in memory, but the limit leaves {room}; raise the limit"
+            );
+            return Err(Error::new(ErrorKind::Memory, cause));
+        }
+        Ok(super::evaluate::reserve(self, bytes, &self.new_context())?.pin(bytes))
+    }
+
+    /// The same threads with a limit of their own, for `bytes` that are [set aside](Self::set_aside).
+    /// Plans there do not depend on what runs beside them.
+    #[cfg(feature = "linalg")]
+    pub(crate) fn share(&self, bytes: usize) -> Self {
+        Self(Arc::new(Shared {
+            threads: self.0.threads,
+            pool: self.0.pool.clone(),
+            budget: Budget::new(bytes),
+            spill_dir: self.spill_dir(),
+            counters: Arc::clone(&self.0.counters),
+            cancellation: Arc::clone(&self.0.cancellation),
+            audience: self.0.audience.clone(),
+            futures: Mutex::default(),
+        }))
+    }
+
     pub(super) fn new_context(&self) -> Context {
         Context::new(&self.0.counters, &self.0.cancellation, self.0.audience.clone())
     }

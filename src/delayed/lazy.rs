@@ -63,10 +63,10 @@ impl<T: Clone + Send + Sync + 'static> Delayed<T> {
     #[cfg(feature = "linalg")]
     pub(crate) fn blaming(
         origin: crate::types::Origin,
+        effort: crate::schedule::calls::Effort,
         function: impl Fn() -> Result<T> + Send + Sync + 'static,
     ) -> Self {
-        let label = Label { origin, effort: crate::schedule::calls::Effort::Computes };
-        Self::new(label, (), move |()| Ok(Arc::new(function()?)))
+        Self::new(Label { origin, effort }, (), move |()| Ok(Arc::new(function()?)))
     }
 
     /// Lets the value travel between the processes of a cluster, so that a worker can run this call,

@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Deserializer, de};
 
+use crate::compute::Runtime;
+use crate::memory::Reservation;
 use crate::types::{Error, ErrorKind, Result};
 
 /// Gives an estimator `fit` and `fit_on`, from its `fitted(inputs.., Origin)`.
@@ -32,9 +34,11 @@ pub(super) use fit;
 
 /// Lets estimators join a search, by their own `fit` and their model's `score`.
 macro_rules! supervised {
-    ($($estimator:ident),+ -> $model:ident) => {
+    ($($estimator:ident),+ -> $model:ident, is_classifier: $is_classifier:literal) => {
         $(impl $crate::ml::Estimator for $estimator {
             type Model = $model;
+
+            const IS_CLASSIFIER: bool = $is_classifier;
 
             fn fit(&self, x: &DynArray, y: &DynArray) -> $crate::types::CallResult<$model> {
                 Ok($estimator::fit(self, x, y)?)
@@ -74,6 +78,12 @@ pub(super) fn consistent<'de, D: Deserializer<'de>, F: Fields + Deserialize<'de>
     let fields = Some(F::deserialize(from)?).filter(F::are_consistent);
     fields
         .ok_or_else(|| de::Error::custom("the model's shapes disagree, or a value is out of range"))
+}
+
+/// Counts so many `copies` of a matrix of `f64` against the limit, while a fit holds them between reads.
+pub(super) fn holding(copies: usize, [rows, columns]: [usize; 2]) -> Result<Reservation> {
+    let bytes = rows.saturating_mul(columns).saturating_mul(copies * size_of::<f64>());
+    Runtime::current()?.set_aside(bytes, &format!("fitting a {rows} by {columns} matrix"))
 }
 
 pub(super) fn all_finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> bool {

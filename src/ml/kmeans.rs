@@ -7,17 +7,20 @@ use ndarray::{Array2, Axis, s};
 
 use self::model::Clustering;
 pub use self::model::KMeansModel;
-use super::fitting::{all_finite, check_not_negative, fit, invalid, setters, unconverged};
+use super::fitting::{all_finite, check_not_negative, fit, holding, invalid, setters, unconverged};
 use super::inputs::{Samples, computed, mismatch, not_finite};
 use crate::array::DynArray;
 use crate::compute::Runtime;
 use crate::kernel::linalg::clusters::Clusters;
 use crate::kernel::linalg::draw::Draws;
 use crate::kernel::linalg::nearest::Centers;
+use crate::memory::Reservation;
 use crate::types::{Origin, Result, Tuple};
 
 /// Centres that move by less than this share of the data's spread have only been rounded.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
+/// Beside a read: the best centres, the last with their table, the next, and two for the kernel.
+const CENTER_COPIES: usize = 6;
 
 /// The settings of a [`KMeansModel`].
 ///
@@ -102,7 +105,8 @@ impl KMeans {
         let at = Origin::here("KMeans::step");
         let step = || {
             let samples = Samples::new(&x.into(), at)?;
-            Totals::new(&samples, self.start(&samples, 0)?)?.next(&samples)
+            let (start, _held) = self.start(&samples, 0)?;
+            Totals::new(&samples, start)?.next(&samples)
         };
         runtime.as_current(step).map_err(|error| error.at(at))
     }
@@ -126,14 +130,16 @@ impl KMeans {
         Ok(KMeansModel(best))
     }
 
-    fn start(&self, samples: &Samples, attempt: usize) -> Result<Array2<f64>> {
+    /// The first centres, and the memory for iterating on them.
+    fn start(&self, samples: &Samples, attempt: usize) -> Result<(Array2<f64>, Reservation)> {
         let (count, len) = (self.n_clusters, samples.len);
         if !(1..=len).contains(&count) {
             return Err(invalid(format!(
                 "n_clusters must be from 1 to the {len} samples, not {count}"
             )));
         }
-        match &self.init {
+        let held = holding(CENTER_COPIES, [count, samples.features])?;
+        let centers = match &self.init {
             None => start::scalable(samples, count, Draws::new(self.random_state).stream(attempt)),
             Some(centers) if centers.dim() != (count, samples.features) => Err(mismatch(format!(
                 "init has shape {}, but there are {count} clusters and {} features",
@@ -142,11 +148,13 @@ impl KMeans {
             ))),
             Some(centers) if !all_finite(centers) => Err(not_finite("init")),
             Some(centers) => Ok(centers.clone()),
-        }
+        };
+        Ok((centers?, held))
     }
 
     fn run(&self, samples: &Samples, attempt: usize) -> Result<Clustering> {
-        let mut totals = Totals::new(samples, self.start(samples, attempt)?)?;
+        let (start, _held) = self.start(samples, attempt)?;
+        let mut totals = Totals::new(samples, start)?;
         let (mut n_iter, mut converged) = (0, false);
         while !converged && n_iter < self.max_iter {
             let (next, was_full) = (totals.next(samples)?, totals.empty().is_empty());

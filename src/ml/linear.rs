@@ -87,7 +87,7 @@ fit! {
     Ridge(x, y) -> LinearModel
 }
 
-supervised!(LinearRegression, Ridge -> LinearModel);
+supervised!(LinearRegression, Ridge -> LinearModel, is_classifier: false);
 
 impl LinearRegression {
     /// The default settings.

@@ -45,7 +45,7 @@ fit! {
     LogisticRegression(x, y) -> LogisticModel
 }
 
-supervised!(LogisticRegression -> LogisticModel);
+supervised!(LogisticRegression -> LogisticModel, is_classifier: true);
 
 impl LogisticRegression {
     /// The default settings.

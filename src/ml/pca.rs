@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, s};
 use self::model::Components;
 pub use self::model::PcaModel;
 use super::centred::centred_triangle;
-use super::fitting::{fit, invalid, setters};
+use super::fitting::{fit, holding, invalid, setters};
 use super::inputs::{Samples, lazy, not_finite, ranked};
 use crate::array::DynArray;
 use crate::compute::Compute;
@@ -164,6 +164,8 @@ fn exact(samples: &Samples, count: usize) -> Result<Decomposition> {
     if samples.len <= samples.features {
         return after_centring(samples, count, DynArray::svd);
     }
+    // The triangle, its lazy copy and its squares.
+    let _held = holding(3, [samples.features; 2])?;
     let (triangle, mean) = centred_triangle(&[("x", &samples.x)], samples.at)?;
     leading(lazy(&triangle).svd(), count, mean, triangle.pow2().sum())
 }
@@ -174,6 +176,8 @@ fn after_centring(
     count: usize,
     decompose: impl Fn(&DynArray) -> (DynArray, DynArray, DynArray),
 ) -> Result<Decomposition> {
+    // The moments, and a lazy copy of the means.
+    let _held = holding(3, [1, samples.features])?;
     let (mean, variance) = samples.moments()?;
     let factors = decompose(&(&samples.x - lazy(&mean)));
     leading(factors, count, mean, variance.sum() * samples.len as f64)

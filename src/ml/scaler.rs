@@ -3,7 +3,7 @@
 use ndarray::{Array1, Zip};
 use serde::{Deserialize, Serialize};
 
-use super::fitting::{Fields, all_finite, consistent, fit, setters};
+use super::fitting::{Fields, all_finite, consistent, fit, holding, setters};
 use super::inputs::{Samples, check_features, checked, lazy};
 use crate::array::{DynArray, LazyArray};
 use crate::types::{DType, Origin, Result};
@@ -63,7 +63,9 @@ impl StandardScaler {
     }
 
     fn fitted(&self, x: &DynArray, at: Origin) -> Result<StandardScalerModel> {
-        let (mean, var) = Samples::new(x, at)?.moments()?;
+        let samples = Samples::new(x, at)?;
+        let _scales = holding(1, [1, samples.features])?;
+        let (mean, var) = samples.moments()?;
         let scale = Zip::from(&mean).and(&var).map_collect(|&mean, &var| {
             if self.with_std && varies(mean, var) { var.sqrt() } else { 1.0 }
         });

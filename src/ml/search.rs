@@ -1,9 +1,9 @@
 //! Cross-validation, and the search for the best of several settings.
 //!
-//! Each fit and its score are one delayed call. The calls take no array as an argument, so the
-//! computation around them holds no memory, and theirs wait for each other's as any computations do.
+//! Each fit and its score are one delayed call. Small fits run side by side, each within a fixed share
+//! of the limit, and large ones in turn. So no plan depends on the threads, or on what another fit holds.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ndarray::{Array1, Array2, Axis};
 
@@ -13,13 +13,24 @@ use super::split::{KFold, Split};
 use crate::array::DynArray;
 use crate::compute::{Compute, Runtime};
 use crate::delayed::{Delayed, failure};
-use crate::types::{CallResult, ErrorKind, Origin, Result};
+use crate::journal;
+use crate::schedule::Workers;
+use crate::schedule::calls::{Effort, lock};
+use crate::types::{CallResult, ErrorKind, Origin, Result, volume};
+
+/// A share holds the samples and targets this many times, so that it is enough for an exact PCA.
+const SHARE_TO_DATA: usize = 32;
+/// Enough for the largest logistic fit that takes Newton's method.
+const LEAST_SHARE_BYTES: usize = 32 << 20;
 
 /// Settings that can be fitted to samples and their targets. Implement it for an estimator or a
 /// pipeline of your own to search over it. Whatever it computes runs on the search's runtime.
 pub trait Estimator: Send + Sync + 'static {
     /// What fitting gives.
     type Model: Score;
+
+    /// Whether the targets are class labels, by which a search's default folds are stratified.
+    const IS_CLASSIFIER: bool = false;
 
     /// Fits a model.
     fn fit(&self, x: &DynArray, y: &DynArray) -> CallResult<Self::Model>;
@@ -81,10 +92,12 @@ pub fn cross_val_score<E: Estimator>(
 }
 
 impl<E: Estimator> GridSearch<E> {
-    /// A search over `candidates`, with five folds and the model's own [`Score`].
+    /// A search over `candidates`, with the model's own [`Score`] and five folds, which for a
+    /// classifier are [stratified](KFold::stratify).
     pub fn new(candidates: impl IntoIterator<Item = E>) -> Self {
         let scoring = Arc::new(|model: &E::Model, x: &DynArray, y: &DynArray| model.score(x, y));
-        Self { candidates: candidates.into_iter().collect(), cv: KFold::default(), scoring }
+        let cv = KFold::default().stratify(E::IS_CLASSIFIER);
+        Self { candidates: candidates.into_iter().collect(), cv, scoring }
     }
 
     setters! {
@@ -158,19 +171,25 @@ impl<E: Estimator> GridSearch<E> {
         }
         let splits: Arc<[Split]> = self.cv.splits(x, y, at)?.into();
         let shape = (self.candidates.len(), splits.len());
-        let call = |index: usize, is_alone: bool| {
+        let (runtime, turn) = (Runtime::current()?, Arc::new(Mutex::new(())));
+        let call = |index: usize, share: Option<usize>| {
             let (candidates, scoring, splits) =
                 (self.candidates.clone(), self.scoring.clone(), splits.clone());
             let (candidate, fold) = (index / shape.1, index % shape.1);
-            Delayed::blaming(Origin { operation: "fit and score", ..at }, move || {
+            let own = share.map_or_else(|| runtime.clone(), |bytes| runtime.share(bytes));
+            let turn = share.is_none().then(|| turn.clone());
+            let effort = if turn.is_some() { Effort::Waits } else { Effort::Computes };
+            Delayed::blaming(Origin { operation: "fit and score", ..at }, effort, move || {
+                let _turn = turn.as_deref().map(lock);
                 let Split { x_train, x_test, y_train, y_test } = &splits[fold];
-                let model = candidates[candidate].fit(x_train, y_train);
-                let error = match model.and_then(|model| scoring(&model, x_test, y_test)) {
+                let score =
+                    || scoring(&candidates[candidate].fit(x_train, y_train)?, x_test, y_test);
+                let error = match own.as_current(score) {
                     Ok(score) if !score.is_nan() => return Ok(Some(score)),
                     Ok(_) => invalid("the score is NaN"),
                     Err(error) => failure(&*error),
                 };
-                match error.kind() == ErrorKind::Memory && !is_alone {
+                match error.kind() == ErrorKind::Memory && share.is_some() {
                     true => Ok(None),
                     false => {
                         Err(error.noting(format!("that was candidate {candidate} on fold {fold}")))
@@ -179,12 +198,27 @@ impl<E: Estimator> GridSearch<E> {
             })
             .portable()
         };
-        let together = Vec::from_iter((0..shape.0 * shape.1).map(|index| call(index, false)));
-        let mut scores = Vec::new();
-        for (index, score) in together.compute()?.into_iter().enumerate() {
-            // What the others kept in memory may have left too little for this one.
-            scores.extend(if score.is_some() { score } else { call(index, true).compute()? });
+        let mut scores = vec![None; shape.0 * shape.1];
+        let elements = volume(x.shape()?).saturating_add(volume(y.shape()?));
+        let share =
+            elements.saturating_mul(SHARE_TO_DATA * size_of::<f64>()).max(LEAST_SHARE_BYTES);
+        // The other half is for a fit that computes on the search's runtime by name.
+        let abreast = (runtime.budget().unpinned() / 2 / share).min(scores.len());
+        if abreast > 1
+            && let Ok(_shares) = runtime.set_aside(abreast * share, "the search")
+        {
+            for (first, wave) in (0..).step_by(abreast).zip(scores.chunks_mut(abreast)) {
+                let calls = (first..first + wave.len()).map(|index| call(index, Some(share)));
+                wave.copy_from_slice(&Vec::from_iter(calls).compute()?);
+            }
         }
+        let rest = Vec::from_iter((0..scores.len()).filter(|&index| scores[index].is_none()));
+        // A job deals them to its workers, where they take turns.
+        for batch in rest.chunks(if journal::role().is_some() { usize::MAX } else { 1 }) {
+            let found = Vec::from_iter(batch.iter().map(|&index| call(index, None))).compute()?;
+            batch.iter().zip(found).for_each(|(&index, score)| scores[index] = score);
+        }
+        let scores = scores.into_iter().flatten().collect();
         Array2::from_shape_vec(shape, scores).map_err(mismatch)
     }
 }

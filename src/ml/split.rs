@@ -1,7 +1,9 @@
 //! Splits samples into a training and a test set.
 //!
-//! Rows keep their order, and the position of each follows from the seed and the number of rows alone.
-//! So a set is a lazy array of known shape, that takes no memory and reads each chunk once.
+//! Rows keep their order, so a set reads each chunk once. Unless it is stratified, the position of each
+//! follows from the seed and the number of rows alone, and takes no memory.
+
+mod strata;
 
 use std::ops::Range;
 
@@ -141,6 +143,7 @@ impl Holdout {
 pub struct KFold {
     n_splits: usize,
     shuffle: bool,
+    stratify: bool,
     random_state: u64,
 }
 
@@ -153,13 +156,16 @@ impl Default for KFold {
 impl KFold {
     /// So many folds, whose sizes differ by at most one.
     pub fn new(n_splits: usize) -> Self {
-        Self { n_splits, shuffle: true, random_state: 0 }
+        Self { n_splits, shuffle: true, stratify: false, random_state: 0 }
     }
 
     setters! {
         /// By default each run of `n_splits` rows is dealt to the folds from a random one on, so that
         /// sorted classes are shared out evenly. Otherwise a fold is consecutive rows.
         shuffle: bool,
+        /// Whether each class is shared out on its own, so that its counts in the folds differ by at
+        /// most one. Splitting then reads the labels. By default it is not.
+        stratify: bool,
         /// The seed of the dealing. The default is 0.
         random_state: u64,
     }
@@ -175,6 +181,9 @@ impl KFold {
         if !(2..=len).contains(&folds) {
             let cause = format!("n_splits must be from 2 to the {len} rows, not {folds}");
             return Err(invalid(cause).at(at));
+        }
+        if self.stratify {
+            return strata::splits(self, x, y, at).map_err(|error| error.at(at));
         }
         let split = |fold| Split::new(x, y, |it, is_test| self.rows(it, len, fold, is_test, at));
         Ok((0..folds).map(split).collect())

@@ -158,6 +158,14 @@ fn fits_take_few_reads_little_memory_and_the_same_bits_on_any_threads() -> Resul
 }
 
 #[test]
+fn what_a_fit_holds_between_reads_counts_against_the_limit() {
+    let (x, runtime) = (LazyArray::<f64>::random([200, 1000], 1), runtime(1, "2MiB"));
+    let classes = LazyArray::<i64>::arange(0, 200, 1) % 20;
+    assert_fails(LogisticRegression::new().fit_on(&x, classes, &runtime), "20 by 1001 matrix");
+    assert_fails(KMeans::new(50).fit_on(&x, &runtime), "50 by 1000 matrix");
+}
+
+#[test]
 fn bad_training_data_is_refused() {
     let (y, classes) = (lazy("y"), lazy("two"));
     let hollow = LazyArray::zeros([90, 0]);

@@ -29,8 +29,10 @@ pub(crate) struct Leaves {
     dtype: DType,
     leaf_rows: usize,
     tile_rows: usize,
-    /// The chunks of each input. Leaves follow those of the first.
+    /// The chunks of each input.
     grains: Vec<Dims>,
+    /// Whether a chunk of the widest input may lie in two leaves.
+    splits_chunks: bool,
 }
 
 impl Leaves {
@@ -57,7 +59,9 @@ impl Leaves {
         wanted: usize,
         most: usize,
     ) -> Self {
-        let (columns, grain): (usize, _) = (widths.iter().sum(), grains[0][0]);
+        // Leaves follow the chunks of the widest input, which cost the most to read twice.
+        let widest = widths.iter().zip(&grains).map(|(&width, grain)| (width, grain[0])).max();
+        let (columns, grain): (usize, _) = (widths.iter().sum(), widest.map_or(1, |it| it.1));
         let aligned = match grain <= most {
             true => wanted.next_multiple_of(grain).min(most / grain * grain),
             false => grain.div_ceil(grain.div_ceil(most)),
@@ -74,6 +78,7 @@ impl Leaves {
             leaf_rows: leaf_rows.min(rows),
             tile_rows: tile_rows.min(leaf_rows).min(rows),
             grains,
+            splits_chunks: leaf_rows < rows && !leaf_rows.is_multiple_of(grain),
         }
     }
 
@@ -126,7 +131,6 @@ impl Leaves {
     }
 
     fn gather(&self, kernel: Box<dyn GatherKernel>, chunks: Chunks, scratch_len: usize) -> Gather {
-        let share_chunks = !self.is_single() && !self.leaf_rows.is_multiple_of(self.grains[0][0]);
         // Whole chunks, or the input may be exchanged. Only tall ones that split the columns should be.
         let reading = |(&width, grain): (&usize, &Dims)| {
             let rows = match grain[1] >= width || grain[0] <= self.tile_rows {
@@ -138,7 +142,7 @@ impl Leaves {
         Gather {
             kernel,
             chunks,
-            overlapping: AxisSet::from_iter(share_chunks.then_some(0)),
+            overlapping: AxisSet::from_iter(self.splits_chunks.then_some(0)),
             inputs: self.widths.iter().zip(&self.grains).map(reading).collect(),
             scratch_bytes: scratch_len.saturating_mul(self.dtype.size()),
             heap_bytes: 0,

@@ -11,7 +11,7 @@ use super::{Totals, prepared};
 use crate::kernel::linalg::clusters::Remote;
 use crate::kernel::linalg::draw::Draws;
 use crate::kernel::linalg::seeding::Weighted;
-use crate::ml::fitting::{all_finite, invalid};
+use crate::ml::fitting::{all_finite, holding, invalid};
 use crate::ml::inputs::{Samples, computed, mismatch, not_finite};
 use crate::types::{Error, Result};
 
@@ -29,6 +29,8 @@ pub(super) fn scalable(samples: &Samples, count: usize, draws: Draws) -> Result<
         return Err(not_finite(&format!("row {first} of x")));
     }
     let wanted = (OVERSAMPLING * count).max(LEAST_CANDIDATES).min(samples.len);
+    // The candidates, and two copies for the kernel.
+    let _held = holding(3, [(1 + ROUNDS * wanted).min(samples.len), samples.features])?;
     let mut round = 0;
     while round < ROUNDS || candidates.nrows() < count {
         round += 1;

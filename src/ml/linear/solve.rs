@@ -1,13 +1,14 @@
 //! Solves for the coefficients: from one triangle if the samples are tall, and from their singular
 //! vectors if they are wide.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use crate::array::DynArray;
 use crate::compute::Compute;
 use crate::linalg::triangle;
 use crate::ml::centred::centred_triangle;
-use crate::ml::inputs::{Samples, computed, lazy, mismatch, ranked};
+use crate::ml::fitting::holding;
+use crate::ml::inputs::{Samples, computed, lazy, ranked};
 use crate::types::Result;
 
 /// The error of a factorisation, relative to the norm of a column.
@@ -34,12 +35,12 @@ impl Problem {
 
     fn tall(&self, samples: &Samples, y: &DynArray) -> Result<Solution> {
         let (x, features) = (&samples.x, samples.features);
+        // The triangle, and then at most its two sets of singular vectors and two copies of one.
+        let width = features + y.shape()?[1];
+        let _held = holding(5, [samples.len.min(width), width])?;
         let (whole, means): (Array2<f64>, _) = match self.is_centred {
             true => centred_triangle(&[("x", x), ("y", y)], samples.at)?,
-            false => (
-                computed(&triangle(&[x, y], samples.at)?)?,
-                Array1::zeros(features + y.shape()?[1]),
-            ),
+            false => (computed(&triangle(&[x, y], samples.at)?)?, Array1::zeros(width)),
         };
         let (mut system, (x_mean, y_mean)) =
             (whole.slice_move(s![..features, ..]), means.view().split_at(Axis(0), features));
@@ -53,10 +54,9 @@ impl Problem {
             }
         });
         if self.alpha > 0.0 {
-            let mut penalty = Array2::zeros(system.dim());
-            penalty.diag_mut().fill(self.alpha.sqrt());
-            let stacked =
-                concatenate(Axis(0), &[system.view(), penalty.view()]).map_err(mismatch)?;
+            let mut stacked = Array2::zeros((2 * features, system.ncols()));
+            stacked.slice_mut(s![..features, ..]).assign(&system);
+            stacked.slice_mut(s![features.., ..]).diag_mut().fill(self.alpha.sqrt());
             system = computed::<ndarray::Ix2>(&triangle(&[&lazy(&stacked)], samples.at)?)?
                 .slice_move(s![..features, ..]);
         }
@@ -70,6 +70,8 @@ impl Problem {
     }
 
     fn wide(&self, samples: Samples, y: &DynArray) -> Result<Solution> {
+        // Moments of the features, and copies of `y`, which is no taller than `x` is wide.
+        let _held = holding(3, [1 + y.shape()?[1], samples.features])?;
         let (y, (mut x_mean, variance)): (Array2<f64>, _) = (computed(y)?, samples.moments()?);
         let [spread, offset] =
             [&variance, &x_mean.pow2()].map(|it| (it.sum() * samples.len as f64).sqrt());

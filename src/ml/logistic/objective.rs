@@ -7,15 +7,17 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, Axis, s};
 
 use crate::array::DynArray;
-use crate::array::primitive::Room;
 use crate::compute::Compute;
 use crate::kernel::linalg::logistic::{Design, Loss};
-use crate::ml::fitting::invalid;
+use crate::memory::Reservation;
+use crate::ml::fitting::{holding, invalid};
 use crate::ml::inputs::{Samples, computed, mismatch};
-use crate::types::{ByteSize, Error, ErrorKind, Result};
+use crate::types::Result;
 
 /// The greatest second derivative of the logistic loss.
 const CURVATURE: f64 = 0.25;
+/// The history of L-BFGS is 20, and the design, the points and the step are the rest.
+const WEIGHT_COPIES: usize = 32;
 
 pub(super) struct Objective {
     samples: Samples,
@@ -26,6 +28,7 @@ pub(super) struct Objective {
     /// The best weights that ignore the features.
     pub(super) start: Array1<f64>,
     pub(super) is_penalised: bool,
+    _held: Reservation,
 }
 
 /// The objective at some weights.
@@ -50,14 +53,8 @@ impl Objective {
                 classes[0]
             )));
         }
-        let bytes = classes.len().saturating_mul((samples.features + 1) * size_of::<f64>());
-        if bytes > Room::current()?.table_bytes() {
-            let (count, bytes) = (classes.len(), ByteSize(bytes));
-            let cause = format!(
-                "a model of {count} classes takes {bytes}; raise the limit to 8 times that"
-            );
-            return Err(Error::new(ErrorKind::Memory, cause));
-        }
+        let outputs = if classes.len() == 2 { 1 } else { classes.len() };
+        let _held = holding(WEIGHT_COPIES, [outputs, samples.features + 1])?;
         let (mean, variance) = samples.moments()?;
         let shift = if has_intercept { mean.clone() } else { Array1::zeros(mean.len()) };
         let penalty = 1.0 / c / samples.len as f64;
@@ -86,6 +83,7 @@ impl Objective {
             penalties,
             start,
             is_penalised: penalty > 0.0,
+            _held,
         })
     }
 

@@ -88,6 +88,47 @@ fn folds_test_every_row_once() -> Result<()> {
 }
 
 #[test]
+fn stratified_folds_share_out_each_class() -> Result<()> {
+    let (rows, y) =
+        (LazyArray::<i64>::arange(0, 14, 1), [0, 0, 0, 1, 0, 0, 0, 0, 2, 2, 1, 1, 1, 1]);
+    let folds = KFold::new(3).stratify(true);
+    let splits = folds.clone().shuffle(false).split(&rows, y)?;
+    let tested = splits.iter().map(|it| listed(&it.x_test)).collect::<Result<Vec<_>>>()?;
+    // As scikit-learn's `StratifiedKFold`.
+    assert_eq!(tested, [vec![0, 1, 2, 3, 8], vec![4, 5, 9, 10, 11], vec![6, 7, 12, 13]]);
+    for seed in 0..4 {
+        let mut tested = Vec::new();
+        for split in folds.clone().random_state(seed).split(&rows, y)? {
+            let (test, labels) = (listed(&split.x_test)?, listed(&split.y_test)?);
+            for (class, counts) in [(0, 2..=3), (1, 1..=2), (2, 0..=1)] {
+                assert!(counts.contains(&labels.iter().filter(|&&it| it == class).count()));
+            }
+            assert_eq!(
+                listed(&split.x_train)?,
+                Vec::from_iter((0..14).filter(|it| !test.contains(it)))
+            );
+            tested.extend(test);
+        }
+        tested.sort_unstable();
+        assert_eq!(tested, Vec::from_iter(0..14));
+    }
+    assert_fails(folds.split(&rows, &rows), "no class has");
+    assert_fails(folds.split(&rows, rows.cast::<f64>() / 2.0), "label 0.5");
+    Ok(())
+}
+
+#[test]
+fn a_search_of_classifiers_has_a_rare_class_in_every_fold() -> Result<()> {
+    let y = LazyArray::from_fn([100], |at| i64::from(at[0] % 19 == 7));
+    let x = y.cast::<f64>().insert_axis(1) * 10.0 + LazyArray::random([100, 1], 1);
+    let search = GridSearch::new([LogisticRegression::new()]).scoring(|model, x, y| {
+        Ok(recall_score(y, model.predict(x), Average::Binary(1)).compute()?)
+    });
+    assert_eq!(search.scores(x, y)?, array![[1.0; 5]]);
+    Ok(())
+}
+
+#[test]
 fn the_search_matches_scikit_learn() -> Result<()> {
     let search =
         GridSearch::new([100.0, 0.5, 10.0].map(Ridge::new)).cv(KFold::new(4).shuffle(false));
@@ -133,13 +174,30 @@ impl Score for ReducedModel {
 }
 
 #[test]
-fn a_search_over_a_pipeline_runs_at_a_small_limit_on_any_threads() -> Result<()> {
+fn a_search_over_a_pipeline_gives_the_same_bits_on_any_threads() -> Result<()> {
     let (x, _folder) = stored(LazyArray::<f64>::normal([24_000, 6], 1), &[1500, 6]);
     let (y, search) = (x.sum_axis(1), GridSearch::new([2, 6, 3].map(Reduced)).cv(KFold::new(3)));
-    let alone = search.fit_on(&x, &y, &runtime(1, "1MiB"))?;
-    let together = search.fit_on(&x, &y, &runtime(8, "1MiB"))?;
-    assert_eq!((alone.best_index, together.best_index), (1, 1));
-    assert_near(&together.test_scores, &alone.test_scores, 1e-10);
+    // In turn, and side by side.
+    for limit in ["1MiB", "512MiB"] {
+        let alone = search.fit_on(&x, &y, &runtime(1, limit))?;
+        let together = search.fit_on(&x, &y, &runtime(8, limit))?;
+        assert_eq!((alone.best_index, together.best_index), (1, 1));
+        assert_eq!(together.test_scores, alone.test_scores);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fit_has_a_fixed_share_of_the_limit_or_else_all_of_it() -> Result<()> {
+    let (x, y, runtime) = (lazy("tall"), lazy("y"), runtime(4, "256MiB"));
+    let search = |ballast: usize| {
+        GridSearch::new([Ridge::default()]).scoring(move |_, _, _| {
+            LazyArray::<f64>::zeros([ballast]).explain()?;
+            Ok((Runtime::current()?.memory_limit() >> 20) as f64)
+        })
+    };
+    assert_eq!(search(1).scores_on(&x, &y, &runtime)?, array![[32.0; 5]]);
+    assert_eq!(search(5 << 20).scores_on(&x, &y, &runtime)?, array![[256.0; 5]]);
     Ok(())
 }
 
