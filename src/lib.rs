@@ -53,7 +53,10 @@ mod diagnostics;
 mod frame;
 mod graph;
 mod io;
-#[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "only a cluster starts a job"))]
+#[cfg_attr(
+    not(all(feature = "cluster", feature = "tables")),
+    allow(dead_code, reason = "only a cluster starts a job, and only tables take turns")
+)]
 mod journal;
 mod kernel;
 #[cfg(feature = "linalg")]

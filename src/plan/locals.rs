@@ -40,7 +40,8 @@ impl<'a> Locals<'a> {
     /// Halves `tile` until a local array stays in cache, and further if all of them exceed `limit`.
     pub(super) fn slab(&self, mut slab: Dims, wishes: &Wishes, limit: usize) -> Dims {
         for (rank, &axis) in wishes.finest_first.iter().enumerate().rev() {
-            let least = wishes.reuse[axis].max(if rank == 0 { SHORTEST_ROW } else { 1 });
+            let run = if rank == 0 { SHORTEST_ROW } else { wishes.lines[axis] };
+            let least = wishes.reuse[axis].max(run);
             while self.largest(&slab).0 > CACHED_BYTES && slab[axis] / 2 >= least {
                 slab[axis] = slab[axis].div_ceil(2);
             }

@@ -8,6 +8,11 @@ use crate::types::{AxisSet, Cuts, Dims, Ruler, volume};
 
 /// Several tasks a thread on the largest machines.
 const MANY_TASKS: usize = 512;
+/// A pass so large that its tasks would have more elements than this gets more, for a cluster to share...
+const LONG_TASK_ELEMENTS: usize = 1 << 28;
+/// ...up to this many, and one for so many bytes of the limit, which keeps their index small beside it.
+const MOST_TASKS: usize = 1 << 15;
+const ROOM_A_TASK: usize = 16 << 10;
 /// Tasks are not joined below this number merely to save work.
 const FEW_TASKS: usize = 8;
 /// Bytes of input that a task should take for each byte of states that it hands over.
@@ -28,6 +33,9 @@ pub(super) fn tasks(tiler: &Tiler, tiling: &Tiling, finest_first: &[usize]) -> (
     let at_once = tiler.means.room / tiler.bytes(&tiling.tiles).max(1);
     let enough = if tiler.io_needs().waits { WAITING_LANES } else { FEW_TASKS };
     let few = if at_once > 1 { enough.min(at_once.saturating_mul(2)) } else { 1 };
+    let many = (volume(&tiling.tiles.shape) / LONG_TASK_ELEMENTS)
+        .min(tiler.means.room / ROOM_A_TASK)
+        .clamp(MANY_TASKS, MOST_TASKS);
     if let Some(axis) = tiling.run_axis {
         let waste = |patch: &Patch| {
             let each = tiler
@@ -52,10 +60,10 @@ pub(super) fn tasks(tiler: &Tiler, tiling: &Tiling, finest_first: &[usize]) -> (
             let work = volume(&patch.tasks.spans()).saturating_mul(drain.dtype.size());
             let is_heavy = states.saturating_mul(WORK_TO_STATES) > work
                 || states.saturating_mul(count) > tiler.means.room / 8;
-            count > MANY_TASKS / 4 && states > 64 || count >= 2 * few && is_heavy || states > work
+            count > many / 4 && states > 64 || count >= 2 * few && is_heavy || states > work
         });
     }
-    patch.join_while(finest_first, |patch| patch.tasks.count() > MANY_TASKS);
+    patch.join_while(finest_first, |patch| patch.tasks.count() > many);
     let run = tiling.run_axis.map_or(1, |axis| patch.joined[axis]);
     (patch.tasks, run)
 }

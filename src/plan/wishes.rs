@@ -20,6 +20,8 @@ const EXCHANGED_TILE_ELEMENTS: usize = 1 << 22;
 const TASK_ADDITIONS: usize = 1 << 17;
 /// The side of a tile when operands lie different ways.
 const TRANSPOSED_SIDE: usize = 512;
+/// Elements that a slab keeps together in every operand: a cache line of `f64`. More measure slower.
+const LINE_ELEMENTS: usize = 8;
 /// Rows in a tile that is folded down its columns.
 const FOLDED_ROWS: usize = 16;
 /// How many loads are compared in search of a mirror.
@@ -30,6 +32,8 @@ pub(super) struct Wishes {
     pub(super) reuse: Dims,
     /// The least tile in which every operand streams.
     pub(super) stream: Dims,
+    /// The least slab that uses whole cache lines of operands that lie different ways.
+    pub(super) lines: Dims,
     pub(super) elements: usize,
     /// The axes, from the one along which the main operand is contiguous.
     pub(super) finest_first: Dims,
@@ -86,7 +90,9 @@ impl Wishes {
             raise(&mut stream, window.contiguous(shape, GOOD_READ));
         }
         let is_transposed = orders.iter().any(|order| order.first() != finest_first.first());
+        let mut lines = Dims::from_elem(1, shape.len());
         for order in orders.iter().filter(|_| is_transposed) {
+            raise(&mut lines, run_along(order, shape, LINE_ELEMENTS));
             raise(&mut stream, run_along(order, shape, TRANSPOSED_SIDE));
         }
         let is_exchanged = |window: &Window| matches!(window.route, Via::Exchange { whole: false });
@@ -135,6 +141,7 @@ impl Wishes {
         Self {
             reuse,
             stream,
+            lines,
             elements: if mirror.is_some_and(|mirror| twins(pass, arrays, mirror).is_none()) {
                 elements / 2
             } else {

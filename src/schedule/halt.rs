@@ -23,6 +23,7 @@ impl Halt {
         self.last.load(Relaxed)
     }
 
+    #[cfg(feature = "tables")]
     pub(crate) fn at(&self, task: usize, error: Error) {
         let mut earliest = self.error();
         if task <= self.last.fetch_min(task, Relaxed) {

@@ -107,3 +107,14 @@ fn a_persisted_array_counts_against_the_limit_or_goes_to_disk() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_pass_over_many_terabytes_has_tasks_enough_for_a_cluster() {
+    let tasks = |side: usize| -> usize {
+        let runtime = Runtime::builder().memory("4GiB").build().unwrap();
+        let plan = LazyArray::<f64>::random([side, side], 1).max().explain_on(&runtime).unwrap();
+        plan.lines().nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    assert!(tasks(100_000) <= 512);
+    assert!((8_192..=32_768).contains(&tasks(3_500_000)));
+}

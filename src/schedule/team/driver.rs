@@ -18,7 +18,7 @@ const BATCHES_A_THREAD: usize = 16;
 /// Enough for workers that are still on their way.
 const LEAST_BATCHES: usize = 64;
 /// A long step gets more batches, of this many tasks, so that a lost one costs little...
-const SHORT_BATCH_TASKS: usize = 16;
+const SHORT_BATCH_TASKS: usize = 8;
 /// ...up to as many as an outside scheduler takes in a second or so.
 const MANY_BATCHES: usize = 4096;
 
@@ -99,9 +99,13 @@ impl Driver {
 
     fn dispatch(&self, step: &Step) -> Result<Vec<Receipt>> {
         let tasks = step.stage.tasks();
-        let count = (self.dispatcher.threads()?.saturating_mul(BATCHES_A_THREAD))
-            .max((tasks / SHORT_BATCH_TASKS).clamp(LEAST_BATCHES, MANY_BATCHES))
-            .min(tasks);
+        let even = match self.dispatcher.threads()? {
+            // Any number may yet come.
+            0 => MANY_BATCHES,
+            threads => threads.saturating_mul(BATCHES_A_THREAD),
+        };
+        let count =
+            even.max((tasks / SHORT_BATCH_TASKS).clamp(LEAST_BATCHES, MANY_BATCHES)).min(tasks);
         let (mut receipts, mut wanted) = (BTreeMap::new(), count);
         let work = Work {
             step: step.number,
