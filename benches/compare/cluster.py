@@ -21,9 +21,8 @@ import psutil
 from measure import UNSET, run
 
 MEMORY = ("--memory", "512MiB")
-# Copies of the input, and the side of the generated array, for 20 s or more in one process.
+# Copies of the input, for 20 s or more in one process.
 COPIES = 40
-SIDE = 130_000
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -83,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ndtile", type=Path, help="a release build with the feature `cluster`")
     parser.add_argument("climate", type=Path, help="climate-lz4.zarr")
-    parser.add_argument("rows", nargs="*", default=["stored", "generated", "submit"])
+    parser.add_argument("rows", nargs="*", default=["stored", "submit"])
     given = parser.parse_args()
     ndtile, climate = given.ndtile.resolve(), given.climate.resolve()
     os.environ["NDTILE_PYTHON"] = sys.executable
@@ -118,16 +117,6 @@ def main() -> None:
                         .std(axis=0)
                         .compute()
                     ),
-                    cluster.scheduler_address,
-                    1e-3,
-                )
-            if "generated" in given.rows:
-                x = da.random.default_rng(1).random((SIDE, SIDE), chunks=4000)
-                program = f"x = random(({SIDE}, {SIDE}), seed=1); (x + x.T).mean()"
-                compare(
-                    "generated",
-                    [*evaluate, program],
-                    (x + x.T).mean().compute,
                     cluster.scheduler_address,
                     1e-3,
                 )
