@@ -11,7 +11,7 @@ use super::{ArrayInfo, Source, Variable};
 use crate::types::{Error, ErrorKind, Result};
 
 /// The largest chunk that is decoded whole, which is also the largest that HDF5 1.x can write.
-#[cfg(any(feature = "zarr", feature = "hdf5", feature = "tiff"))]
+#[cfg(any(feature = "zarr", feature = "hdf5", feature = "libhdf5", feature = "tiff"))]
 const MAX_CHUNK_BYTES: u64 = 1 << 32;
 /// The most memory that one list of text may take.
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
@@ -95,7 +95,7 @@ pub(super) fn full_name(container: &str, array: &str) -> String {
 }
 
 /// The bytes in a chunk that is decoded whole, unless it is absurd. The error is a cause.
-#[cfg(any(feature = "zarr", feature = "hdf5", feature = "tiff"))]
+#[cfg(any(feature = "zarr", feature = "hdf5", feature = "libhdf5", feature = "tiff"))]
 pub(super) fn chunk_bytes(chunk: &[usize], element_size: usize) -> Result<usize, String> {
     use crate::types::{Tuple, volume};
 
