@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ REPEATS = 3
 HOPELESS = 3
 # Nor does a run of this many seconds need a warm-up.
 LONG_SECONDS = 0.7
+RUST_INPUT = "f64"
 KINDS = {"arrays": survey_arrays.trial, "tables": survey_tables.trial}
 
 
@@ -51,6 +52,7 @@ def options() -> argparse.Namespace:
     add("--ndtile", type=Path, default=Path("target/release/ndtile"))
     add("--data", type=Path, default=Path("target/survey"), help="the folder for inputs")
     add("--saved-peers", action="store_true", help="use the peers' last times, and check nothing")
+    add("--rust", type=Path, help="the example survey_interfaces, to time the Rust API as well")
     return parser.parse_args()
 
 
@@ -112,17 +114,39 @@ def outcomes(given: argparse.Namespace) -> Iterator[Outcome]:
         yield Outcome(case, seconds, peer, peer_seconds, fault)
 
 
-def main() -> None:
-    found = []
-    for outcome in outcomes(options()):
-        print(outcome, flush=True)
-        found.append(outcome)
+def through_rust(example: Path, folder: Path, found: list[Outcome]) -> dict[str, list[Outcome]]:
+    """The cases that the example has too, by each interface."""
+    known = {o.case.program: o for o in found if o.case.input == RUST_INPUT}
+    output = subprocess.check_output([example, folder / f"{RUST_INPUT}.npy"], text=True)
+    by_interface: dict[str, list[Outcome]] = {"command": [], "LazyArray": [], "DynArray": []}
+    for typed, dynamic, program in (line.split(" ", 2) for line in output.splitlines()):
+        if outcome := known.get(program):
+            times = (outcome.seconds, float(typed), float(dynamic))
+            for listed, seconds in zip(by_interface.values(), times, strict=True):
+                listed.append(replace(outcome, seconds=seconds))
+    return by_interface
+
+
+def summarise(title: str, found: list[Outcome]) -> None:
     large = [outcome for outcome in found if outcome.ratio and not outcome.case.is_small]
     if large:
         slower = sorted((o for o in large if o.ratio < 1), key=lambda outcome: outcome.ratio)
         mean = statistics.geometric_mean(outcome.ratio for outcome in large)
-        print(f"\n{len(large)} large cases: geometric mean {mean:.2f}x, {len(slower)} slower")
+        print(
+            f"\n{title}, {len(large)} large cases: geometric mean {mean:.2f}x, {len(slower)} slower"
+        )
         print(*slower, sep="\n")
+
+
+def main() -> None:
+    given, found = options(), []
+    for outcome in outcomes(given):
+        print(outcome, flush=True)
+        found.append(outcome)
+    summarise(given.kind, found)
+    if given.rust:
+        for interface, listed in through_rust(given.rust, given.data, found).items():
+            summarise(interface, listed)
     sys.exit("some answers differ or fail" if any(outcome.fault for outcome in found) else 0)
 
 
