@@ -3,9 +3,13 @@
 mod budget;
 mod buffer;
 mod dense;
+#[cfg(feature = "tables")]
+mod heap;
 mod held;
 
 pub(crate) use budget::{Budget, Reservation, default_limit};
 pub(crate) use buffer::{Buffer, Layout, Span};
 pub(crate) use dense::Dense;
+#[cfg(feature = "tables")]
+pub(crate) use heap::keep_freed_pages;
 pub(crate) use held::Held;

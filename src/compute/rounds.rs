@@ -220,6 +220,7 @@ impl<'a> Job<'a> {
 
     pub(super) fn room(&self, bytes: usize) -> Room {
         let budget = self.runtime.budget();
+        crate::memory::keep_freed_pages(bytes, self.runtime.threads());
         Room::new(
             budget,
             Spill::new(budget.clone(), self.runtime.spill_dir()),
