@@ -61,7 +61,7 @@ pub(crate) fn booleans(values: BooleanBuffer, nulls: Option<NullBuffer>) -> Arra
 }
 
 /// One bit for each byte, which is 0 or 1.
-fn pack(bytes: &[u8]) -> BooleanBuffer {
+pub(crate) fn pack(bytes: &[u8]) -> BooleanBuffer {
     let (blocks, rest) = bytes.as_chunks::<64>();
     let mut last = [0; 64];
     last[..rest.len()].copy_from_slice(rest);
@@ -133,13 +133,39 @@ pub(crate) fn collect<T: ArrowNativeType>(
     nulls: Option<&NullBuffer>,
     mut element: impl FnMut(usize) -> Option<T>,
 ) -> Result<ArrayRef> {
-    let mut values = vec![T::default(); rows];
-    let valid = BooleanBuffer::collect_bool(rows, |row| {
-        let value = if nulls.is_none_or(|it| it.is_valid(row)) { element(row) } else { None };
-        values[row] = value.unwrap_or_default();
-        value.is_some()
-    });
-    column_of(data_type, Buffer::from_vec(values), Some(valid.into()))
+    let (mut values, mut lost) = (vec![T::default(); rows], None);
+    let mut lose = |row| {
+        let valid = lost.get_or_insert_with(|| NullBufferBuilder::new_with_len(rows));
+        valid.set_bit(row, false);
+        T::default()
+    };
+    let (mut whole, mut runs) = (std::iter::once((0, rows)), nulls.map(NullBuffer::valid_slices));
+    while let Some((start, end)) = runs.as_mut().map_or_else(|| whole.next(), Iterator::next) {
+        for (row, value) in (start..).zip(&mut values[start..end]) {
+            *value = element(row).unwrap_or_else(|| lose(row));
+        }
+    }
+    let nulls = NullBuffer::union(nulls, lost.and_then(NullBufferBuilder::build).as_ref());
+    column_of(data_type, Buffer::from_vec(values), nulls)
+}
+
+/// What [`push_piece`] writes for a short piece, before it cuts off the rest.
+const MOVED_BYTES: usize = 32;
+
+/// Appends `piece`. If it is short and lies inside `around`, that takes one move of a fixed size.
+#[inline(always)]
+pub(crate) fn push_piece(out: &mut String, piece: &str, around: &[u8]) {
+    let start = piece.as_ptr().addr().wrapping_sub(around.as_ptr().addr());
+    match around.get(start..).and_then(<[u8]>::first_chunk::<MOVED_BYTES>) {
+        Some(bytes) if piece.len() <= MOVED_BYTES => {
+            let len = out.len() + piece.len();
+            // SAFETY: `bytes` starts where `piece` does, so what stays of it is `piece`.
+            let out = unsafe { out.as_mut_vec() };
+            out.extend_from_slice(bytes);
+            out.truncate(len);
+        }
+        _ => out.push_str(piece),
+    }
 }
 
 /// Builds text in place, and refuses more than Arrow's offsets can address.
@@ -153,7 +179,11 @@ impl TextBuilder {
     pub(crate) fn new(rows: usize, bytes: usize) -> Self {
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
-        Self { text: String::with_capacity(bytes), offsets, nulls: NullBufferBuilder::new(rows) }
+        Self {
+            text: String::with_capacity(bytes + MOVED_BYTES),
+            offsets,
+            nulls: NullBufferBuilder::new(rows),
+        }
     }
 
     /// Adds what `write` appends, or null if it gives `None`.
@@ -167,6 +197,7 @@ impl TextBuilder {
 
     pub(crate) fn finish(mut self) -> ArrayRef {
         let (offsets, text) = (OffsetBuffer::new(self.offsets.into()), self.text.into_bytes());
-        Arc::new(StringArray::new(offsets, Buffer::from_vec(text), self.nulls.finish()))
+        // SAFETY: the offsets are the lengths that a growing `String` has had, one for each row.
+        Arc::new(unsafe { StringArray::new_unchecked(offsets, text.into(), self.nulls.finish()) })
     }
 }

@@ -1,5 +1,6 @@
 //! Columns whose values depend on other rows, in the table's order.
 
+mod halves;
 pub(crate) mod rolling;
 pub(crate) mod running;
 pub(crate) mod tape;

@@ -147,6 +147,12 @@ fn text_is_counted_in_characters() {
         (s.count_matches(r"\w"), "4|2|_|0"),
         (s.replace_all(r"(\d)", "${1}0"), " Ünï-b |-1020|_|"),
         (s.replace_literal("-", "$1"), " Ünï$1b |$112|_|"),
+        (s.replace_literal("ï-", "é"), " Ünéb |-12|_|"),
+        (s.replace_all(r"\d", "##"), " Ünï-b |-####|_|"),
+        (s.replace(r"\w", ""), " nï-b |-2|_|"),
+        (s.split_piece("ï-", 1), "b |_|_|_"),
+        (s.extract("(-.*)", 1).str().to_uppercase(), "-B |-12|_|_"),
+        (s.extract("(-.*)", 1).str().len_chars(), "3|3|_|_"),
         ("<" + s.concat(col("i")), "< Ünï-b 7|<-12-7|_|<0"),
     ]);
     fails(s.contains("("), ErrorKind::Value, "unclosed group");
@@ -162,6 +168,9 @@ fn times_have_fields_intervals_and_arithmetic() {
         (t.dt().weekday(), "6|2|6|6"),
         (t.dt().week(), "13|1|53|43"),
         (t.dt().ordinal_day(), "91|365|3|302"),
+        (t.dt().hour() * 100 + t.dt().minute(), "130|2359|0|230"),
+        (t.dt().second(), "0|59|0|0"),
+        (t.dt().strftime("%d %b"), "31 Mar|31 Dec|03 Jan|29 Oct"),
         (t.dt().strftime("%S.%f"), "00.000000|59.500000|00.000000|00.000000"),
         (t.dt().truncate("20m").dt().strftime("%H:%M"), "01:20|23:40|00:00|02:20"),
         (day("1w"), "2024-03-25|1969-12-29|2020-12-28|2023-10-23"),

@@ -54,6 +54,13 @@ fn windows_match_loops_at_any_partitioning() {
         (x.rolling_min(some(17)), rolling(17, 2, &|it| it[0])),
         (x.rolling_var(some(40), 1), rolling(40, 2, &variance)),
         (x.rolling_median(some(10)), rolling(10, 2, &median)),
+        (x.rolling_median(some(133)), rolling(133, 2, &median)),
+        (x.rolling_median(1), rolling(1, 1, &median)),
+        (x.rolling_max(some(64)), rolling(64, 2, &|it| it[it.len() - 1])),
+        (x.rolling_sum(Rolling::new(1).min_periods(0)), rolling(1, 0, &sum)),
+        (x.shift(70).forward_fill(), {
+            each(&|row| values[..=row.checked_sub(70)?].iter().rev().find_map(|&it| it))
+        }),
     ];
     let query = table.select(cases.iter().enumerate().map(|(at, it)| it.0.alias(at.to_string())));
     let results = [(1, "1MiB"), (4, "2MiB"), (2, "256MiB")]

@@ -50,14 +50,17 @@ impl Binder {
             (Utf8, &Duration(unit)) => self.parse_texts(rule, x, to.clone(), move |text| {
                 i64::try_from(Interval::duration(text).ok()?.div_euclid(tick(unit))).ok()
             }),
-            (&Duration(unit), Utf8) => self.kernel(Rule::Pure, &[x], Utf8, move |columns| {
-                let mut texts = TextBuilder::new(columns[0].len(), 0);
-                for (row, &ticks) in elements::<i64>(&columns[0]).iter().enumerate() {
-                    let is_valid = columns[0].is_valid(row);
-                    texts.row(|out| is_valid.then(|| out.push_str(&spelled(ticks, unit))))?;
-                }
-                Ok(texts.finish())
+            (&Duration(unit), Utf8) => self.spell(Rule::Pure, x, move |ticks, out| {
+                out.push_str(&spelled(ticks, unit));
+                Some(())
             }),
+            (_, Utf8) if from.is_integer() && from != DataType::UInt64 => {
+                let x = self.cast(x, &DataType::Int64)?;
+                self.spell(Rule::Pure, x, |integer, out| {
+                    out.push_str(itoa::Buffer::new().format(integer));
+                    Some(())
+                })
+            }
             (Boolean, Utf8) => self.kernel(Rule::Pure, &[x], Utf8, |columns| {
                 let mut texts = TextBuilder::new(columns[0].len(), 0);
                 for truth in columns[0].as_boolean() {
@@ -86,6 +89,24 @@ impl Binder {
         }
     }
 
+    /// The text that `write` appends for each 64-bit integer or time. Each batch has its own clone.
+    pub(super) fn spell(
+        &mut self,
+        rule: Rule,
+        x: Id,
+        write: impl FnMut(i64, &mut String) -> Option<()> + Clone + Send + Sync + 'static,
+    ) -> Result<Id> {
+        self.kernel(rule, &[x], DataType::Utf8, move |columns| {
+            let (column, mut write) = (&columns[0], write.clone());
+            let (nulls, mut texts) = (column.nulls(), TextBuilder::new(column.len(), 0));
+            for (row, &value) in elements::<i64>(column).iter().enumerate() {
+                let is_valid = nulls.is_none_or(|nulls| nulls.is_valid(row));
+                texts.row(|out| if is_valid { write(value, out) } else { None })?;
+            }
+            Ok(texts.finish())
+        })
+    }
+
     /// The same bits as another type.
     pub(super) fn retyped(&mut self, x: Id, to: DataType) -> Result<Id> {
         if self.data_type(x) == to {
@@ -110,7 +131,7 @@ impl Binder {
         x: Id,
         to: &DataType,
         rule: Rule,
-        multiply: impl Fn(i64, i64) -> Option<i64> + Send + Sync + 'static,
+        multiply: impl Fn(i64, i64) -> Option<i64> + Clone + Send + Sync + 'static,
     ) -> Result<Id> {
         let [old, new] = [&self.data_type(x), to].map(|data_type| match data_type {
             DataType::Timestamp(unit, _) | DataType::Duration(unit) => tick(*unit) as i64,
@@ -130,7 +151,7 @@ impl Binder {
         rule: Rule,
         x: Id,
         to: &DataType,
-        read: impl Fn(&str) -> Option<Reading> + Send + Sync + 'static,
+        read: impl Fn(&str) -> Option<Reading> + Clone + Send + Sync + 'static,
     ) -> Result<Id> {
         let DataType::Timestamp(unit, zone) = to else {
             return self.parse_texts(rule, x, to.clone(), move |text| read(text)?.days());
@@ -144,10 +165,10 @@ impl Binder {
         rule: Rule,
         x: Id,
         to: DataType,
-        parse: impl Fn(&str) -> Option<T> + Send + Sync + 'static,
+        parse: impl Fn(&str) -> Option<T> + Clone + Send + Sync + 'static,
     ) -> Result<Id> {
         self.kernel(rule, &[x], to.clone(), move |columns| {
-            let texts = columns[0].as_string::<i32>();
+            let (texts, parse) = (columns[0].as_string::<i32>(), parse.clone());
             collect(&to, texts.len(), texts.nulls(), |row| parse(texts.value(row)))
         })
     }

@@ -1,7 +1,5 @@
 //! Logic, tests for null, and the choice between two values. All of it works on bitmaps.
 
-use std::hint::select_unpredictable;
-
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer};
@@ -150,8 +148,12 @@ fn select_elements<T: ArrowNativeType>(
     yes: &ArrayRef,
     no: &ArrayRef,
 ) -> Buffer {
-    let (yes, no) = (elements::<T>(yes), elements::<T>(no));
-    let at = |values: &[T], row: usize| values[row.min(values.len() - 1)];
-    let pick = |row| select_unpredictable(chosen.value(row), at(&yes, row), at(&no, row));
-    Buffer::from_vec(Vec::from_iter((0..chosen.len()).map(pick)))
+    // The side that is chosen more often is copied whole, and the other written over it.
+    let (rows, is_yes_common) = (chosen.len(), 2 * chosen.count_set_bits() > chosen.len());
+    let (common, rare, places) =
+        if is_yes_common { (yes, no, !chosen) } else { (no, yes, chosen.clone()) };
+    let (common, rare) = (elements::<T>(common), elements::<T>(rare));
+    let mut values = if common.len() == rows { common.to_vec() } else { vec![common[0]; rows] };
+    places.set_indices().for_each(|row| values[row] = rare[row.min(rare.len() - 1)]);
+    Buffer::from_vec(values)
 }

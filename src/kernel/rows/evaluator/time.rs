@@ -3,6 +3,7 @@
 use arrow_array::Array;
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, TimeUnit};
+use chrono::format::{Fixed, Item, Numeric};
 use chrono::{Datelike, NaiveDate, TimeZone, Timelike};
 
 use super::bind::{Binder, Id};
@@ -11,24 +12,27 @@ use super::step::Rule;
 use crate::kernel::map_op::Binary;
 use crate::kernel::rows::function::{TimeField, TimeFunction};
 use crate::kernel::rows::interval::{DAY, Interval, exact_unit, tick};
-use crate::kernel::rows::layout::{TextBuilder, collect, elements};
+use crate::kernel::rows::layout::{collect, elements};
 use crate::types::{DType, Error, ErrorKind, Result};
 
 /// 1970-01-01 is this many days after a Monday.
 const EPOCH_WEEKDAY: i64 = 3;
+
+/// How many days' fields a batch remembers: eleven years.
+const REMEMBERED_DAYS: usize = 4096;
 
 pub(super) fn in_range() -> Rule {
     Rule::Checked("is out of the range of times".into())
 }
 
 impl Binder {
-    /// Applies `function` to the integer that each time stores.
+    /// Applies `function` to the integer that each time stores. Each batch has its own clone.
     pub(super) fn map_ticks<T: ArrowNativeType>(
         &mut self,
         rule: Rule,
         x: Id,
         to: DataType,
-        function: impl Fn(i64) -> Option<T> + Send + Sync + 'static,
+        function: impl FnMut(i64) -> Option<T> + Clone + Send + Sync + 'static,
     ) -> Result<Id> {
         self.kernel(rule, &[x], to.clone(), move |columns| {
             let ticks = match columns[0].data_type() {
@@ -37,6 +41,7 @@ impl Binder {
                 }
                 _ => elements::<i64>(&columns[0]),
             };
+            let mut function = function.clone();
             collect(&to, ticks.len(), columns[0].nulls(), |row| function(ticks[row]))
         })
     }
@@ -113,46 +118,76 @@ impl Binder {
     fn field(&mut self, field: TimeField, x: Id) -> Result<Id> {
         let (x, unit, _) = self.datetimes(x)?;
         let (local, per_second) = (self.local(x)?, ticks_per_second(unit));
-        let nanoseconds = tick(unit) as i64;
-        self.map_ticks(in_range(), local, DataType::Int32, move |ticks| {
-            let time = civil(ticks.div_euclid(per_second))?;
-            Some(match field {
-                TimeField::Year => return Some(time.year()),
-                TimeField::Quarter => time.quarter(),
-                TimeField::Month => time.month(),
-                TimeField::Week => time.iso_week().week(),
-                TimeField::Day => time.day(),
-                TimeField::Weekday => time.weekday().num_days_from_monday(),
-                TimeField::OrdinalDay => time.ordinal(),
-                TimeField::Hour => time.hour(),
-                TimeField::Minute => time.minute(),
-                TimeField::Second => time.second(),
-                TimeField::Microsecond => {
-                    (ticks.rem_euclid(per_second) * nanoseconds / 1_000) as u32
-                }
-            } as i32)
+        let of_date: fn(NaiveDate) -> i32 = match field {
+            TimeField::Year => |date| date.year(),
+            TimeField::Quarter => |date| date.quarter() as i32,
+            TimeField::Month => |date| date.month() as i32,
+            TimeField::Week => |date| date.iso_week().week() as i32,
+            TimeField::Day => |date| date.day() as i32,
+            TimeField::Weekday => |date| date.weekday().num_days_from_monday() as i32,
+            TimeField::OrdinalDay => |date| date.ordinal() as i32,
+            TimeField::Hour => return self.clock_field(local, 3_600 * per_second, 24),
+            TimeField::Minute => return self.clock_field(local, 60 * per_second, 60),
+            TimeField::Second => return self.clock_field(local, per_second, 60),
+            TimeField::Microsecond => {
+                let nanoseconds = tick(unit) as i64;
+                return self.map_ticks(Rule::Pure, local, DataType::Int32, move |ticks| {
+                    Some((ticks.rem_euclid(per_second) * nanoseconds / 1_000) as i32)
+                });
+            }
+        };
+        let (days, mut known) = (self.periods(local, DAY_SECONDS * per_second)?, Vec::new());
+        self.map_ticks(in_range(), days, DataType::Int32, move |day| {
+            if known.is_empty() {
+                known = vec![(i64::MIN, 0); REMEMBERED_DAYS];
+            }
+            let entry = &mut known[day as usize % REMEMBERED_DAYS];
+            if entry.0 != day {
+                *entry = (day, of_date(civil(day.checked_mul(DAY_SECONDS)?)?.date()));
+            }
+            Some(entry.1)
         })
     }
 
+    /// How many whole periods of `ticks` each time is after 1970.
+    fn periods(&mut self, x: Id, ticks: i64) -> Result<Id> {
+        let (x, ticks) = (self.retyped(x, DType::I64.into())?, self.number(ticks)?);
+        self.binary(Binary::FloorDiv, x, ticks)
+    }
+
+    /// Counts periods of `ticks`, and starts again after `count`.
+    fn clock_field(&mut self, x: Id, ticks: i64, count: i64) -> Result<Id> {
+        let (periods, count) = (self.periods(x, ticks)?, self.number(count)?);
+        let field = self.binary(Binary::FloorMod, periods, count)?;
+        self.promoted(field, DType::I32)
+    }
+
     fn strftime(&mut self, format: &str, x: Id) -> Result<Id> {
-        let (x, unit, zone) = self.datetimes(x)?;
+        let (mut x, unit, mut zone) = self.datetimes(x)?;
         let (items, per_second) = (compile_format(format, false)?, ticks_per_second(unit));
-        let write = move |ticks: i64, out: &mut String| {
-            let nanosecond = ticks.rem_euclid(per_second) as u32 * tick(unit) as u32;
-            let time = civil(ticks.div_euclid(per_second))?.with_nanosecond(nanosecond)?;
-            let text = match zone {
-                Some(zone) => zone.0.from_utc_datetime(&time).format_with_items(items.iter()),
-                None => time.format_with_items(items.iter()),
-            };
-            text.write_to(out).ok()
-        };
+        // Times that are equal in these many ticks have one text, and neighbours often are.
+        let mut grain = 1;
+        if items.iter().all(is_of_date) {
+            (x, zone, grain) = (self.local(x)?, None, DAY_SECONDS * per_second);
+        }
+        let (mut last, mut last_text) = (None, String::new());
         let rule = Rule::Checked(format!("cannot be written as {format:?}"));
-        self.kernel(rule, &[x], DataType::Utf8, move |columns| {
-            let (column, mut texts) = (&columns[0], TextBuilder::new(columns[0].len(), 0));
-            for (row, &ticks) in elements::<i64>(column).iter().enumerate() {
-                texts.row(|out| if column.is_valid(row) { write(ticks, out) } else { None })?;
+        self.spell(rule, x, move |ticks, out| {
+            let period = Some(ticks.div_euclid(grain));
+            if period != last {
+                let nanosecond = ticks.rem_euclid(per_second) as u32 * tick(unit) as u32;
+                let time = civil(ticks.div_euclid(per_second))?.with_nanosecond(nanosecond)?;
+                let text = match zone {
+                    Some(zone) => zone.0.from_utc_datetime(&time).format_with_items(items.iter()),
+                    None => time.format_with_items(items.iter()),
+                };
+                last = None;
+                last_text.clear();
+                text.write_to(&mut last_text).ok()?;
+                last = period;
             }
-            Ok(texts.finish())
+            out.push_str(&last_text);
+            Some(())
         })
     }
 
@@ -215,4 +250,17 @@ fn first_of_months(clock: i64, months: i64) -> Option<i64> {
     let first = i32::try_from(month - month.rem_euclid(months)).ok()?;
     let date = NaiveDate::from_ymd_opt(first.div_euclid(12), first.rem_euclid(12) as u32 + 1, 1)?;
     Some(i64::from(date.to_epoch_days()) * DAY_SECONDS)
+}
+
+/// Whether this piece of a format is the same all day.
+fn is_of_date(item: &Item) -> bool {
+    use Fixed::{LongMonthName, LongWeekdayName, ShortMonthName, ShortWeekdayName};
+    use Numeric::{Day, IsoWeek, IsoYear, Month, Ordinal, Year, YearMod100};
+    matches!(
+        item,
+        Item::OwnedLiteral(_)
+            | Item::OwnedSpace(_)
+            | Item::Numeric(Year | YearMod100 | IsoYear | Month | IsoWeek | Day | Ordinal, _)
+            | Item::Fixed(ShortMonthName | LongMonthName | ShortWeekdayName | LongWeekdayName)
+    )
 }

@@ -6,18 +6,20 @@
 //! the start of the next (van Herk's method). Blocks start at multiples of that length, so the bits do
 //! not depend on batches or parts.
 
-use std::collections::BTreeSet;
+use std::hint::select_unpredictable;
 
 use arrow_array::{Array, ArrayRef};
+use arrow_buffer::Buffer;
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
+use super::halves::Halves;
 use crate::kernel::rows::aggregate::Aggregate;
-use crate::kernel::rows::layout::{collect, elements};
+use crate::kernel::rows::layout::{collect, column_of, elements, pack};
 use crate::types::{Result, plain};
 
-/// The most that a roller holds for each row of its window, in bytes: a value and an entry of a
-/// half-full tree.
+/// The most that a roller holds for each row of its window, in bytes: a value, its place in a heap, and
+/// an entry of a half-full one.
 pub(crate) const ROLLER_ROW_BYTES: usize = 56;
 
 pub(crate) struct Roller {
@@ -30,11 +32,11 @@ pub(crate) struct Roller {
     prefix: Summary,
     /// Of the block before, from each position to its end, and then of nothing.
     suffixes: Vec<Summary>,
-    /// For a quantile: the values up to it, and those after it.
-    halves: [BTreeSet<(i64, usize)>; 2],
+    /// For a quantile.
+    halves: Halves,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Summary {
     count: f64,
     /// A sum, an extreme, or for a variance the mean.
@@ -44,26 +46,37 @@ struct Summary {
 }
 
 impl Summary {
+    /// Of no values. Merging it changes no bit.
     #[inline(always)]
-    fn of(value: f64) -> Self {
+    fn empty(aggregate: Aggregate) -> Self {
+        let value = match aggregate {
+            Aggregate::Min => f64::INFINITY,
+            Aggregate::Max => f64::NEG_INFINITY,
+            _ => -0.0,
+        };
+        Self { count: 0.0, value, squares: 0.0 }
+    }
+
+    #[inline(always)]
+    fn of(value: f64, aggregate: Aggregate) -> Self {
         // An infinity has no variance.
-        if value.is_nan() {
-            Self::default()
-        } else {
-            Self { count: 1.0, value, squares: value * 0.0 }
-        }
+        let squares = if let Aggregate::Var(_) = aggregate { value * 0.0 } else { 0.0 };
+        if value.is_nan() { Self::empty(aggregate) } else { Self { count: 1.0, value, squares } }
     }
 
     #[inline(always)]
     fn merge(self, later: Self, aggregate: Aggregate) -> Self {
-        if self.count == 0.0 || later.count == 0.0 {
-            return if self.count == 0.0 { later } else { self };
-        }
         let count = self.count + later.count;
         let value = match aggregate {
-            Aggregate::Min => self.value.min(later.value),
-            Aggregate::Max => self.value.max(later.value),
-            Aggregate::Var(_) | Aggregate::Std(_) => {
+            Aggregate::Min => {
+                select_unpredictable(later.value < self.value, later.value, self.value)
+            }
+            Aggregate::Max => {
+                select_unpredictable(later.value > self.value, later.value, self.value)
+            }
+            Aggregate::Var(_) if self.count == 0.0 => return later,
+            Aggregate::Var(_) if later.count == 0.0 => return self,
+            Aggregate::Var(_) => {
                 let gap = later.value - self.value;
                 let shift = gap * (later.count / count);
                 let squares = self.squares + later.squares + gap * shift * self.count;
@@ -83,15 +96,16 @@ impl Roller {
         min_periods: usize,
         first_row: usize,
     ) -> Self {
-        let summaries = if let Aggregate::Quantile(_) = aggregate { 0 } else { rows + 1 };
+        let (summaries, ranked) =
+            if let Aggregate::Quantile(_) = aggregate { (0, rows) } else { (rows + 1, 0) };
         Self {
             aggregate,
             min_periods,
             ring: vec![f64::NAN; rows],
             next: first_row % rows,
-            prefix: Summary::default(),
-            suffixes: vec![Summary::default(); summaries],
-            halves: Default::default(),
+            prefix: Summary::empty(aggregate),
+            suffixes: vec![Summary::empty(aggregate); summaries],
+            halves: Halves::new(ranked),
         }
     }
 
@@ -99,81 +113,76 @@ impl Roller {
     pub(crate) fn advance(&mut self, column: &ArrayRef) -> Result<ArrayRef> {
         use Aggregate::*;
         let column = cast(&plain(column)?, &DataType::Float64)?;
-        let variance =
-            |it: Summary, ddof: f64| (it.count > ddof).then(|| it.squares / (it.count - ddof));
-        let extreme = |it: Summary| (it.count > 0.0).then_some(it.value);
+        let mut values = elements::<f64>(&column).to_vec();
+        if let Some(nulls) = column.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
+        }
+        let variance = |it: Summary, ddof: f64| it.squares / (it.count - ddof);
         match self.aggregate {
-            Quantile(q) => each(&column, |value| self.rank(value, q)),
-            Var(ddof) => each(&column, |value| variance(self.slide(value, Var(0.0))?, ddof)),
-            Std(ddof) => {
-                each(&column, |value| Some(variance(self.slide(value, Var(0.0))?, ddof)?.sqrt()))
+            Quantile(q) => {
+                collect(&DataType::Float64, values.len(), None, |row| self.rank(values[row], q))
             }
-            Min => each(&column, |value| extreme(self.slide(value, Min)?)),
-            Max => each(&column, |value| extreme(self.slide(value, Max)?)),
-            Mean => each(&column, |value| {
-                self.slide(value, Sum).and_then(|it| Some(extreme(it)? / it.count))
-            }),
-            _ => each(&column, |value| Some(self.slide(value, Sum)?.value)),
+            Var(ddof) => self.slide(values, Var(0.0), ddof, |it| variance(it, ddof)),
+            Std(ddof) => self.slide(values, Var(0.0), ddof, |it| variance(it, ddof).sqrt()),
+            Min => self.slide(values, Min, 0.0, |it| it.value),
+            Max => self.slide(values, Max, 0.0, |it| it.value),
+            Mean => self.slide(values, Sum, 0.0, |it| it.value / it.count),
+            _ => self.slide(values, Sum, -1.0, |it| it.value + 0.0),
         }
     }
 
-    /// Takes a value in, and sums up the window that ends with it if that has enough values.
+    /// Replaces each value by the `result` of the window that ends with it. That is null unless the
+    /// window has over `too_few` values.
     #[inline(always)]
-    fn slide(&mut self, value: f64, aggregate: Aggregate) -> Option<Summary> {
-        self.ring[self.next] = value;
-        self.next += 1;
-        self.prefix = self.prefix.merge(Summary::of(value), aggregate);
-        let window = self.suffixes[self.next].merge(self.prefix, aggregate);
-        if self.next == self.ring.len() {
-            let mut suffix = Summary::default();
-            for (summary, &value) in self.suffixes.iter_mut().zip(&self.ring).rev() {
-                suffix = Summary::of(value).merge(suffix, aggregate);
-                *summary = suffix;
+    fn slide(
+        &mut self,
+        mut values: Vec<f64>,
+        aggregate: Aggregate,
+        too_few: f64,
+        result: impl Fn(Summary) -> f64,
+    ) -> Result<ArrayRef> {
+        let too_few = too_few.max(self.min_periods as f64 - 1.0);
+        let (mut valid, mut start) = (vec![0u8; values.len()], 0);
+        while start < values.len() {
+            let len = (self.ring.len() - self.next).min(values.len() - start);
+            let (values, valid) = (&mut values[start..][..len], &mut valid[start..][..len]);
+            self.ring[self.next..][..len].copy_from_slice(values);
+            let (suffixes, mut prefix) = (&self.suffixes[self.next + 1..], self.prefix);
+            for ((value, valid), suffix) in values.iter_mut().zip(valid).zip(suffixes) {
+                prefix = prefix.merge(Summary::of(*value, aggregate), aggregate);
+                let window = suffix.merge(prefix, aggregate);
+                (*value, *valid) = (result(window), u8::from(window.count > too_few));
             }
-            (self.next, self.prefix) = (0, Summary::default());
+            (start, self.next, self.prefix) = (start + len, self.next + len, prefix);
+            if self.next == self.ring.len() {
+                let mut suffix = Summary::empty(aggregate);
+                (self.next, self.prefix) = (0, suffix);
+                for (summary, &value) in self.suffixes.iter_mut().zip(&self.ring).rev() {
+                    suffix = Summary::of(value, aggregate).merge(suffix, aggregate);
+                    *summary = suffix;
+                }
+            }
         }
-        (window.count >= self.min_periods as f64).then_some(window)
+        column_of(&DataType::Float64, Buffer::from_vec(values), Some(pack(&valid).into()))
     }
 
     /// Takes a value in, and gives the window's quantile.
     fn rank(&mut self, value: f64, q: f64) -> Option<f64> {
-        let (at, [lower, upper]) = (self.next, &mut self.halves);
-        self.next = (at + 1) % self.ring.len();
-        let old = (order_key(std::mem::replace(&mut self.ring[at], value)), at);
-        if !lower.remove(&old) {
-            upper.remove(&old);
-        }
-        if !value.is_nan() {
-            let new = (order_key(value), at);
-            let is_upper = upper.first().is_some_and(|&first| first < new);
-            if is_upper { &mut *upper } else { &mut *lower }.insert(new);
-        }
-        let count = lower.len() + upper.len();
+        let slot = self.next;
+        self.next = if slot + 1 == self.ring.len() { 0 } else { slot + 1 };
+        self.ring[slot] = value;
+        self.halves.set(slot, (!value.is_nan()).then(|| order_key(value)));
+        let count = self.halves.len();
         let position = q * count.checked_sub(1)? as f64;
-        while lower.len() > position as usize + 1 {
-            upper.insert(lower.pop_last()?);
-        }
-        while lower.len() <= position as usize {
-            lower.insert(upper.pop_first()?);
-        }
-        let (low, share) = (self.ring[lower.last()?.1], position.fract());
-        let high = upper.first().map_or(low, |first| self.ring[first.1]);
+        let (rank, share) = (position as usize, position - position as usize as f64);
+        let [low, high] = self.halves.slots_from(rank).map(|slot| self.ring[slot]);
         let between = if share == 0.0 { low } else { low * (1.0 - share) + high * share };
         (count >= self.min_periods).then_some(between)
     }
 }
 
-/// Calls `step` on every row of a column of `float64`, with NaN for null.
-#[inline(always)]
-fn each(column: &ArrayRef, mut step: impl FnMut(f64) -> Option<f64>) -> Result<ArrayRef> {
-    let (values, nulls) = (elements::<f64>(column), column.nulls());
-    collect(&DataType::Float64, values.len(), None, |row| {
-        step(if nulls.is_some_and(|it| it.is_null(row)) { f64::NAN } else { values[row] })
-    })
-}
-
 /// Integers in the order of the floats.
 fn order_key(value: f64) -> i64 {
     let bits = value.to_bits().cast_signed();
-    if bits < 0 { bits ^ i64::MAX } else { bits }
+    bits ^ (bits >> 63 & i64::MAX)
 }

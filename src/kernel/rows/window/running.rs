@@ -1,8 +1,10 @@
 //! Columns that carry one value from each row to the next. They take the rows one by one, as pandas
 //! does, so their bits do not depend on where batches end.
 
+use std::hint::select_unpredictable;
+
 use arrow_array::{Array, ArrayRef, Int32Array, new_null_array};
-use arrow_buffer::{ArrowNativeType, Buffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use arrow_select::concat::concat;
@@ -101,14 +103,44 @@ impl Running {
     }
 
     fn fill(&mut self, column: &ArrayRef) -> Result<ArrayRef> {
+        let present = presence(column);
+        let filled = match column.data_type().primitive_width() {
+            Some(4) => fill_elements::<u32>(column, &present, &self.last)?,
+            Some(8) => fill_elements::<u64>(column, &present, &self.last)?,
+            _ => return self.fill_by_position(column, &present),
+        };
+        self.last = take(&filled, &Int32Array::from_value(filled.len() as i32 - 1, 1), None)?;
+        Ok(filled)
+    }
+
+    fn fill_by_position(&mut self, column: &ArrayRef, present: &BooleanBuffer) -> Result<ArrayRef> {
         // Position 0 is the value that was carried in.
         let (values, mut source) = (concat(&[&*self.last, &**column])?, 0);
-        let present = presence(column);
-        let sources = Int32Array::from_iter_values((1..).zip(&present).map(|(at, is_present)| {
+        let sources = Int32Array::from_iter_values((1..).zip(present).map(|(at, is_present)| {
             source = if is_present { at } else { source };
             source
         }));
         self.last = take(&values, &Int32Array::from_value(source, 1), None)?;
         look_up(&values, &sources)
     }
+}
+
+/// `before` has the one value that is carried in.
+fn fill_elements<T: ArrowNativeType>(
+    column: &ArrayRef,
+    present: &BooleanBuffer,
+    before: &ArrayRef,
+) -> Result<ArrayRef> {
+    let (mut values, mut last) = (elements::<T>(column).to_vec(), elements::<T>(before)[0]);
+    for (values, bits) in values.chunks_mut(64).zip(present.bit_chunks().iter_padded()) {
+        for (bit, value) in values.iter_mut().enumerate() {
+            last = select_unpredictable(bits >> bit & 1 == 1, *value, last);
+            *value = last;
+        }
+    }
+    let nulls = before.is_null(0).then(|| {
+        let first = present.set_indices().next().unwrap_or(values.len());
+        BooleanBuffer::collect_bool(values.len(), |row| row >= first).into()
+    });
+    column_of(column.data_type(), Buffer::from_vec(values), nulls)
 }
