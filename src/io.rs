@@ -53,8 +53,6 @@ pub(crate) use attributes::{Attribute, Attributes};
 pub(crate) use catalog::{Catalog, Variable, in_group, split_group};
 pub(crate) use contents::{ArraySpec, Contents, Form, Placement, TextSpec};
 pub(crate) use document::Document;
-#[cfg(feature = "tables")]
-pub(crate) use handles::lock;
 pub(crate) use input::split_dataset;
 #[cfg(feature = "libhdf5")]
 pub(crate) use libhdf5::HeldDataset;

@@ -18,7 +18,9 @@ mod spread;
 pub(crate) use channel::{Channel, Replica, Replicated, State, replicated};
 pub(crate) use depot::{Depot, Draft, decode, encode};
 pub(crate) use files::{changes, opens};
-pub(crate) use recording::{Entries, Piece, Record, Recording, Writer};
+#[cfg(any(feature = "cluster", feature = "tables"))]
+pub(crate) use recording::Recording;
+pub(crate) use recording::{Entries, Piece, Record, Writer};
 pub(crate) use session::{
     Role, Session, apart, fact, is_worker_process, role, unless_done, witness,
 };

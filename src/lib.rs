@@ -53,10 +53,6 @@ mod diagnostics;
 mod frame;
 mod graph;
 mod io;
-#[cfg_attr(
-    not(all(feature = "cluster", feature = "tables")),
-    allow(dead_code, reason = "only a cluster starts a job, and only tables take turns")
-)]
 mod journal;
 mod kernel;
 #[cfg(feature = "linalg")]

@@ -8,10 +8,6 @@ mod cores;
 mod event;
 mod halt;
 mod lanes;
-#[cfg_attr(
-    not(feature = "cluster"),
-    allow(dead_code, unused_imports, reason = "only a cluster starts a job")
-)]
 pub(crate) mod team;
 
 pub use context::Stats;

@@ -12,10 +12,12 @@ mod element;
 mod error;
 mod grid;
 mod index_map;
+mod locks;
 #[cfg(feature = "tables")]
 pub(crate) mod pile;
 mod region;
 mod ruler;
+mod scoped;
 mod shape;
 pub(crate) mod simd;
 mod size;
@@ -31,7 +33,7 @@ pub use stored::Stored;
 pub use value::Number;
 
 #[cfg(feature = "tables")]
-pub(crate) use batch::{Batch, conform, plain};
+pub(crate) use batch::{Batch, converted, plain};
 pub(crate) use chunks::Chunks;
 #[cfg(feature = "tables")]
 pub(crate) use column::{TypeName, canonical, check_distinct, common_type, field, position};
@@ -40,8 +42,10 @@ pub(crate) use element::with_element;
 pub(crate) use error::Origin;
 pub(crate) use grid::Grid;
 pub(crate) use index_map::{IndexMap, Term};
+pub(crate) use locks::{lock, unpoisoned};
 pub(crate) use region::Region;
 pub(crate) use ruler::Ruler;
+pub(crate) use scoped::with_local;
 pub(crate) use shape::{
     AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };

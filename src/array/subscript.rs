@@ -100,14 +100,9 @@ pub(super) fn with_keys(
         Key::Index(_) => None,
     });
     let inputs = Vec::from_iter(arrays.into_iter().chain(in_keys));
-    let build = move |inputs: &[DynArray]| {
+    DynArray::lazily_all(inputs, move |inputs| {
         build(inputs, &keys).unwrap_or_else(|error| DynArray::new(Err(error)))
-    };
-    if inputs.iter().any(DynArray::is_pending) {
-        DynArray::pending(inputs, build)
-    } else {
-        build(&inputs)
-    }
+    })
 }
 
 /// The keys that are not arrays.

@@ -9,10 +9,9 @@ use std::sync::{Arc, Mutex};
 
 use super::pass::{Part, Pass, caught};
 use crate::compute::{BagJob, Partitions};
-use crate::io::lock;
 use crate::journal::{Record, Replica, replicated};
 use crate::schedule::Spread;
-use crate::types::{ByteSize, Coding, Error, ErrorKind, Origin, Result};
+use crate::types::{ByteSize, Coding, Error, ErrorKind, Origin, Result, lock};
 
 /// The pass that makes a result out of partial ones of type `A`.
 pub(super) struct Ending<'a, A> {

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::failure::{Failure, Result, fail};
@@ -68,7 +67,7 @@ fn saves(matches: &ArgMatches) -> Result<(Vec<Save>, Vec<SaveFrame>)> {
     let path = |name| matches.get_one::<PathBuf>(name).map_or(Path::new(""), PathBuf::as_path);
     let (input, output) = (path("input"), path("output"));
     let writing = Writing(matches.clone());
-    let is_given = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+    let is_given = |name: &&str| options::is_given(matches, name);
     let array = match (is_table(input), output::is_for_table(output)) {
         (true, _) if let Some(name) = FOR_ARRAYS.into_iter().find(is_given) => {
             return Err(Failure::Usage(format!("--{name} is for an array, not a table")));

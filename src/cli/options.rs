@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use crate::array::{AxisId, Save};
@@ -124,4 +125,10 @@ pub(super) fn runtime(matches: &ArgMatches) -> RuntimeBuilder {
         builder = builder.threads(threads.into());
     }
     builder
+}
+
+/// Whether the command has such an option, and the user wrote it.
+pub(super) fn is_given(matches: &ArgMatches, name: &str) -> bool {
+    matches.try_contains_id(name).unwrap_or(false)
+        && matches.value_source(name) == Some(ValueSource::CommandLine)
 }

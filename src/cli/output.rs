@@ -30,19 +30,15 @@ pub(super) fn is_for_picture(path: &Path) -> bool {
 pub(super) type Outputs = (Vec<Save>, Vec<SaveFrame>, Vec<Plot>);
 
 impl Writing {
-    fn is_given(&self, name: &str) -> bool {
-        self.0.try_contains_id(name).unwrap_or(false)
-    }
-
     pub(super) fn configure_array(&self, save: Save) -> Result<Save> {
-        if self.is_given("partition-by") {
+        if options::is_given(&self.0, "partition-by") {
             return Err(Failure::Usage("--partition-by is for a table, not an array".into()));
         }
         Ok(options::configure(save, &self.0))
     }
 
     pub(super) fn configure_table(&self, save: SaveFrame) -> Result<SaveFrame> {
-        if let Some(name) = FOR_ARRAYS.iter().find(|name| self.is_given(name)) {
+        if let Some(name) = FOR_ARRAYS.iter().find(|name| options::is_given(&self.0, name)) {
             return Err(Failure::Usage(format!("--{name} is for an array, not a table")));
         }
         let mut save = save.overwrite(self.0.get_flag("overwrite"));
@@ -63,7 +59,7 @@ impl Writing {
 
     pub(super) fn picture(&self, array: &DynArray, path: &Path) -> Result<Plot> {
         let mut others = FOR_ARRAYS.iter().chain(&["codec", "partition-by"]);
-        match others.find(|name| self.is_given(name)) {
+        match others.find(|name| options::is_given(&self.0, name)) {
             Some(name) => Err(Failure::Usage(format!("--{name} is not for a picture"))),
             None => Ok(array.plot(path).overwrite(self.0.get_flag("overwrite"))),
         }

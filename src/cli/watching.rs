@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, value_parser};
 
 #[cfg(feature = "cluster")]
@@ -69,7 +68,7 @@ pub(super) fn watched<T>(
         builder = builder.record(&recorder);
     }
     // A plan needs no cluster.
-    let runs = !["explain", "visualize"].iter().any(|name| is_given(matches, name));
+    let runs = !["explain", "visualize"].iter().any(|name| options::is_given(matches, name));
     let scheduler = matches.get_one::<String>("scheduler");
     if let Some(_scheduler) = scheduler.filter(|_| runs) {
         #[cfg(not(feature = "cluster"))]
@@ -88,11 +87,6 @@ pub(super) fn watched<T>(
     }
     let runtime = builder.build()?;
     recorded(matches, &recorder, &runtime, || runtime.as_current(|| work(&runtime)))
-}
-
-fn is_given(matches: &ArgMatches, name: &str) -> bool {
-    matches.try_contains_id(name).is_ok()
-        && matches.value_source(name) == Some(ValueSource::CommandLine)
 }
 
 fn recorded<T>(

@@ -14,8 +14,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::schedule::calls::lock;
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock};
 
 const SCRIPT: &str = include_str!("bridge.py");
 

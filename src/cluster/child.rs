@@ -16,9 +16,8 @@ use serde_json::json;
 use super::Jobs;
 use super::stage::{Stage, own_digest};
 use crate::compute::Runtime;
-use crate::schedule::calls::lock;
 use crate::schedule::team::{Order, follow};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock};
 
 /// As much as a main thread has, on which the driver runs the same function.
 const STACK_BYTES: usize = 8 << 20;

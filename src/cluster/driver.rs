@@ -17,9 +17,8 @@ use super::{ClusterBuilder, Jobs};
 use crate::compute::{Compute, Runtime};
 use crate::delayed::{Eventual, waiting};
 use crate::journal::{self, decode, encode};
-use crate::schedule::calls::lock;
 use crate::schedule::team::{Dispatcher, Work, lead};
-use crate::types::{CallResult, Error, ErrorKind, Result};
+use crate::types::{CallResult, Error, ErrorKind, Result, lock};
 
 /// A Dask cluster whose workers run this binary.
 ///

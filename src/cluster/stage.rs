@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::io::{depot, remote};
 use crate::journal::{Depot, decode, encode};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, Result};
 
 const SETTINGS: &str = "settings";
 
@@ -93,11 +93,7 @@ impl Stage {
     }
 
     pub(super) fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let cause = format_args!(
-            "{} has no {name}; the driver and every worker must share the spill folder",
-            remote::shown(&self.location)
-        );
-        self.get(name)?.ok_or_else(|| Error::new(ErrorKind::Cluster, cause))
+        self.depot.load(name, &remote::shown(&self.location))
     }
 
     /// The part of it for one job or call. Only the driver creates and removes it.

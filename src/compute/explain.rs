@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use crate::picture::{Card, Diagram, Role, Visualization};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, with_local};
 
 /// A round in words, and as it was written and planned.
 pub(super) struct Round {
@@ -22,8 +22,7 @@ thread_local! {
 
 /// What `look` gives, and the round at which it had to stop, if any.
 fn dry_run<T>(look: impl FnOnce() -> T) -> (T, Option<Round>) {
-    let outer = STOPPED.replace(Some(None));
-    (look(), STOPPED.replace(outer).flatten())
+    with_local(&STOPPED, Some(None), || (look(), STOPPED.take().flatten()))
 }
 
 /// What `describe` gives in a dry run, or else the description of the round at which it had to stop.

@@ -1,6 +1,6 @@
 //! The threads, memory limit and spill folder that computations share.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
@@ -9,9 +9,9 @@ use rayon::ThreadPool;
 
 use crate::io::spill;
 use crate::memory::{Budget, default_limit};
-use crate::schedule::calls::{Crew, Group, lock};
+use crate::schedule::calls::{Crew, Group};
 use crate::schedule::{Audience, Cancellation, Context, Counters, Observer, Place, Stats, Workers};
-use crate::types::{ByteSize, Error, ErrorKind, Result, parse_size};
+use crate::types::{ByteSize, Error, ErrorKind, Result, lock, parse_size, with_local};
 
 /// More than any machine has, and few enough that their stacks stay within the memory promise.
 const MAX_THREADS: usize = 1024;
@@ -56,7 +56,7 @@ pub struct RuntimeBuilder {
 
 thread_local! {
     /// Whether this thread is running a task.
-    static IS_NESTED: Cell<bool> = const { Cell::new(false) };
+    static IS_NESTED: RefCell<bool> = const { RefCell::new(false) };
     /// The runtime for which this thread is working.
     static CHOSEN: RefCell<Option<Runtime>> = const { RefCell::new(None) };
 }
@@ -231,7 +231,7 @@ impl Runtime {
 
     /// Whether this thread is inside a task, on an array or a table, of any runtime.
     pub(super) fn is_in_task() -> bool {
-        IS_NESTED.get()
+        IS_NESTED.with_borrow(|is_nested| *is_nested)
     }
 
     /// Whether a computation that holds memory is waiting for this thread.
@@ -241,14 +241,7 @@ impl Runtime {
 
     /// Runs `body` as if this thread were inside a task, or outside any.
     pub(super) fn nested_if<R>(is_nested: bool, body: impl FnOnce() -> R) -> R {
-        struct Restore(bool);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                IS_NESTED.set(self.0);
-            }
-        }
-        let _outer = Restore(IS_NESTED.replace(is_nested));
-        body()
+        with_local(&IS_NESTED, is_nested, body)
     }
 
     /// Whether there was a thread for `lane`.
@@ -267,23 +260,14 @@ impl Runtime {
 
     /// Runs `build` with this as the runtime of whatever it has to compute on the way.
     pub(crate) fn as_current<R>(&self, build: impl FnOnce() -> R) -> R {
-        struct Restore(Option<Runtime>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CHOSEN.set(self.0.take());
-            }
-        }
-        let _outer = Restore(CHOSEN.replace(Some(self.clone())));
-        build()
+        with_local(&CHOSEN, Some(self.clone()), build)
     }
 
-    /// Runs `tasks`, which must not unwind, with this as the current runtime.
+    /// Runs `tasks` with this as the current runtime.
     pub(super) fn enclose<R>(&self, tasks: impl FnOnce() -> R) -> R {
-        let (outer, folder) = (IS_NESTED.replace(true), spill::FOLDER.replace(self.spill_dir()));
-        let outcome = self.as_current(tasks);
-        IS_NESTED.set(outer);
-        spill::FOLDER.set(folder);
-        outcome
+        Self::nested_if(true, || {
+            with_local(&spill::FOLDER, self.spill_dir(), || self.as_current(tasks))
+        })
     }
 }
 

@@ -1,11 +1,11 @@
 //! The node of a delayed call: a closure and its arguments, in one allocation.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::OnceLock;
 
 use crate::compute::{Compute, Function, Reach, Requests, Results};
 use crate::schedule::calls::{Job, Label, Value, Values};
-use crate::types::Result;
+use crate::types::{Result, with_local};
 
 /// Nested drops that fit on any stack, even where each passes through an array and a table.
 const DEEPEST_DROP: usize = 32;
@@ -58,7 +58,7 @@ where
 }
 
 thread_local! {
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static DEPTH: RefCell<usize> = const { RefCell::new(0) };
     /// What was too deep to drop, and is left to the outermost drop.
     static POSTPONED: RefCell<Vec<Box<dyn Send>>> = const { RefCell::new(Vec::new()) };
 }
@@ -67,21 +67,17 @@ thread_local! {
 // the arguments or the closure, so they cannot be unhooked as those of other nodes are.
 impl<A: Send, F: Send> Drop for Closure<A, F> {
     fn drop(&mut self) {
-        struct Restore(usize);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                DEPTH.set(self.0);
+        let depth = DEPTH.with_borrow(|depth| *depth);
+        with_local(&DEPTH, depth + 1, || {
+            if depth >= DEEPEST_DROP {
+                _ = POSTPONED.try_with(|list| list.borrow_mut().push(Box::new(self.held.take())));
             }
-        }
-        let outer = Restore(DEPTH.replace(DEPTH.get() + 1));
-        if outer.0 >= DEEPEST_DROP {
-            _ = POSTPONED.try_with(|list| list.borrow_mut().push(Box::new(self.held.take())));
-        }
-        self.held = None;
-        while outer.0 == 0
-            && let Ok(Some(postponed)) = POSTPONED.try_with(|list| list.borrow_mut().pop())
-        {
-            drop(postponed);
-        }
+            self.held = None;
+            while depth == 0
+                && let Ok(Some(postponed)) = POSTPONED.try_with(|list| list.borrow_mut().pop())
+            {
+                drop(postponed);
+            }
+        });
     }
 }

@@ -5,13 +5,14 @@
 
 use std::fmt::Write;
 use std::io::{IsTerminal, stderr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::compute::RuntimeBuilder;
 use crate::schedule::{Event, Observer};
+use crate::types::lock;
 
 /// A bar on shorter work would only flicker.
 const DELAY: Duration = Duration::from_millis(500);
@@ -79,7 +80,7 @@ fn time_left(state: &ProgressState, text: &mut dyn Write) {
 
 impl Observer for Progress {
     fn observe(&self, event: Event) {
-        let mut slot = self.work.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.work);
         match (event, slot.as_mut()) {
             (Event::Began { stages, .. }, _) => {
                 let work = slot.get_or_insert_with(Work::begin);

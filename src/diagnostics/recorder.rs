@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::history::History;
 use super::page;
 use crate::compute::RuntimeBuilder;
 use crate::io::Document;
 use crate::schedule::{Event, Observer};
-use crate::types::Result;
+use crate::types::{Result, lock};
 
 /// Keeps what a runtime does, for an HTML report or a live dashboard. It takes a few megabytes at
 /// most, however long it listens. Clones share one history.
@@ -66,7 +66,7 @@ impl Recorder {
     }
 
     fn history(&self) -> MutexGuard<'_, History> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

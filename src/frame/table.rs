@@ -9,7 +9,7 @@ use arrow_schema::{DataType, SchemaRef};
 
 use crate::kernel::rows::interval::spelled;
 use crate::kernel::rows::layout::elements;
-use crate::types::{DType, Element, Error, ErrorKind, Result, TypeName, conform, position};
+use crate::types::{DType, Element, Error, ErrorKind, Result, TypeName, converted, position};
 
 /// A longer or wider table prints its two ends, and a longer value its start.
 pub(crate) const SHOWN_ROWS: usize = 60;
@@ -67,7 +67,7 @@ impl Table {
         }
         // A bool has the bits of a byte that is 0 or 1.
         let stored = if T::DTYPE == DType::Bool { DType::U8 } else { T::DTYPE };
-        let data = conform(&column, &stored.into())?.to_data();
+        let data = converted(&column, &stored.into())?.to_data();
         let first = data.buffers()[0].as_ptr().cast::<T>().wrapping_add(data.offset());
         // SAFETY: the buffer has `len` aligned elements from `first`, and those that are not null are valid `T`.
         Ok((0..data.len())

@@ -1,9 +1,9 @@
 //! Arrays that are already in memory, owned by the graph or lent to it.
 
 use std::any::Any;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-use crate::types::{DType, Dims, Strides};
+use crate::types::{DType, Dims, Strides, lock};
 
 pub(crate) struct Resident {
     /// The element at index zero.
@@ -88,7 +88,7 @@ impl Lease {
     }
 
     fn state(&self) -> MutexGuard<'_, LeaseState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -10,11 +10,10 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::NamedTempFile;
 
-use super::handles::lock;
 use super::os;
 use super::remote::{is_url, shown};
 use crate::journal::{Depot, Draft};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// A task of an exchange reads from every file, and more than this would risk the limit on descriptors.
 const MOST_OPEN_FILES: usize = 128;

@@ -9,11 +9,11 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::input::malformed;
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// A quarter of the smallest common limit on descriptors, which is that of macOS.
 const MAX_OPEN_FILES: usize = 64;
@@ -158,9 +158,4 @@ impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         let _closed = lock(&OPEN).extract_if(.., |entry| entry.0 == self.number).next();
     }
-}
-
-/// Locks what a panic cannot leave half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

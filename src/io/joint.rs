@@ -1,11 +1,11 @@
 //! Several arrays that are written into one output, which is published with the last of them.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::{Sink, Target, TargetInfo};
 use crate::memory::Budget;
-use crate::types::{Region, Result};
+use crate::types::{Region, Result, lock};
 
 /// An output under way. Dropping it unpublished undoes it.
 pub(super) trait Writer: Send + Sync {
@@ -78,7 +78,7 @@ impl Target for Member {
     }
 
     fn begin(&self) -> Result<Box<dyn Sink>> {
-        let mut shared = self.output.begun.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = lock(&self.output.begun);
         let begun = match shared.upgrade() {
             Some(begun) => begun,
             None => Arc::new(Begun {

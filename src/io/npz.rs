@@ -15,12 +15,12 @@ use flate2::read::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::container::{Container, Member, contain_panic, full_name};
-use super::handles::{Handle, Version, lock};
+use super::handles::{Handle, Version};
 use super::input::{invalid, malformed, read_error};
 use super::npy::Header;
 use super::plain::Place;
 use super::{Attributes, Source, TemporaryFile, os, spill};
-use crate::types::Result;
+use crate::types::{Result, lock};
 
 /// Deflate cannot shrink anything by more than this factor.
 const MAX_RATIO: u64 = 1032;

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::handles::lock;
 use super::mosaic::Mosaic;
 use super::runs::Dense;
 use super::{Access, Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
 use crate::journal::{self, Channel, Piece, Record, Replica, replicated};
-use crate::types::{ByteSize, DType, Error, ErrorKind, Region, Result, row_major_strides, volume};
+use crate::types::{
+    ByteSize, DType, Error, ErrorKind, Region, Result, lock, row_major_strides, volume,
+};
 
 pub(crate) struct TemporaryFile {
     file: File,

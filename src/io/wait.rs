@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use crate::types::with_local;
+
 /// Whoever shares out the cores among tasks.
 pub(crate) trait Host: Send + Sync {
     fn release_core(&self);
@@ -14,12 +16,9 @@ thread_local! {
     static HOST: RefCell<Option<Arc<dyn Host>>> = const { RefCell::new(None) };
 }
 
-/// Runs `task`, which must not unwind, with its waits reported to `host`.
+/// Runs `task` with its waits reported to `host`.
 pub(crate) fn hosted<R>(host: Arc<dyn Host>, task: impl FnOnce() -> R) -> R {
-    let outer = HOST.replace(Some(host));
-    let outcome = task();
-    HOST.set(outer);
-    outcome
+    with_local(&HOST, Some(host), task)
 }
 
 /// Runs `wait` without a core. It should give up soon after its argument turns true.

@@ -3,14 +3,14 @@
 //! Channels are numbered in the order in which the job's thread opens them. So one that is opened in
 //! a task, or outside a job, is closed: it never records, and its owner changes itself at once.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::recording::{Recording, Writer};
 use super::{Record, Session, decode, encode};
-use crate::types::Result;
+use crate::types::{Result, lock};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Channel(Option<u64>);
@@ -85,7 +85,7 @@ impl<T: State> Replicated<T> {
 
     /// It may lack the changes of the stage that is running.
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

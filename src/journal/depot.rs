@@ -19,11 +19,23 @@ pub(crate) trait Depot: Send + Sync {
     fn read(&self, name: &str, offset: usize, out: &mut [u8]) -> Result<()>;
 }
 
+#[cfg(feature = "cluster")]
+impl dyn Depot {
+    /// A document that another process has put in place. `place` names this depot in an error.
+    pub(crate) fn load<T: DeserializeOwned>(&self, name: &str, place: &str) -> Result<T> {
+        let cause = format_args!(
+            "{name} is missing from {place}, which the driver and every worker must share"
+        );
+        decode(&self.get(name)?.ok_or_else(|| Error::new(ErrorKind::Cluster, cause))?)
+    }
+}
+
 /// A file that many threads write at once.
 pub(crate) trait Draft: Send + Sync {
     fn write(&self, offset: usize, data: &[u8]) -> Result<()>;
 
     /// Gives its name, once other processes can read it and it would outlive this one.
+    #[cfg(feature = "cluster")]
     fn keep(self: Box<Self>) -> Result<String>;
 }
 

@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Depot, Draft, decode};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock};
+#[cfg(feature = "cluster")]
+use crate::types::{unpoisoned, with_local};
 
 /// A head or a body this short stays in the index, which costs less than a read of its own.
 const INLINE_BYTES: usize = 256;
@@ -17,6 +19,7 @@ const INLINE_BYTES: usize = 256;
 pub(crate) type Writer<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<()>;
 
 pub(crate) struct Recording {
+    #[cfg(feature = "tables")]
     kept: Mutex<Vec<Box<dyn Send>>>,
     depot: Arc<dyn Depot>,
     name: String,
@@ -72,9 +75,18 @@ thread_local! {
 }
 
 impl Recording {
+    #[cfg(feature = "cluster")]
     pub(crate) fn new(depot: &Arc<dyn Depot>, name: String) -> Arc<Self> {
-        let (kept, file, file_len, entries) = Default::default();
-        Arc::new(Self { kept, depot: Arc::clone(depot), name, file, file_len, entries })
+        let (file, file_len, entries) = Default::default();
+        Arc::new(Self {
+            #[cfg(feature = "tables")]
+            kept: Mutex::default(),
+            depot: Arc::clone(depot),
+            name,
+            file,
+            file_len,
+            entries,
+        })
     }
 
     /// Whether this thread is running a task whose changes are recorded.
@@ -86,19 +98,13 @@ impl Recording {
     #[cfg(feature = "tables")]
     pub(crate) fn keep<T: Send + 'static>(make: impl FnOnce() -> T) {
         if let Some((own, _)) = CURRENT.with_borrow(Clone::clone) {
-            own.kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(make()));
+            lock(&own.kept).push(Box::new(make()));
         }
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn of_task<R>(self: &Arc<Self>, task: usize, run: impl FnOnce() -> R) -> R {
-        struct Restore(Option<(Arc<Recording>, usize)>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0.take());
-            }
-        }
-        let _outer = Restore(CURRENT.replace(Some((Arc::clone(self), task))));
-        run()
+        with_local(&CURRENT, Some((Arc::clone(self), task)), run)
     }
 
     pub(super) fn add(
@@ -116,7 +122,7 @@ impl Recording {
         };
         let (head, body) = (own.place(head.len(), |write| write(0, &head))?, own.place(len, fill)?);
         let entry = Entry { channel, task, head, body };
-        own.entries.lock().unwrap_or_else(PoisonError::into_inner).push(entry);
+        lock(&own.entries).push(entry);
         Ok(())
     }
 
@@ -137,9 +143,10 @@ impl Recording {
     }
 
     /// Once no task runs.
+    #[cfg(feature = "cluster")]
     pub(crate) fn finish(self: Arc<Self>) -> Result<Entries> {
         let Self { file, entries, .. } = Arc::into_inner(self).expect("no task is running");
-        let mut entries = entries.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = unpoisoned(entries.into_inner());
         entries.sort_by_key(|entry| entry.task);
         let file = file.into_inner().map(|file| file?.keep()).transpose()?.unwrap_or_default();
         Ok(Entries { file, entries })

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::Files;
 use super::{Depot, Entries, Replica, decode, encode};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, with_local};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -77,14 +77,7 @@ pub(crate) fn is_worker_process() -> bool {
 }
 
 fn within<R>(session: Option<Rc<Session>>, body: impl FnOnce() -> R) -> R {
-    struct Restore(Option<Rc<Session>>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            drop(CURRENT.replace(self.0.take()));
-        }
-    }
-    let _outer = Restore(CURRENT.replace(session));
-    body()
+    with_local(&CURRENT, session, body)
 }
 
 /// Runs what only this process does, such as a task. Whatever that computes stays in the process.
@@ -161,6 +154,7 @@ fn diverged(what: &str) -> Error {
 }
 
 impl Session {
+    #[cfg(feature = "cluster")]
     pub(crate) fn new(role: Role, depot: Arc<dyn Depot>) -> Rc<Self> {
         ROLES[role as usize].store(true, Relaxed);
         Rc::new(Self { role, depot, progress: RefCell::default(), files: RefCell::default() })
@@ -170,12 +164,13 @@ impl Session {
         CURRENT.with_borrow(Clone::clone)
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn as_current<R>(self: &Rc<Self>, program: impl FnOnce() -> R) -> R {
         within(Some(Rc::clone(self)), program)
     }
 
-    /// Agrees with the other processes on the next step, and gives its number.
-    pub(crate) fn begin_step(&self, name: &str, description: impl Hash) -> Result<u64> {
+    /// Agrees with the other processes on the next step.
+    pub(crate) fn begin_step(&self, name: &str, description: impl Hash) -> Result<()> {
         let (step, own) = {
             let progress = &mut *self.progress.borrow_mut();
             let mut hasher = std::mem::take(&mut progress.fingerprint);
@@ -193,7 +188,13 @@ impl Session {
         let progress = &mut *self.progress.borrow_mut();
         (progress.step, progress.manifest) = (step + 1, None);
         progress.replicas.retain(|_, replica| replica.strong_count() > 0);
-        Ok(step)
+        Ok(())
+    }
+
+    /// The number of the step that began last.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn step(&self) -> u64 {
+        self.progress.borrow().step - 1
     }
 
     /// Gives each record of the tasks up to `last` to the object that it was made for.
@@ -211,6 +212,7 @@ impl Session {
     }
 
     /// The file whose change keeps workers from following the job any further, if there is one.
+    #[cfg(feature = "cluster")]
     pub(crate) fn changed_input(&self) -> Option<PathBuf> {
         self.files.borrow().changed.clone()
     }
@@ -233,6 +235,7 @@ impl Session {
         self.progress.borrow_mut().lost.get_or_insert(error).clone()
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn lost(&self) -> Option<Error> {
         self.progress.borrow().lost.clone()
     }

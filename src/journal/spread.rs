@@ -7,8 +7,10 @@ pub(crate) enum Spread {
     Anywhere,
     /// The same, but the last task needs what the others record. A stage of tables then runs as two
     /// steps, the second in the driver.
+    #[cfg(feature = "tables")]
     AllButLast,
     /// The driver, so that tasks may take turns. What others need of their changes is recorded.
+    #[cfg(feature = "tables")]
     Driver,
     /// Each process runs all of them for itself, and nothing is recorded.
     Everywhere,

@@ -2,11 +2,10 @@
 //!
 //! The ends are part of the one kernel, so they cost no further reads.
 
-use std::ops::{Div, Range, Sub};
-
-use bytemuck::Pod;
+use std::ops::Range;
 
 use super::block::{Apply, ApplyKernel, Block, BlockMut, Need};
+use super::reducer::Float;
 use super::simd::Isa;
 use crate::types::{AxisSet, DType, Dims, Result, volume};
 
@@ -18,22 +17,6 @@ pub(crate) struct Gradient {
     pub(crate) edge_order: usize,
     /// The distance between all neighbours. Without one, a second input has `f64` coordinates.
     pub(crate) step: Option<f64>,
-}
-
-trait Float: Pod + Into<f64> + Sub<Output = Self> + Div<Output = Self> {
-    fn rounded(value: f64) -> Self;
-}
-
-impl Float for f32 {
-    fn rounded(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Float for f64 {
-    fn rounded(value: f64) -> Self {
-        value
-    }
 }
 
 impl Gradient {
@@ -126,7 +109,7 @@ impl Gradient {
 
 #[inline(always)]
 fn slopes<T: Float>(low: &[T], high: &[T], distance: f64, out: &mut [T]) {
-    let distance = T::rounded(distance);
+    let distance = T::round_from(distance);
     for ((out, &low), &high) in out.iter_mut().zip(low).zip(high) {
         *out = (high - low) / distance;
     }
@@ -139,7 +122,7 @@ fn weigh<'a, T: Float>(
     out: &mut [T],
 ) {
     for ((((out, &a), &b), &c), by) in out.iter_mut().zip(a).zip(b).zip(c).zip(weights) {
-        *out = T::rounded(by[0] * a.into() + by[1] * b.into() + by[2] * c.into());
+        *out = T::round_from(by[0] * a.into() + by[1] * b.into() + by[2] * c.into());
     }
 }
 

@@ -19,8 +19,9 @@ mod tests;
 mod variance;
 
 use self::extreme::{ArgExtreme, Extreme};
-use self::fold::{Kernels, kernels};
 #[cfg(feature = "tables")]
+pub(super) use self::float::Float;
+use self::fold::{Kernels, kernels};
 pub(crate) use self::grouped::Grouped;
 use self::integer::{IntegerProduct, IntegerSum};
 use self::product::Product;

@@ -6,11 +6,9 @@
 
 use std::ops::Range;
 
-use bytemuck::Pod;
-use num_traits::AsPrimitive;
-
 use super::block::{ApplyKernel, Block, BlockMut};
 use super::panel::{self, Panel};
+use super::reducer::Float;
 use super::reduction::{ReduceKind, Reduction};
 use super::simd::Isa;
 use crate::types::{DType, Dims, Result, volume};
@@ -126,24 +124,6 @@ impl Summary<3> for Spread {
         let is_defined = (count > self.ddof) & (count > 0.0);
         let variance = if is_defined { squares / (count - self.ddof) } else { f64::NAN };
         (if self.is_std { variance.sqrt() } else { variance }, count)
-    }
-}
-
-trait Float: Pod + AsPrimitive<f64> {
-    fn rounded(value: f64) -> Self;
-}
-
-impl Float for f32 {
-    #[inline(always)]
-    fn rounded(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Float for f64 {
-    #[inline(always)]
-    fn rounded(value: f64) -> Self {
-        value
     }
 }
 
@@ -323,7 +303,7 @@ impl<const P: usize, const W: usize> Running<P, W> {
     #[inline(always)]
     fn add<T: Float, S: Summary<P>>(&mut self, summary: S, row: Option<&[T]>) {
         for (lane, value) in (0..W).zip(row.unwrap_or(&[])) {
-            let state = S::merge(self.get(lane), summary.of(value.as_()));
+            let state = S::merge(self.get(lane), summary.of((*value).into()));
             for (plane, word) in self.0.iter_mut().zip(state) {
                 plane[lane] = word;
             }
@@ -348,7 +328,7 @@ impl<const P: usize, const W: usize> Running<P, W> {
                 *word = unsafe { *end.get_unchecked(plane * lanes + lane) };
             }
             let (result, count) = summary.finish(S::merge(left, self.get(lane)), len);
-            *out = T::rounded(if count < least { f64::NAN } else { result });
+            *out = T::round_from(if count < least { f64::NAN } else { result });
         }
     }
 }

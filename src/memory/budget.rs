@@ -1,7 +1,9 @@
 //! One count of the bytes that a runtime has promised, shared by all its computations.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
+
+use crate::types::{lock, unpoisoned};
 
 /// How often a waiting computation looks for a cancellation.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -128,8 +130,7 @@ impl Budget {
                 return None;
             }
             counts.waiters += 1;
-            let woken = self.released.wait_timeout(counts, PATIENCE);
-            counts = woken.unwrap_or_else(PoisonError::into_inner).0;
+            counts = unpoisoned(self.released.wait_timeout(counts, PATIENCE)).0;
             counts.waiters -= 1;
         }
         Some(self.grant(&mut counts, bytes))
@@ -154,7 +155,7 @@ impl Budget {
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.counts)
     }
 }
 

@@ -15,8 +15,8 @@ use crate::compute::{Compute, Runtime};
 use crate::delayed::{Delayed, failure};
 use crate::journal;
 use crate::schedule::Workers;
-use crate::schedule::calls::{Effort, lock};
-use crate::types::{CallResult, ErrorKind, Origin, Result, volume};
+use crate::schedule::calls::Effort;
+use crate::types::{CallResult, ErrorKind, Origin, Result, lock, volume};
 
 /// A share holds the samples and targets this many times, so that it is enough for an exact PCA.
 const SHARE_TO_DATA: usize = 32;

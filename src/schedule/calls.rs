@@ -16,12 +16,12 @@ pub(crate) use group::{Group, Lead, Urge};
 pub(crate) use task::{Ready, Seat, Task, TaskRef};
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
 use super::Place;
-use crate::types::{Error, ErrorKind, Origin, Result};
+use crate::types::{Error, ErrorKind, Origin, Result, lock};
 
 /// What a call gives.
 pub(crate) type Value = Arc<dyn Any + Send + Sync>;
@@ -82,8 +82,4 @@ pub(crate) fn once(
     }
 
     Arc::new(Once(label, Mutex::new(Some(run))))
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -93,6 +93,7 @@ impl Context {
     }
 
     /// One that counts and fails by itself, and is cancelled with this.
+    #[cfg(feature = "cluster")]
     pub(super) fn of_batch(&self) -> Arc<Self> {
         Arc::new(Self {
             began_at: self.began_at,
@@ -100,6 +101,7 @@ impl Context {
         })
     }
 
+    #[cfg(feature = "cluster")]
     pub(super) fn chunks_read(&self) -> u64 {
         self.counters.chunks_read.load(Relaxed)
     }

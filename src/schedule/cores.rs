@@ -1,9 +1,10 @@
 //! Shares the runtime's threads among lanes that mostly wait, so that no more compute at once.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 
 use super::Context;
 use crate::io::wait::{Host, hosted};
+use crate::types::{lock, unpoisoned};
 
 pub(super) struct Cores {
     free: Mutex<usize>,
@@ -31,16 +32,13 @@ impl Cores {
 
 impl Host for Cores {
     fn release_core(&self) {
-        *self.free.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        *lock(&self.free) += 1;
         self.released.notify_one();
     }
 
     fn claim_core(&self) {
-        let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .released
-            .wait_while(free, |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
+        let free = lock(&self.free);
+        *unpoisoned(self.released.wait_while(free, |free| *free == 0)) -= 1;
     }
 
     fn is_cancelled(&self) -> bool {

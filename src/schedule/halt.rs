@@ -2,9 +2,9 @@
 //! one by one. Such a task ends the later ones, and lets the earlier ones finish.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use crate::types::Error;
+use crate::types::{Error, lock};
 
 pub(crate) struct Halt {
     last: AtomicUsize,
@@ -19,6 +19,7 @@ impl Default for Halt {
 
 impl Halt {
     /// The last task that is wanted.
+    #[cfg(any(feature = "cluster", feature = "tables"))]
     pub(crate) fn last(&self) -> usize {
         self.last.load(Relaxed)
     }
@@ -31,6 +32,7 @@ impl Halt {
         }
     }
 
+    #[cfg(any(feature = "cluster", feature = "tables"))]
     pub(crate) fn get(&self) -> Option<(usize, Error)> {
         self.error().as_ref().map(|error| (self.last(), error.clone()))
     }
@@ -43,6 +45,6 @@ impl Halt {
     }
 
     fn error(&self) -> MutexGuard<'_, Option<Error>> {
-        self.error.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.error)
     }
 }

@@ -7,12 +7,12 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use super::cores::Cores;
 use super::{Context, Needs, Scheduled, Stage, Watch};
 use crate::memory::{Budget, Buffer, Reservation};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock, unpoisoned};
 
 /// Lanes in a stage that waits: enough to fill a fast link whose requests take 50 ms.
 pub(crate) const WAITING_LANES: usize = 64;
@@ -172,7 +172,7 @@ impl Run {
         while board.next().is_some() || board.busy > 0 {
             board = match board.next() {
                 Some(_) => self.work(board, &mut workspace),
-                None => self.changed.wait(board).unwrap_or_else(PoisonError::into_inner),
+                None => unpoisoned(self.changed.wait(board)),
             };
         }
         board.ready.clear();
@@ -254,6 +254,6 @@ impl Run {
     }
 
     fn board(&self) -> Locked<'_> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.board)
     }
 }

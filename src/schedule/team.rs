@@ -3,21 +3,27 @@
 //! A step's tasks are cut into **batches**. Whoever runs one commits its receipt, and the driver
 //! joins the receipts into the step's outcome, which is all that the others read.
 
+#[cfg(feature = "cluster")]
 mod batch;
+#[cfg(feature = "cluster")]
 mod driver;
+#[cfg(feature = "cluster")]
 mod worker;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+#[cfg(feature = "cluster")]
 pub(crate) use driver::{Dispatcher, Work, lead};
+#[cfg(feature = "cluster")]
 pub(crate) use worker::{Order, follow};
 
 use super::{Context, Outline, Scheduled, Spread, Stage, Watch, Workers, lanes};
-use crate::journal::{Session, apart, decode};
-use crate::types::{Error, ErrorKind, Result};
-use batch::Outcome;
+use crate::journal::{Entries, Session, apart};
+use crate::types::{Error, Result};
 
 /// What this process does at a step.
 trait Member {
@@ -25,8 +31,15 @@ trait Member {
     fn attend(&self, step: &Step) -> Result<Outcome>;
 }
 
+/// What a step did.
+#[derive(Default, Serialize, Deserialize)]
+struct Outcome {
+    /// In order, up to the batch that halted.
+    receipts: Vec<Entries>,
+    halt: Option<(usize, Error)>,
+}
+
 struct Step<'a> {
-    number: u64,
     stage: Arc<dyn Stage>,
     outline: &'a Outline,
     session: &'a Session,
@@ -42,15 +55,9 @@ thread_local! {
     static MEMBER: RefCell<Option<Rc<dyn Member>>> = const { RefCell::new(None) };
 }
 
+#[cfg(feature = "cluster")]
 fn take_part<R>(session: &Rc<Session>, member: Rc<dyn Member>, program: impl FnOnce() -> R) -> R {
-    struct Restore(Option<Rc<dyn Member>>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            drop(MEMBER.replace(self.0.take()));
-        }
-    }
-    let _outer = Restore(MEMBER.replace(Some(member)));
-    session.as_current(program)
+    crate::types::with_local(&MEMBER, Some(member), || session.as_current(program))
 }
 
 pub(super) fn run(
@@ -65,18 +72,22 @@ pub(super) fn run(
     for (position, (Scheduled { stage, .. }, outline)) in
         stages.into_iter().zip(&outlines).enumerate()
     {
-        let (needs, place) = (stage.needs(), outline.origin.place);
-        let description = (place, stage.tasks(), needs.workspace, needs.heap, stage.spread());
-        let number = session.begin_step(&format!("{outline} at {place}"), description)?;
         let (stage, workers) = (stage.into(), workers.as_ref());
-        let step =
-            Step { number, stage, outline, session, context, workers, watch: &watch, position };
+        let step = Step { stage, outline, session, context, workers, watch: &watch, position };
+        step.begin()?;
         apart(|| step.run(&*member))?;
     }
     Ok(())
 }
 
 impl Step<'_> {
+    fn begin(&self) -> Result<()> {
+        let Self { stage, outline, session, .. } = self;
+        let (needs, place) = (stage.needs(), outline.origin.place);
+        let description = (place, stage.tasks(), needs.workspace, needs.heap, stage.spread());
+        session.begin_step(&format!("{outline} at {place}"), description)
+    }
+
     fn run(&self, member: &dyn Member) -> Result<()> {
         let Outcome { receipts, halt } =
             member.attend(self).map_err(|error| self.session.lose(error))?;
@@ -97,16 +108,19 @@ impl Step<'_> {
             self.session.absorb(entries, last)
         })
     }
+}
 
-    fn outcome_name(&self) -> String {
-        format!("{}.outcome", self.number)
+#[cfg(feature = "cluster")]
+impl Step<'_> {
+    fn number(&self) -> u64 {
+        self.session.step()
     }
 
-    /// Reads a document that another process has put in place.
+    fn outcome_name(&self) -> String {
+        format!("{}.outcome", self.number())
+    }
+
     fn load<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let cause = format_args!(
-            "{name} is missing from the spill folder, which the driver and every worker must share"
-        );
-        decode(&self.session.depot.get(name)?.ok_or_else(|| Error::new(ErrorKind::Cluster, cause))?)
+        self.session.depot.load(name, "the spill folder")
     }
 }

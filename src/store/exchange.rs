@@ -14,13 +14,12 @@ pub(crate) use scatterer::Scatterer;
 use serde::{Deserialize, Serialize};
 
 use super::Spill;
-use crate::io::lock;
 use crate::io::rows::{Control, Emit, Task};
 use crate::journal::{Channel, replicated};
 use crate::kernel::rows::pack::{Block, Fetch, View, concat};
 use crate::memory::Buffer;
 use crate::types::pile::{Pile, Share};
-use crate::types::{Batch, Result};
+use crate::types::{Batch, Result, lock};
 
 /// Reading fewer bytes of a column than this costs more than copying them twice.
 const SLIVER_BYTES: usize = 512;

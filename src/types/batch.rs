@@ -27,7 +27,7 @@ impl Batch {
 
     /// A user's batch, in canonical types.
     pub(crate) fn of(batch: &RecordBatch) -> Result<Self> {
-        let columns = batch.columns().iter().map(|it| conform(it, &canonical(it.data_type())));
+        let columns = batch.columns().iter().map(|it| converted(it, &canonical(it.data_type())));
         Ok(Self::new(columns.collect::<Result<_>>()?, batch.num_rows()))
     }
 
@@ -100,7 +100,7 @@ pub(crate) fn plain(column: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// `column` in `data_type`, which is its own canonical type or a wider one.
-pub(crate) fn conform(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+pub(crate) fn converted(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
     let values = column.as_dictionary_opt::<Int32Type>().map_or(column, |codes| codes.values());
     if values.data_type() == data_type {
         return Ok(column.clone());

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::io::{Document, Sink, Target, TargetInfo, remote};
 use crate::picture::plot::{self, Axis, Captions, WIDTH};
-use crate::types::{Dims, Region, Result};
+use crate::types::{Dims, Region, Result, lock, unpoisoned};
 
 /// In a line, the least and the greatest value. In a heat map, the count and the sum, in which each
 /// value is divided by the bin's size so that it cannot overflow. NaN is left out of both.
@@ -110,7 +110,7 @@ impl Sink for Binning {
                     };
                 }
             }
-            let mut bins = self.bins.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut bins = lock(&self.bins);
             let first = bin_row * picture.axes[last].bins() + columns.start / step;
             for (bin, sum) in bins[first..].iter_mut().zip(&mut sums) {
                 *bin = picture.merged(*bin, std::mem::replace(sum, picture.empty()));
@@ -121,8 +121,7 @@ impl Sink for Binning {
 
     fn publish(self: Box<Self>) -> Result<()> {
         let Self { picture, document, bins } = *self;
-        let (bins, weight) =
-            (bins.into_inner().unwrap_or_else(PoisonError::into_inner), picture.weight());
+        let (bins, weight) = (unpoisoned(bins.into_inner()), picture.weight());
         let png = match &picture.axes[..] {
             [y, x] => plot::heat_map(&picture.captions, [y, x], |row, column| {
                 let [count, sum] = bins[row * x.bins() + column];

@@ -84,10 +84,8 @@ fn grids(vectors: Vec<DynArray>, is_sparse: bool, at: Origin) -> Vec<DynArray> {
         let lying = vectors[axis].built()?.bare().built()?.reshaped(&own.collect::<Dims>(), at)?;
         if is_sparse { Ok(lying) } else { lying.broadcast(&shape, at) }
     };
-    let grid = |axis| match vectors.iter().any(DynArray::is_pending) {
-        true => DynArray::pending(vectors.clone(), move |it| DynArray::new(spread(it, axis))),
-        false => DynArray::new(spread(&vectors, axis)),
-    };
+    let grid =
+        |axis| DynArray::lazily_all(vectors.clone(), move |it| DynArray::new(spread(it, axis)));
     (0..vectors.len()).map(grid).collect()
 }
 

@@ -13,8 +13,8 @@ use super::{Work, drawing, early, futures, left_in_driver, level, unshared};
 use crate::compute::Runtime;
 use crate::compute::explain::is_dry_run;
 use crate::journal::{self, apart};
-use crate::schedule::calls::{Crew, Group, Lead, Seat, Value, Values, lock, once};
-use crate::types::{Origin, Result};
+use crate::schedule::calls::{Crew, Group, Lead, Seat, Value, Values, once};
+use crate::types::{Origin, Result, lock, with_local};
 
 pub(super) struct Session {
     runtime: Runtime,
@@ -30,14 +30,7 @@ thread_local! {
 }
 
 fn within<R>(session: Option<Arc<Session>>, body: impl FnOnce() -> R) -> R {
-    struct Restore(Option<Arc<Session>>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            drop(CURRENT.replace(self.0.take()));
-        }
-    }
-    let _outer = Restore(CURRENT.replace(session));
-    body()
+    with_local(&CURRENT, session, body)
 }
 
 impl Session {

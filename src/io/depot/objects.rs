@@ -7,12 +7,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::failure;
-use crate::io::handles::lock;
 use crate::io::os;
 use crate::io::remote::{Client, Span};
 use crate::io::temporary::default_folder;
 use crate::journal::{Depot, Draft};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// Files above this are sent one at a time, since their parts lie outside the memory limit.
 const LARGE_FILE_BYTES: u64 = 256 << 10;

@@ -12,10 +12,10 @@ use super::read::{Hdf5Source, dims, hdf5_error};
 use super::{attributes, datatype, join, journal, links, padding, split};
 use crate::io::container::{Container, MAX_TEXT_BYTES, Member, contain_panic, full_name};
 use crate::io::encoding::Encoding;
-use crate::io::handles::{Handle, Version, lock};
+use crate::io::handles::{Handle, Version};
 use crate::io::input::malformed;
 use crate::io::{ArrayInfo, Attributes, Source};
-use crate::types::{Result, volume};
+use crate::types::{Result, lock, volume};
 
 #[derive(Clone)]
 pub(in crate::io) struct Hdf5File {

@@ -12,10 +12,10 @@ use rust_hdf5::format::messages::virtual_mapping::parse_source_name;
 use super::file::Hdf5File;
 use super::links::search;
 use super::read::{dims, hdf5_error};
-use crate::io::handles::{Version, lock};
+use crate::io::handles::Version;
 use crate::io::input::malformed;
 use crate::io::{Access, SourceInfo};
-use crate::types::{Dims, Region, Result};
+use crate::types::{Dims, Region, Result, lock};
 
 /// Up to this many source files may be open at once.
 const FEW_FILES: usize = 32;

@@ -15,10 +15,10 @@ use arrow_schema::{Schema, SchemaRef};
 use super::{
     Consumer, Drain, Emit, Parts, RowSink, RowSource, RowTarget, ScanRequest, Sizes, Task, Turns,
 };
-use crate::io::{Source, TemporaryArray, TemporaryFile, lock};
+use crate::io::{Source, TemporaryArray, TemporaryFile};
 use crate::journal::{self, Channel, Piece, Record, Replica, Spread, replicated};
 use crate::types::{
-    Batch, DType, Error, ErrorKind, Region, Result, TypeName, field, plain, position, volume,
+    Batch, DType, Error, ErrorKind, Region, Result, TypeName, field, lock, plain, position, volume,
 };
 
 /// Row-major arrays of one or two axes and equal lengths.

@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::{Emit, Parts, RowSource, ScanRequest, Task};
 use crate::journal::Spread;
-use crate::types::{Batch, Result, canonical, conform, field, position};
+use crate::types::{Batch, Result, canonical, converted, field, position};
 
 pub(crate) struct Batches {
     schema: SchemaRef,
@@ -88,7 +88,7 @@ impl Parts for Slices {
 pub(crate) fn emit_as_requested(rows: &Batch, request: &ScanRequest, emit: Emit) -> Result<()> {
     rows.cut(request.sizes.batch_bytes).try_for_each(|batch| {
         let columns = batch.columns.iter().zip(&request.columns);
-        let columns = columns.map(|(column, field)| conform(column, field.data_type()));
+        let columns = columns.map(|(column, field)| converted(column, field.data_type()));
         emit(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
     })
 }

@@ -6,13 +6,11 @@ use std::sync::{Arc, Mutex};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, new_null_array};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, Fields, Schema, SchemaRef};
 
 use super::file::InputFile;
 use crate::io::container::contain_panic;
-use crate::io::handles::lock;
-use crate::types::{Error, ErrorKind, Result, TypeName, canonical, field, plain};
+use crate::types::{Error, ErrorKind, Result, TypeName, canonical, converted, field, lock, plain};
 
 /// The columns of a file that states their types.
 pub(super) struct Columns {
@@ -48,23 +46,23 @@ pub(super) fn distinct(mut names: Vec<String>) -> Vec<String> {
     names
 }
 
-/// `column` as a batch may hold it for a field of type `to`. A dictionary of text stays one.
+/// `column` as a batch may hold it for a field of type `to`. Unlike [`converted`], it keeps any
+/// dictionary one, and refuses to round an integer.
 pub(super) fn conform(column: ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType::*;
-    let options = CastOptions { safe: false, ..CastOptions::default() };
-    let cast = |column: &dyn Array, to: &DataType| cast_with_options(column, to, &options);
     match column.data_type() {
         from if from == to => Ok(column),
         Null => Ok(new_null_array(to, column.len())),
-        Dictionary(keys, values) if **keys == Int32 && **values == *to => Ok(column),
-        Dictionary(..) => {
+        Dictionary(keys, values) if **keys != Int32 || **values != *to => {
             let coded = column.as_any_dictionary();
-            let keys = cast(coded.keys(), &Int32)?.as_primitive::<Int32Type>().clone();
+            let keys = converted(&coded.keys().slice(0, coded.len()), &Int32)?
+                .as_primitive::<Int32Type>()
+                .clone();
             let values = plain(&conform(coded.values().clone(), to)?)?;
             Ok(Arc::new(DictionaryArray::try_new(keys, values)?))
         }
         from @ (Int64 | UInt64) if to.is_floating() => {
-            let floats = cast(&column, to)?;
+            let floats = converted(&column, to)?;
             if *arrow_cast::cast(&floats, from)? == *column {
                 return Ok(floats);
             }
@@ -74,7 +72,7 @@ pub(super) fn conform(column: ArrayRef, to: &DataType) -> Result<ArrayRef> {
             );
             Err(Error::new(ErrorKind::Value, cause))
         }
-        _ => Ok(cast(&column, to)?),
+        _ => converted(&column, to),
     }
 }
 

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use crate::io::handles::lock;
 use crate::io::wait::waiting;
 use crate::journal::{Recording, apart};
-use crate::types::Result;
+use crate::types::{Result, lock};
 
 /// Requests under way at once while many remote files are opened.
 const REMOTE_THREADS: usize = 16;

@@ -24,10 +24,9 @@ use self::scan::Scan;
 use self::values::Seen;
 use super::conform::distinct;
 use super::{Parts, RowSource, ScanRequest, Sizes};
-use crate::io::handles::lock;
 use crate::io::input::malformed;
 use crate::io::remote;
-use crate::types::{Error, Result, field};
+use crate::types::{Error, Result, field, lock};
 
 const SAMPLE_ROWS: usize = 10_000;
 /// A query that takes longer than this to give its sample, some seconds, is typed as it is read.

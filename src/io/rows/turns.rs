@@ -3,13 +3,12 @@
 //! Waiting cannot deadlock: tasks start in order, and the earliest that has not passed never waits.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::Task;
-use crate::io::handles::lock;
 use crate::io::wait::waiting;
-use crate::types::Result;
+use crate::types::{Result, lock, unpoisoned};
 
 /// How often a waiting task looks whether an earlier one has failed.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -45,8 +44,7 @@ impl<T> Turns<T> {
                 let mut queue = lock(&self.queue);
                 while queue.next != task.number {
                     task.control.check()?;
-                    let woken = self.passed.wait_timeout(queue, PATIENCE);
-                    queue = woken.unwrap_or_else(PoisonError::into_inner).0;
+                    queue = unpoisoned(self.passed.wait_timeout(queue, PATIENCE)).0;
                 }
                 Result::<()>::Ok(())
             })?;

@@ -14,8 +14,7 @@ use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Fields, Schema, SchemaRef
 pub(super) use self::hive::Partition;
 use self::scan::Scan;
 use super::{Parts, RowSource, ScanRequest, Sizes};
-use crate::io::handles::lock;
-use crate::types::{Error, ErrorKind, Result, TypeName, canonical, common_type, field};
+use crate::types::{Error, ErrorKind, Result, TypeName, canonical, common_type, field, lock};
 
 /// One file.
 pub(super) struct Member {

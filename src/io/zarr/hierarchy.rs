@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::group::Group;
@@ -17,7 +17,7 @@ use crate::io::attributes::Attributes;
 use crate::io::container::{Container, Member, full_name};
 use crate::io::input::{malformed, read_error};
 use crate::io::{Source, remote};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// Remote nodes whose metadata is fetched at once.
 const PARALLEL_FETCHES: usize = 16;
@@ -41,7 +41,7 @@ impl Hierarchy {
     }
 
     fn node(&self, name: &str) -> Result<Found> {
-        let nodes = || self.nodes.lock().unwrap_or_else(PoisonError::into_inner);
+        let nodes = || lock(&self.nodes);
         if let Some(found) = nodes().get(name) {
             return Ok(found.clone());
         }
@@ -170,7 +170,7 @@ impl Container for Hierarchy {
     fn groups(&self) -> Result<Vec<String>> {
         // It looks up every node.
         self.members()?;
-        let nodes = self.nodes.lock().unwrap_or_else(PoisonError::into_inner);
+        let nodes = lock(&self.nodes);
         let is_group = |found: &Found| matches!(found.as_deref(), Some((_, Node::Group(_))));
         Ok(nodes.iter().filter(|it| is_group(it.1)).map(|it| it.0.clone()).collect())
     }

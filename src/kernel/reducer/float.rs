@@ -1,8 +1,12 @@
-//! `f32` and `f64` as reducers see them: both accumulate in `f64`.
+//! `f32` and `f64` as the kernels that compute in `f64` see them.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Div, Sub};
 
-pub(super) trait Float: Copy + Default + Into<f64> + AddAssign {
+use bytemuck::Pod;
+
+pub(in crate::kernel) trait Float:
+    Pod + Default + Into<f64> + AddAssign + Sub<Output = Self> + Div<Output = Self>
+{
     /// Whether this is `f64`, which has no wider type to accumulate in.
     const IS_WIDEST: bool = size_of::<Self>() == 8;
 

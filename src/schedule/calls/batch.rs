@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::board::Hand;
-use super::{Group, Ready, TaskRef, lock};
+use super::{Group, Ready, TaskRef};
 use crate::schedule::Watch;
+use crate::types::lock;
 
 /// A task shorter than this would lose a few percent of its time to the queue, or to observers.
 pub(super) const BRIEF: Duration = Duration::from_micros(10);

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::{TaskRef, lock};
+use super::TaskRef;
+use crate::types::lock;
 
 /// Brief tasks that a lane took in one go. Other lanes steal them, should one turn out to be long.
 pub(super) type Hand = Mutex<VecDeque<TaskRef>>;

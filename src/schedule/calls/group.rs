@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
 use super::board::{Board, Role};
-use super::{Crew, Ready, Task, lock};
+use super::{Crew, Ready, Task};
 use crate::schedule::{Place, WAITING_LANES};
-use crate::types::Error;
+use crate::types::{Error, lock};
 
 /// Parked tasks besides two a thread. A tree over a million leaves needs this many on one thread.
 const MOST_PARKED: usize = 20;

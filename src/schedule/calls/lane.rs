@@ -2,15 +2,15 @@
 //!
 //! A lane takes more tasks at a time for as long as they are brief, and leaves when there is none.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::batch::{BRIEF, Batch};
 use super::board::{Board, Hand, Role};
 use super::group::CURRENT;
-use super::{Group, Ready, TaskRef, Value, lock};
+use super::{Group, Ready, TaskRef, Value};
 use crate::io::wait::waiting;
-use crate::types::Result;
+use crate::types::{Result, lock, unpoisoned, with_local};
 
 /// Enough brief tasks that the queue's lock costs nothing.
 const LARGEST_BATCH: usize = 256;
@@ -63,8 +63,7 @@ impl Group {
             }
             board.lanes[at].idle += 1;
             let is_idle = |board: &mut Board| board.lanes[at].recalled == 0 && !board.is_closed;
-            let woken = self.recall[at].wait_timeout_while(board, PATIENCE, is_idle);
-            board = woken.unwrap_or_else(PoisonError::into_inner).0;
+            board = unpoisoned(self.recall[at].wait_timeout_while(board, PATIENCE, is_idle)).0;
             board.lanes[at].idle -= 1;
             if board.lanes[at].recalled == 0 {
                 return;
@@ -75,25 +74,25 @@ impl Group {
 
     /// Runs tasks until there is none for `role`, which the leader lacks.
     fn work<'a>(self: &'a Arc<Self>, mut board: Locked<'a>, role: Option<Role>) -> Locked<'a> {
-        let (waits, hand) = (role == Some(Role::Waiting), Arc::<Hand>::default());
-        let outer = CURRENT.replace(Some(Arc::clone(self)));
-        let (mut most, mut batch) = (1, Batch::new(self, &hand, waits));
-        board.hands.extend((!waits).then(|| Arc::clone(&hand)));
-        while role.is_none_or(|it| board.lanes[it as usize].active <= self.quota(it, &board))
-            && let Some(first) = board.deal(waits, self.is_crowded(), most, &hand)
-        {
-            board.busy += 1;
-            self.recruit(&mut board);
-            drop(board);
-            let began = Instant::now();
-            let count = batch.run(first);
-            let is_brief = !waits && began.elapsed() < BRIEF * count.min(most) as u32;
-            most = if is_brief { (2 * most).min(LARGEST_BATCH) } else { 1 };
-            board = lock(&self.board);
-            board.busy -= 1;
-        }
-        board.hands.retain(|other| !Arc::ptr_eq(other, &hand));
-        CURRENT.set(outer);
-        board
+        with_local(&CURRENT, Some(Arc::clone(self)), move || {
+            let (waits, hand) = (role == Some(Role::Waiting), Arc::<Hand>::default());
+            let (mut most, mut batch) = (1, Batch::new(self, &hand, waits));
+            board.hands.extend((!waits).then(|| Arc::clone(&hand)));
+            while role.is_none_or(|it| board.lanes[it as usize].active <= self.quota(it, &board))
+                && let Some(first) = board.deal(waits, self.is_crowded(), most, &hand)
+            {
+                board.busy += 1;
+                self.recruit(&mut board);
+                drop(board);
+                let began = Instant::now();
+                let count = batch.run(first);
+                let is_brief = !waits && began.elapsed() < BRIEF * count.min(most) as u32;
+                most = if is_brief { (2 * most).min(LARGEST_BATCH) } else { 1 };
+                board = lock(&self.board);
+                board.busy -= 1;
+            }
+            board.hands.retain(|other| !Arc::ptr_eq(other, &hand));
+            board
+        })
     }
 }

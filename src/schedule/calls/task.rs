@@ -10,9 +10,9 @@ use std::task::Waker;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Effort, Group, Job, Value, Values, lock};
+use super::{Effort, Group, Job, Value, Values};
 use crate::schedule::Watch;
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock};
 
 pub(crate) type TaskRef = Arc<Task>;
 

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::io::Traffic;
 use crate::journal::{Depot, Entries, Recording};
-use crate::schedule::calls::lock;
 use crate::schedule::{Context, Needs, Scheduled, Stage, Watch, Workers, lanes};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// What one batch did.
 #[derive(Serialize, Deserialize)]
@@ -19,14 +18,6 @@ pub(super) struct Receipt {
     pub(super) halt: Option<(usize, Error)>,
     pub(super) chunks_read: u64,
     pub(super) traffic: Traffic,
-}
-
-/// What a step did.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Outcome {
-    /// In order, up to the batch that halted.
-    pub(super) receipts: Vec<Entries>,
-    pub(super) halt: Option<(usize, Error)>,
 }
 
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::batch::{Batch, Outcome, Receipt};
-use super::{Member, Spread, Step, take_part};
+use super::batch::{Batch, Receipt};
+use super::{Member, Outcome, Spread, Step, take_part};
 use crate::io::Traffic;
 use crate::io::remote::shown;
 use crate::journal::{Depot, Role, Session, encode};
@@ -68,7 +68,7 @@ impl Member for Driver {
             Spread::Anywhere if is_shared && self.is_followed(step) => self.dispatch(step)?,
             _ => {
                 let (batch, context) =
-                    (Batch { step: step.number, number: 0, count: 1 }, step.context.of_batch());
+                    (Batch { step: step.number(), number: 0, count: 1 }, step.context.of_batch());
                 let receipt =
                     batch.run(&step.stage, &step.session.depot, &context, step.workers.cloned())?;
                 report(step, batch, &receipt);
@@ -108,13 +108,13 @@ impl Driver {
             even.max((tasks / SHORT_BATCH_TASKS).clamp(LEAST_BATCHES, MANY_BATCHES)).min(tasks);
         let (mut receipts, mut wanted) = (BTreeMap::new(), count);
         let work = Work {
-            step: step.number,
+            step: step.number(),
             outline: step.outline,
             batches: count,
             context: step.context,
         };
         self.dispatcher.run(&work, &mut |number| {
-            let batch = Batch { step: step.number, number, count };
+            let batch = Batch { step: step.number(), number, count };
             let receipt: Receipt = step.load(&batch.receipt_name())?;
             report(step, batch, &receipt);
             if receipt.halt.is_some() {

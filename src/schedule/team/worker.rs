@@ -7,13 +7,12 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
-use super::batch::{Batch, Outcome};
-use super::{Member, Spread, Step, take_part};
+use super::batch::Batch;
+use super::{Member, Outcome, Spread, Step, take_part};
 use crate::journal::{Depot, Role, Session, encode};
 use crate::memory::Budget;
-use crate::schedule::calls::lock;
 use crate::schedule::{Context, Place, Stage, Workers};
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock};
 
 /// One batch to run. Orders may come more than once, and late.
 pub(crate) struct Order {
@@ -70,11 +69,11 @@ impl Worker {
             let Some(order) = self.next_order() else {
                 break Err(Error::new(ErrorKind::Cancelled, "the job has ended"));
             };
-            if order.step > step.number {
+            if order.step > step.number() {
                 self.next.set(Some(order));
                 break Ok(());
             }
-            let Some(workers) = step.workers.filter(|_| order.step == step.number) else {
+            let Some(workers) = step.workers.filter(|_| order.step == step.number()) else {
                 (order.answer)(Ok(()));
                 continue;
             };

@@ -8,13 +8,12 @@ use arrow_schema::SchemaRef;
 
 use super::{Gather, Gathered, Rounds};
 use crate::graph::rows::Cut;
-use crate::io::lock;
 use crate::io::rows::{
     Consumer, Drain, Emit, Parts, RowSource, ScanRequest, Sizes, Spread, Task, Turns,
 };
 use crate::memory::Reservation;
 use crate::store::{Exchange, Extent, Scatterer, Spill};
-use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, position};
+use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, lock, position};
 
 pub(crate) struct Sequence {
     cut: Option<Cut>,

@@ -12,7 +12,7 @@ use crate::io::rows::{Consumer, Sizes, Spread, Task};
 use crate::kernel::rows::evaluator::{Evaluator, Meter};
 use crate::kernel::rows::term::TermRef;
 use crate::types::pile::batch_bytes;
-use crate::types::{Batch, Result, conform, plain};
+use crate::types::{Batch, Result, converted, plain};
 
 /// A guess at the bytes of a value that has no fixed width.
 const VARIABLE_BYTES: usize = 32;
@@ -66,7 +66,7 @@ impl Change {
             Self::Project(positions) => Ok(batch.project(positions)),
             Self::Widen(columns) => {
                 let columns = columns.iter().map(|(at, data_type)| match at {
-                    Some(at) => conform(&batch.columns[*at], data_type),
+                    Some(at) => converted(&batch.columns[*at], data_type),
                     None => Ok(arrow_array::new_null_array(data_type, batch.rows)),
                 });
                 Ok(Batch::new(columns.collect::<Result<_>>()?, batch.rows))

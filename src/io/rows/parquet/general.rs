@@ -19,10 +19,9 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::footer::extent;
 use super::pages::{HEADER_BYTES, Pages, Scratch};
 use super::values::{INT96_BYTES, int96, short_page};
-use crate::io::handles::lock;
 use crate::io::rows::conform::corrupt;
 use crate::io::rows::file::Window;
-use crate::types::Result;
+use crate::types::{Result, lock};
 
 pub(super) struct General {
     reader: ParquetRecordBatchReader,

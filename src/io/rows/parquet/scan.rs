@@ -12,14 +12,13 @@ use super::footer::{Footer, extent};
 use super::group::{GroupReader, Shared};
 use super::pages::{Pages, SMALL_PAGE_BYTES, Scratch, can_locate};
 use super::{ParquetFile, prune};
-use crate::io::handles::lock;
 use crate::io::rows::conform::guarded;
 use crate::io::rows::file::{REQUEST_WORTH_BYTES, Reads, joined};
 use crate::io::rows::portions::{MIN_ROW_BYTES, Portions, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases};
 use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task};
 use crate::journal::Spread;
-use crate::types::{Result, position};
+use crate::types::{Result, lock, position};
 
 /// A remote part is this many times larger, since it costs a request a column.
 const REMOTE_PART_FACTOR: usize = 4;

@@ -3,15 +3,14 @@
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
-use crate::io::handles::lock;
 use crate::io::rows::Control;
 use crate::io::wait::waiting;
-use crate::types::{Error, ErrorKind, Result};
+use crate::types::{Error, ErrorKind, Result, lock, unpoisoned};
 
 /// How many of SQLite's instructions run between two looks for a cancellation: under a millisecond's.
 const STEPS_A_CHECK: c_int = 20_000;
@@ -139,8 +138,7 @@ impl Snapshot {
                         return Result::<_>::Ok(connection);
                     }
                     control.check()?;
-                    let woken = self.returned.wait_timeout(idle, PATIENCE);
-                    idle = woken.unwrap_or_else(PoisonError::into_inner).0;
+                    idle = unpoisoned(self.returned.wait_timeout(idle, PATIENCE)).0;
                 }
             })?,
         };

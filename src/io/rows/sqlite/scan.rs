@@ -15,14 +15,13 @@ use super::ranges::cuts;
 use super::relation::Relation;
 use super::values::{Builder, Seen, survey};
 use super::{SAMPLE_ROWS, SqliteTable, Table};
-use crate::io::handles::lock;
 use crate::io::input::malformed;
 use crate::io::rows::conform::{blame, conform};
 use crate::io::rows::portions::{MIN_ROW_BYTES, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases};
 use crate::io::rows::{Emit, Parts, RowSource, ScanRequest, Sizes, Task, Turns};
 use crate::journal::{self, Replicated, Spread, State};
-use crate::types::{Batch, Error, Result, position};
+use crate::types::{Batch, Error, Result, lock, position};
 
 /// SQLite stores a small number in a byte or two, and a column in eight.
 const DECODED_A_STORED_BYTE: usize = 2;

@@ -12,10 +12,9 @@ use std::sync::Mutex;
 
 use super::input::{Stream, fill};
 use super::{Fault, Input, whole_lines};
-use crate::io::lock;
 use crate::io::rows::{Sizes, Task, Turns};
 use crate::journal;
-use crate::types::{ByteSize, Error, ErrorKind, Result};
+use crate::types::{ByteSize, Error, ErrorKind, Result, lock};
 
 /// What is read and parsed at once, so that it stays in the cache.
 const BLOCK_BYTES: usize = 64 << 10;

@@ -20,10 +20,9 @@ use super::input::{Stream, fill};
 use super::scan::{Reader, Scan, Stop};
 use super::source::Lesson;
 use super::{MAX_COLUMNS, Seen};
-use crate::io::handles::lock;
 use crate::io::rows::{Control, Emit, Parts, Sizes, Task, Turns};
 use crate::journal::{Replicated, Spread, State};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// A part has at most this much text for each byte that it should give.
 const MOST_TEXT_RATIO: usize = 4;

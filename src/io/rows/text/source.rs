@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::parts::TextParts;
 use super::scan::Scan;
 use super::{Format, Input, MAX_COLUMNS, Notation, Seen};
-use crate::io::handles::lock;
 use crate::io::input::malformed;
 use crate::io::rows::{Parts, RowSource, ScanRequest, Sizes};
-use crate::types::{Result, field, position};
+use crate::types::{Result, field, lock, position};
 
 /// For how many columns a message says why they are text.
 const OBJECTIONS: usize = 3;

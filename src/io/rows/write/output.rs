@@ -7,12 +7,11 @@ use std::sync::Mutex;
 
 use super::Target;
 pub(super) use crate::io::document::refuse_directory;
-use crate::io::handles::lock;
 use crate::io::remote::is_url;
 use crate::io::rows::{Task, Turns};
 use crate::io::staging::{Destination, Siblings, Stage};
 use crate::io::{Traffic, os};
-use crate::types::{Error, Result};
+use crate::types::{Error, Result, lock};
 
 /// A staged file or directory. Dropping it unpublished removes it.
 pub(super) struct Output {

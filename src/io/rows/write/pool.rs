@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::io::handles::lock;
+use crate::types::lock;
 
 /// It never has more items than tasks have run at once.
 pub(super) struct Pool<T>(Mutex<Vec<T>>);

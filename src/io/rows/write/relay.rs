@@ -7,10 +7,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::io::handles::lock;
 use crate::io::rows::{Consumer, Drain, Emit, Parcel, Parts, RowSink, Sizes, Task};
 use crate::journal::{self, Channel, Record, Replica, Spread, replicated};
-use crate::types::{Batch, Result};
+use crate::types::{Batch, Result, lock};
 
 /// The share of a format's work that a worker does. It holds no more than the sink's consumer would.
 pub(super) trait Sender: Send + Sync {

@@ -19,12 +19,11 @@ use super::Target;
 use super::cells::{Cells, Dialect, can_spell, cells};
 use super::output::refuse_directory;
 use super::pieces::{self, Piece};
-use crate::io::handles::lock;
 use crate::io::output::refusal;
 use crate::io::remote::is_url;
 use crate::io::rows::{Consumer, Drain, RowSink, Sizes, Task, Turns};
 use crate::io::staging::{Destination, Stage};
-use crate::types::{Batch, Error, ErrorKind, Result};
+use crate::types::{Batch, Error, ErrorKind, Result, lock};
 
 /// How long to wait for another program to let go of the database.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -5,11 +5,12 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use super::{ENTRY_BYTES, ShardIndex};
 use crate::io::remote::{CANCEL_POLL, Client, Span, cancelled};
 use crate::io::wait::waiting;
+use crate::types::{lock, unpoisoned};
 
 /// The indexes that one array keeps, unless a single one is larger.
 const CACHE_BYTES: usize = 16 << 20;
@@ -92,7 +93,7 @@ impl ShardIndex {
 
 impl Cache {
     fn lock(&self) -> MutexGuard<'_, Slots> {
-        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.slots)
     }
 
     fn get(
@@ -132,8 +133,7 @@ impl Cache {
                 if is_cancelled() {
                     return Err(cancelled());
                 }
-                let woken = self.settled.wait_timeout(slots, CANCEL_POLL);
-                slots = woken.unwrap_or_else(PoisonError::into_inner).0;
+                slots = unpoisoned(self.settled.wait_timeout(slots, CANCEL_POLL)).0;
             }
             Ok(())
         })

@@ -8,12 +8,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use super::{create_key, put};
 use crate::io::os;
 use crate::memory::{Buffer, Reservation};
+use crate::types::lock;
 
 /// One huge page, which a device takes as one run.
 const SEGMENT_BYTES: usize = 2 << 20;
@@ -130,10 +131,6 @@ fn serve(root: &Path, jobs: &Receiver<Job>, state: &Mutex<State>) {
 
 fn stopped() -> io::Error {
     io::Error::other("the writing thread has stopped")
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
@@ -24,7 +24,7 @@ use crate::io::zarr::Hierarchy;
 use crate::io::{
     ArraySpec, Contents, Form, Placement, Source, SourceInfo, Target, TargetInfo, TextSpec,
 };
-use crate::types::{Dims, Error, ErrorKind, Region, Result, row_major_strides, volume};
+use crate::types::{Dims, Error, ErrorKind, Region, Result, lock, row_major_strides, volume};
 
 struct Update {
     /// As messages show it.
@@ -231,7 +231,7 @@ impl Writer for Updating {
             let key = array.layout.key(&part.start);
             let version = Version::of(&array.directory.join(&key))
                 .map_err(|error| chunk_error(&array.name, &key, error))?;
-            let mut partial = self.partial.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut partial = lock(&self.partial);
             partial.push((number, part.clone(), version));
         }
         let held = array.keys_around(&part, array.shape());
@@ -249,22 +249,21 @@ impl Writer for Updating {
     fn publish(self: Box<Self>) -> Result<()> {
         let Update { name, arrays, .. } = &*self.update;
         let failed = |error| Error::io(name, error);
-        let mut lock = self.stage.flush().and_then(|()| self.stage.take_turn()).map_err(failed)?;
+        let mut turn = self.stage.flush().and_then(|()| self.stage.take_turn()).map_err(failed)?;
         let nodes: Vec<Node> =
             arrays.iter().map(Existing::check_unchanged).collect::<Result<_>>()?;
         let has_grown: Vec<bool> =
             arrays.iter().zip(&nodes).map(|(was, now)| was.node.shape() != now.shape()).collect();
         let keys = self.stage_documents(nodes).map_err(failed)?;
-        for (number, part, version) in &*self.partial.lock().unwrap_or_else(PoisonError::into_inner)
-        {
+        for (number, part, version) in &*lock(&self.partial) {
             let array = &arrays[*number];
             let now = Version::of(&array.directory.join(array.layout.key(&part.start)));
             if has_grown[*number] || now.map_err(failed)? != *version {
                 self.rebase(array, part)?;
             }
         }
-        (arrays.iter().try_for_each(|array| self.stage.merge(&lock, &array.key, &DOCUMENTS)))
-            .and_then(|()| self.stage.commit(&mut lock, &keys))
+        (arrays.iter().try_for_each(|array| self.stage.merge(&turn, &array.key, &DOCUMENTS)))
+            .and_then(|()| self.stage.commit(&mut turn, &keys))
             .map_err(failed)
     }
 }

@@ -4,10 +4,12 @@
 //! cache. The bounds hold for every instruction set, so that no decision depends on the processor.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftNum, FftPlanner};
+
+use crate::types::lock;
 
 /// A longer lane is out of cache and its plan slow to make, so it is better split among threads.
 const MOST_PLAN_BYTES: usize = 12 << 20;
@@ -70,7 +72,7 @@ impl Recipe {
         /// The latest first.
         static CACHE: Mutex<Vec<(Recipe, Arc<dyn Any + Send + Sync>)>> = Mutex::new(Vec::new());
         // It stays locked while a plan is made, since other threads are about to want the same.
-        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = lock(&CACHE);
         let known = cache.iter().position(|(recipe, _)| *recipe == self);
         let plan = match known.and_then(|at| cache.remove(at).1.downcast().ok()) {
             Some(plan) => plan,

@@ -1,6 +1,6 @@
 //! One step of an evaluation: its work, its shortcut through a dictionary, and the faults of its rows.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
@@ -14,7 +14,7 @@ use super::choice::truths;
 use super::fuse::Run;
 use crate::kernel::rows::function::ColumnFn;
 use crate::kernel::rows::layout::{look_up, repeated, validity};
-use crate::types::{Error, ErrorKind, Origin, Result, plain};
+use crate::types::{Error, ErrorKind, Origin, Result, lock, plain};
 
 /// How many dictionaries a step remembers its results for, since tasks read different ones at once.
 const REMEMBERED_DICTIONARIES: usize = 8;
@@ -191,7 +191,7 @@ impl Step {
             return self.apply(columns, rows);
         };
         let (values, key) = (codes.values(), Arc::downgrade(codes.values()));
-        let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        let remembered = || lock(&self.remembered);
         let known = remembered().iter().find(|it| it.0.ptr_eq(&key)).map(|it| it.1.clone());
         let results = match known {
             Some(results) => results,

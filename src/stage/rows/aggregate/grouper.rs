@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex};
 use super::backlog::{self, Backlog};
 use super::results::{Resident, Results};
 use super::{partitions, run_bytes, slice_bytes};
-use crate::io::lock;
 use crate::io::rows::{Parts, Sizes, Spread, Task};
 use crate::journal;
 use crate::kernel::rows::aggregate::{Groups, Recipe};
@@ -18,7 +17,7 @@ use crate::stage::rows::partition::for_each;
 use crate::stage::rows::room::Kept;
 use crate::stage::rows::{Room, Rounds};
 use crate::store::{Exchange, Scatterer};
-use crate::types::{Batch, Result};
+use crate::types::{Batch, Result, lock};
 
 /// More would make each batch's share of a shard too short to be worth a call.
 const MOST_SHARDS: usize = 32;

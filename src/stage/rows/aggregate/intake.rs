@@ -12,14 +12,13 @@ use arrow_array::ArrayRef;
 use super::backlog::Backlog;
 use super::grouper::{Content, Grouper};
 use super::{slice_bytes, slices};
-use crate::io::lock;
 use crate::io::rows::{Consumer, Drain, Sizes, Spread, Task, Turns};
 use crate::kernel::rows::aggregate::Groups;
 use crate::kernel::rows::keys::{Memo, shard_rows};
 use crate::kernel::rows::pack::take;
 use crate::kernel::rows::scatter::scatter;
 use crate::types::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
-use crate::types::{Batch, Result, plain};
+use crate::types::{Batch, Result, lock, plain};
 
 /// What a row needs on its way into a table, for its id and its converted values.
 const SCRATCH_BYTES: usize = 16;

@@ -10,7 +10,6 @@ use arrow_buffer::BooleanBufferBuilder;
 use super::probe::{Marks, Prober};
 use super::table::{self, Index, Shard, Table};
 use super::{BUILD, PROBE, Plan};
-use crate::io::lock;
 use crate::io::rows::{Consumer, Spread, Task, Turns};
 use crate::journal::{Channel, Piece, Record, Replica, decode, encode, replicated};
 use crate::kernel::rows::keys::shard_rows;
@@ -19,7 +18,7 @@ use crate::stage::rows::partition::for_each;
 use crate::stage::rows::room::Kept;
 use crate::stage::rows::{Gathered, Operator, Rounds};
 use crate::store::{Exchange, Extent, Scatterer};
-use crate::types::{Batch, Result};
+use crate::types::{Batch, Result, lock};
 
 /// Sharding slows every lookup, so a task indexes this much alone if its share allows: two million integers.
 const SHARD_BYTES: usize = 256 << 20;

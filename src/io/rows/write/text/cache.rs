@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use arrow_array::{Array, ArrayRef};
 
-use crate::io::handles::lock;
+use crate::types::lock;
 
 /// The most dictionaries that are remembered, which bounds the search for one.
 const MAX_ENTRIES: usize = 256;
