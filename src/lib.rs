@@ -38,6 +38,8 @@
 //! Building never fails and never panics. A bad shape, axis or dtype becomes an [`Error`] that
 //! names the call at fault and surfaces at `compute` or `shape`.
 
+#![warn(missing_docs)]
+
 mod array;
 #[cfg(feature = "bags")]
 mod bag;

@@ -6,10 +6,12 @@ mod dense;
 #[cfg(feature = "tables")]
 mod heap;
 mod held;
+mod limit;
 
-pub(crate) use budget::{Budget, Reservation, default_limit};
+pub(crate) use budget::{Budget, Reservation};
 pub(crate) use buffer::{Buffer, Layout, Span};
 pub(crate) use dense::Dense;
 #[cfg(feature = "tables")]
 pub(crate) use heap::keep_freed_pages;
 pub(crate) use held::Held;
+pub(crate) use limit::default_limit;

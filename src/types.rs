@@ -19,6 +19,7 @@ mod region;
 mod ruler;
 mod scoped;
 mod shape;
+mod shortcuts;
 pub(crate) mod simd;
 mod size;
 pub(crate) mod stored;
@@ -49,6 +50,7 @@ pub(crate) use scoped::with_local;
 pub(crate) use shape::{
     AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
 };
+pub(crate) use shortcuts::Shortcuts;
 pub(crate) use size::{ByteSize, parse_size};
 pub(crate) use stored::Coding;
 pub(crate) use value::Value;

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::input::malformed;
-use crate::types::{Error, Result, lock};
+use crate::types::{Error, Result, Shortcuts, lock};
 
 /// A quarter of the smallest common limit on descriptors, which is that of macOS.
 const MAX_OPEN_FILES: usize = 64;
@@ -27,6 +27,15 @@ type Entry = (u64, Arc<dyn Any + Send + Sync>, u64);
 
 /// Open files by the number of their handle, the most recently used last.
 static OPEN: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+/// Counts changes of [`OPEN`]. After each, a thread goes there again for every file that it reads,
+/// which keeps the list in order and lets a file that has left it close.
+static CHANGES: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// By the number of the handle and the count of changes.
+    static SHORTCUTS: Shortcuts<[u64; 2]> = const { Shortcuts::new() };
+}
 
 /// This process's saves into files, oldest first: the states before and after, and the arrays that
 /// were replaced.
@@ -93,6 +102,7 @@ impl Version {
     #[cfg(feature = "hdf5")]
     pub(super) fn close_handles(&self) {
         let _closed = Vec::from_iter(lock(&OPEN).extract_if(.., |entry| entry.2 == self.stamp.0));
+        CHANGES.fetch_add(1, Relaxed);
     }
 
     pub(super) fn open(&self) -> Result<File> {
@@ -129,6 +139,14 @@ impl<T: Send + Sync + 'static> Handle<T> {
 
     /// The open file, to be held for one read and no longer.
     pub(super) fn get(&self) -> Result<Arc<T>> {
+        let key = [self.number, CHANGES.load(Relaxed)];
+        if let Some(opened) = SHORTCUTS.with(|it| it.get(&key)) {
+            return Ok(opened);
+        }
+        self.find_or_open().inspect(|opened| SHORTCUTS.with(|it| it.note(key, opened)))
+    }
+
+    fn find_or_open(&self) -> Result<Arc<T>> {
         let _opening = lock(&self.opening);
         if let Some(opened) = self.touch() {
             return Ok(opened);
@@ -141,6 +159,7 @@ impl<T: Send + Sync + 'static> Handle<T> {
         let _oldest = {
             let mut open = lock(&OPEN);
             open.push((self.number, opened.clone(), latest.stamp.0));
+            CHANGES.fetch_add(1, Relaxed);
             (open.len() > MAX_OPEN_FILES).then(|| open.remove(0))
         };
         Ok(opened)

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
@@ -79,14 +79,18 @@ impl Container for NpzFile {
         let Some(entry) = self.entries.get(name).cloned() else { return Ok(None) };
         let (header, bytes) = (self.header(name, &entry)?, entry.bytes);
         let (name, file) = (full_name(self.name(), name), self.file.clone());
-        let (subject, inflated) = (name.clone(), Mutex::new(None::<Place>));
+        let (subject, inflated, turn) = (name.clone(), OnceLock::<Place>::new(), Mutex::new(()));
         let start = move || {
             if !entry.is_deflated() {
                 return Ok((file.get()? as _, entry.stored.start));
             }
-            match &mut *lock(&inflated) {
+            // One thread inflates it, and the next tries again if that fails.
+            let _turn = inflated.get().is_none().then(|| lock(&turn));
+            match inflated.get() {
                 Some(place) => Ok(place.clone()),
-                absent => Ok(absent.insert(entry.inflate(&subject, &file)?).clone()),
+                None => {
+                    entry.inflate(&subject, &file).map(|it| inflated.get_or_init(|| it).clone())
+                }
             }
         };
         Ok(Some((Arc::new(header.source(&name, bytes, start)?), Attributes::default())))

@@ -1,6 +1,10 @@
 //! One count of the bytes that a runtime has promised, shared by all its computations.
+//!
+//! Tasks reserve for each tile that they keep, so only waiting takes a lock. A reservation enters
+//! `reserved` first and leaves it last, so that is never less than its pinned and held parts.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::types::{lock, unpoisoned};
@@ -8,21 +12,20 @@ use crate::types::{lock, unpoisoned};
 /// How often a waiting computation looks for a cancellation.
 const PATIENCE: Duration = Duration::from_millis(50);
 
+#[derive(Default)]
 pub(crate) struct Budget {
     limit: usize,
-    counts: Mutex<Counts>,
-    released: Condvar,
-}
-
-#[derive(Default)]
-struct Counts {
-    reserved: usize,
+    reserved: AtomicUsize,
     /// The part of `reserved` that outlives its computation, so waiting for it is pointless.
-    pinned: usize,
+    pinned: AtomicUsize,
     /// The part that running computations hold while they ask for more, so waiting for it could deadlock.
-    held: usize,
-    peak: usize,
-    waiters: usize,
+    #[cfg(feature = "tables")]
+    held: AtomicUsize,
+    peak: AtomicUsize,
+    waiters: AtomicUsize,
+    /// Locked from a waiter's look at the counts until it sleeps, so that it misses no release.
+    looking: Mutex<()>,
+    released: Condvar,
 }
 
 /// Bytes that return to the budget when this is dropped.
@@ -33,69 +36,46 @@ pub(crate) struct Reservation {
 }
 
 /// How long a reservation lasts.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Term {
     Stage,
-    #[cfg_attr(not(feature = "tables"), expect(dead_code, reason = "only tables run in rounds"))]
+    #[cfg(feature = "tables")]
     Held,
     Pinned,
 }
 
-/// Half of the smaller of physical memory and the cgroup's limit.
-pub(crate) fn default_limit() -> usize {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let physical = system.total_memory();
-    let allowed = own_cgroup_limit().map_or(physical, |limit| limit.min(physical));
-    usize::try_from(allowed / 2).unwrap_or(usize::MAX / 2)
-}
-
-/// The tightest limit on the cgroups of this process and their ancestors. Batch systems such as
-/// Slurm put it on a nested group, where the root's files do not show it.
-fn own_cgroup_limit() -> Option<u64> {
-    let memberships = std::fs::read_to_string("/proc/self/cgroup").ok()?;
-    let groups = memberships.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        match controllers {
-            "" => Some(("/sys/fs/cgroup", group, "memory.max")),
-            "memory" => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
-            _ => None,
-        }
-    });
-    let files = groups.flat_map(|(mount, group, file)| {
-        let ancestors = std::path::Path::new(group).ancestors();
-        ancestors.map(move |group| std::path::Path::new(mount).join(group).join(file))
-    });
-    files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).min()
-}
-
 impl Budget {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, counts: Mutex::default(), released: Condvar::new() })
+        Arc::new(Self { limit, ..Self::default() })
     }
 
     pub(crate) fn limit(&self) -> usize {
         self.limit
     }
 
-    #[cfg(feature = "pictures")]
     pub(crate) fn reserved(&self) -> usize {
-        self.counts().reserved
+        self.reserved.load(SeqCst)
     }
 
     /// What a computation can count on once the others have ended.
     pub(crate) fn unpinned(&self) -> usize {
-        self.limit.saturating_sub(self.counts().pinned)
+        self.limit.saturating_sub(self.pinned.load(SeqCst))
+    }
+
+    /// What no computation holds from stage to stage.
+    #[cfg(feature = "tables")]
+    pub(crate) fn unheld(&self) -> usize {
+        self.unpinned().saturating_sub(self.held.load(SeqCst))
     }
 
     /// The most that was reserved at once since the last call.
     pub(crate) fn take_peak(&self) -> usize {
-        let counts = &mut *self.counts();
-        std::mem::replace(&mut counts.peak, counts.reserved)
+        self.peak.swap(self.reserved(), SeqCst)
     }
 
     pub(crate) fn try_reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
-        self.reserve_unless(bytes, || true)
+        let add = |taken| (bytes <= self.limit.saturating_sub(taken)).then(|| taken + bytes);
+        Some(self.grant(self.reserved.fetch_update(SeqCst, SeqCst, add).ok()?, bytes))
     }
 
     /// Waits for other computations to release `bytes`, until `give_up` says otherwise.
@@ -104,7 +84,20 @@ impl Budget {
         bytes: usize,
         give_up: impl Fn() -> bool,
     ) -> Option<Reservation> {
-        self.wait_for(bytes, |_| give_up())
+        self.try_reserve(bytes).or_else(|| {
+            self.waiters.fetch_add(1, SeqCst);
+            let mut looking = lock(&self.looking);
+            let reservation = loop {
+                match self.try_reserve(bytes) {
+                    None if !give_up() && bytes <= self.unpinned() => {
+                        looking = unpoisoned(self.released.wait_timeout(looking, PATIENCE)).0;
+                    }
+                    outcome => break outcome,
+                }
+            };
+            self.waiters.fetch_sub(1, SeqCst);
+            reservation
+        })
     }
 
     /// As [`reserve_unless`](Self::reserve_unless), for a computation that may hold memory itself.
@@ -114,48 +107,18 @@ impl Budget {
         bytes: usize,
         give_up: impl Fn() -> bool,
     ) -> Option<Reservation> {
-        self.wait_for(bytes, |counts| {
-            give_up() || bytes > self.limit.saturating_sub(counts.pinned + counts.held)
-        })
-    }
-
-    fn wait_for(
-        self: &Arc<Self>,
-        bytes: usize,
-        give_up: impl Fn(&Counts) -> bool,
-    ) -> Option<Reservation> {
-        let mut counts = self.counts();
-        while bytes > self.limit.saturating_sub(counts.reserved) {
-            if give_up(&counts) || bytes > self.limit.saturating_sub(counts.pinned) {
-                return None;
-            }
-            counts.waiters += 1;
-            counts = unpoisoned(self.released.wait_timeout(counts, PATIENCE)).0;
-            counts.waiters -= 1;
-        }
-        Some(self.grant(&mut counts, bytes))
-    }
-
-    /// What no computation holds from stage to stage.
-    #[cfg(feature = "tables")]
-    pub(crate) fn unheld(&self) -> usize {
-        let counts = self.counts();
-        self.limit.saturating_sub(counts.pinned + counts.held)
+        self.reserve_unless(bytes, || give_up() || bytes > self.unheld())
     }
 
     /// Counts `bytes` even past the limit.
     pub(crate) fn overdraw(self: &Arc<Self>, bytes: usize) -> Reservation {
-        self.grant(&mut self.counts(), bytes)
+        self.grant(self.reserved.fetch_add(bytes, SeqCst), bytes)
     }
 
-    fn grant(self: &Arc<Self>, counts: &mut Counts, bytes: usize) -> Reservation {
-        counts.reserved += bytes;
-        counts.peak = counts.peak.max(counts.reserved);
+    /// `bytes` have been added to the `earlier` count.
+    fn grant(self: &Arc<Self>, earlier: usize, bytes: usize) -> Reservation {
+        self.peak.fetch_max(earlier + bytes, SeqCst);
         Reservation { budget: Arc::clone(self), bytes, term: Term::Stage }
-    }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        lock(&self.counts)
     }
 }
 
@@ -168,7 +131,7 @@ impl Reservation {
     #[cfg(feature = "tables")]
     pub(crate) fn hold(mut self) -> Self {
         self.term = Term::Held;
-        self.budget.counts().held += self.bytes;
+        self.budget.held.fetch_add(self.bytes, SeqCst);
         self
     }
 
@@ -176,22 +139,56 @@ impl Reservation {
     pub(crate) fn pin(mut self, bytes: usize) -> Self {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
-        self.budget.counts().pinned += bytes;
+        self.budget.pinned.fetch_add(bytes, SeqCst);
         Self { budget: Arc::clone(&self.budget), bytes, term: Term::Pinned }
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut counts = self.budget.counts();
-        counts.reserved -= self.bytes;
-        match self.term {
+        let Self { budget, bytes, term } = self;
+        match term {
             Term::Stage => {}
-            Term::Held => counts.held -= self.bytes,
-            Term::Pinned => counts.pinned -= self.bytes,
+            #[cfg(feature = "tables")]
+            Term::Held => _ = budget.held.fetch_sub(*bytes, SeqCst),
+            Term::Pinned => _ = budget.pinned.fetch_sub(*bytes, SeqCst),
         }
-        if counts.waiters > 0 {
-            self.budget.released.notify_all();
+        budget.reserved.fetch_sub(*bytes, SeqCst);
+        if budget.waiters.load(SeqCst) > 0 {
+            drop(lock(&budget.looking));
+            budget.released.notify_all();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_that_wait_for_each_other_stay_under_the_limit() {
+        let budget = Budget::new(100);
+        std::thread::scope(|scope| {
+            for bytes in [30, 45, 60, 100] {
+                let budget = &budget;
+                scope.spawn(move || {
+                    for _ in 0..500 {
+                        let _kept = budget.reserve_unless(bytes, || false).unwrap();
+                        assert!((bytes..=100).contains(&budget.reserved()));
+                    }
+                });
+            }
+        });
+        assert_eq!((budget.reserved(), budget.take_peak()), (0, 100));
+    }
+
+    #[test]
+    fn nobody_waits_for_what_is_pinned() {
+        let budget = Budget::new(100);
+        let pinned = budget.try_reserve(90).unwrap().pin(70);
+        assert!(budget.reserve_unless(31, || false).is_none());
+        assert!(budget.reserve_unless(30, || false).is_some());
+        drop(pinned);
+        assert_eq!((budget.reserved(), budget.unpinned()), (0, 100));
     }
 }

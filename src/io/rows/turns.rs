@@ -3,6 +3,7 @@
 //! Waiting cannot deadlock: tasks start in order, and the earliest that has not passed never waits.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -16,35 +17,36 @@ const PATIENCE: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub(crate) struct Turns<T> {
     value: Mutex<T>,
-    queue: Mutex<Queue>,
-    passed: Condvar,
-}
-
-#[derive(Default)]
-struct Queue {
-    next: usize,
+    /// Whose turn it is. It changes only while `absent` is locked.
+    next: AtomicUsize,
     /// Later tasks that have passed already.
-    absent: BTreeSet<usize>,
+    absent: Mutex<BTreeSet<usize>>,
+    passed: Condvar,
 }
 
 impl<T> Turns<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self { value: value.into(), queue: Mutex::default(), passed: Condvar::new() }
+        Self {
+            value: value.into(),
+            next: 0.into(),
+            absent: Mutex::default(),
+            passed: Condvar::new(),
+        }
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub(crate) fn has_come(&self, task: Task) -> bool {
-        lock(&self.queue).next == task.number
+        self.next.load(SeqCst) == task.number
     }
 
     /// Waits until all earlier tasks have passed. The turn stays with `task` until it passes too.
     pub(crate) fn wait(&self, task: Task) -> Result<MutexGuard<'_, T>> {
         if !self.has_come(task) {
             waiting(|_| {
-                let mut queue = lock(&self.queue);
-                while queue.next != task.number {
+                let mut absent = lock(&self.absent);
+                while !self.has_come(task) {
                     task.control.check()?;
-                    queue = unpoisoned(self.passed.wait_timeout(queue, PATIENCE)).0;
+                    absent = unpoisoned(self.passed.wait_timeout(absent, PATIENCE)).0;
                 }
                 Result::<()>::Ok(())
             })?;
@@ -54,10 +56,10 @@ impl<T> Turns<T> {
 
     /// Ends the turn of `task`, or gives it up beforehand. Every task that succeeds must call this once.
     pub(crate) fn pass(&self, task: Task) {
-        let queue = &mut *lock(&self.queue);
-        queue.absent.insert(task.number);
-        while queue.absent.remove(&queue.next) {
-            queue.next += 1;
+        let absent = &mut *lock(&self.absent);
+        absent.insert(task.number);
+        while absent.remove(&self.next.load(SeqCst)) {
+            self.next.fetch_add(1, SeqCst);
         }
         self.passed.notify_all();
     }

@@ -182,8 +182,10 @@ impl Storing<'_> {
     const LATEST_BATCHES: usize = 2;
 
     fn store(&mut self, batch: Batch) -> Result<()> {
+        let before = self.runs.stored().rows;
         self.runs.push(batch, &[])?;
-        self.check_size()
+        // The size is behind a lock, and grows only by whole runs.
+        if self.runs.stored().rows > before { self.check_size() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftNum, FftPlanner};
 
-use crate::types::lock;
+use crate::types::{Shortcuts, lock};
 
 /// A longer lane is out of cache and its plan slow to make, so it is better split among threads.
 const MOST_PLAN_BYTES: usize = 12 << 20;
@@ -69,6 +69,19 @@ impl Recipe {
     }
 
     pub(super) fn plan<T: FftNum>(self) -> Arc<Plan<T>> {
+        thread_local! {
+            static SHORTCUTS: Shortcuts<Recipe> = const { Shortcuts::new() };
+        }
+        SHORTCUTS.with(|shortcuts| {
+            shortcuts.get(&self).unwrap_or_else(|| {
+                let plan = self.cached_plan();
+                shortcuts.note(self, &plan);
+                plan
+            })
+        })
+    }
+
+    fn cached_plan<T: FftNum>(self) -> Arc<Plan<T>> {
         /// The latest first.
         static CACHE: Mutex<Vec<(Recipe, Arc<dyn Any + Send + Sync>)>> = Mutex::new(Vec::new());
         // It stays locked while a plan is made, since other threads are about to want the same.
