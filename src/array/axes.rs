@@ -33,6 +33,15 @@ pub struct ReduceAxes {
 
 /// Makes a reduction leave `axes` in place with length 1, so that the result broadcasts against
 /// its input: `&x - x.mean_axis(keepdims(-1))`.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = LazyArray::<i32>::arange(0, 6, 1).reshape([2, 3]);
+/// let above_least = &x - x.min_axis(keepdims(-1));
+/// assert_eq!(above_least.compute()?, ndarray::array![[0, 1, 2], [0, 1, 2]].into_dyn());
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 pub fn keepdims(axes: impl Into<Axes>) -> ReduceAxes {
     ReduceAxes { axes: axes.into(), keep: true }
 }

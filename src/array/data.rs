@@ -11,6 +11,16 @@ use crate::types::{Complex, DType, Element, Error, ErrorKind, Number, Result};
 macro_rules! dyn_data {
     ($($variant:ident $type:ty),*) => {
         /// An array in memory whose dtype is known at run time.
+        ///
+        /// ```
+        /// use ndtile::prelude::*;
+        ///
+        /// let x = DynArray::from(LazyArray::<i32>::arange(0, 3, 1));
+        /// let halves: DynData = (&x / 2).compute()?;
+        /// assert_eq!(halves.dtype(), DType::F64);
+        /// assert_eq!(halves.into_array::<f64>()?, ndarray::array![0.0, 0.5, 1.0].into_dyn());
+        /// # Ok::<(), ndtile::Error>(())
+        /// ```
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum DynData {

@@ -13,12 +13,20 @@ use crate::types::{ErrorKind, Origin, Result};
 ///
 /// Coordinates belong to the arrays that they label, and are saved once.
 ///
-/// ```no_run
+/// ```
 /// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
 ///
-/// let era5 = Dataset::open("era5.nc")?;
-/// let speed = era5.get("u10").hypot(era5.get("v10"));
-/// era5.with("speed", speed).save("wind.zarr").compute()?;
+/// let one = LazyArray::<f64>::ones([2, 2]);
+/// let wind = Dataset::new().with("u", &one * 3.0).with("v", &one * 4.0);
+/// let speed = wind.get("u").hypot(wind.get("v"));
+/// # #[cfg(feature = "zarr")] {
+/// wind.with("speed", speed).save(folder.join("wind.zarr")).compute()?;
+///
+/// let stored = Dataset::open(folder.join("wind.zarr"))?;
+/// assert_eq!(stored.get("speed").cast::<f64>().mean().compute()?, 5.0);
+/// # }
 /// # Ok::<(), ndtile::Error>(())
 /// ```
 #[derive(Clone, Default)]

@@ -11,6 +11,16 @@ use crate::types::{Dims, ErrorKind, IndexMap, Origin, Result, Term, Tuple};
 
 /// One item of a Python subscript, for [`DynArray::index`](super::DynArray::index). Integers and
 /// ranges convert into it.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = DynArray::from(LazyArray::<i32>::arange(0, 6, 1).reshape([2, 3]));
+/// let backwards = Index::Slice { start: None, stop: None, step: -1 };
+/// let row = x.index([Index::At(-1), backwards]); // x[-1, ::-1]
+/// assert_eq!(row.compute()?.into_array::<i32>()?, ndarray::array![5, 4, 3].into_dyn());
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Index {

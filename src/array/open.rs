@@ -9,7 +9,20 @@ use super::{AxisId, Dataset, DynArray, LazyArray};
 use crate::io;
 use crate::types::{Element, ErrorKind, Origin, Result};
 
-/// How to open stored arrays: `OpenOptions::new().dataset("t2m").raw(true).open("era5.nc")`.
+/// How to open stored arrays.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// for day in 1..=3 {
+///     LazyArray::<f32>::ones([4, 5]).save(folder.join(format!("day{day}.npy"))).compute()?;
+/// }
+/// let days = ndtile::OpenOptions::new().stack(0).open(folder.join("day*.npy"))?;
+/// assert_eq!(days.shape()?, [3, 4, 5]);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OpenOptions {

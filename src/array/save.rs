@@ -15,6 +15,19 @@ use crate::journal;
 use crate::types::{DType, Dims, Element, Error, ErrorKind, Origin, Result, Value};
 
 /// A pending write. Computing it leaves the whole new output or, on failure, whatever was there.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let (x, path) = (LazyArray::<f64>::ones([4]), folder.join("x.npy"));
+/// x.save(&path).compute()?;
+/// assert!((&x + 1.0).save(&path).compute().is_err());
+/// (&x + 1.0).save(&path).overwrite(true).compute()?;
+/// assert_eq!(LazyArray::<f64>::open(&path)?.sum().compute()?, 8.0);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is written until this is computed"]
 pub struct Save {

@@ -15,11 +15,32 @@ use crate::types::{Complex, DType, Element, Error, ErrorKind, Origin, Result};
 ///
 /// Operands have the same `T` and broadcast as in NumPy. `/` and `%` mean what they do in ndarray.
 /// [`cast`](Self::cast) changes the type, and `DynArray::from` gives NumPy's promotion.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = LazyArray::<i32>::arange(0, 6, 1).reshape([2, 3]);
+/// let squares = &x * &x;
+/// assert_eq!(squares.shape()?, [2, 3]);
+/// assert_eq!(squares.sum_axis(1).compute()?, ndarray::array![5, 50].into_dyn());
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "arrays are lazy and do nothing until computed"]
 pub struct LazyArray<T>(pub(crate) DynArray, PhantomData<T>);
 
 /// One lazy element, such as a mean. It computes to a `T`, and broadcasts against any array.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = LazyArray::<f64>::arange(1.0, 4.0, 1.0);
+/// let mean: Scalar<f64> = x.mean();
+/// let (middle, offsets) = (&mean, &x - &mean).compute()?;
+/// assert_eq!(middle, 2.0);
+/// assert_eq!(offsets, ndarray::array![-1.0, 0.0, 1.0].into_dyn());
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "scalars are lazy and do nothing until computed"]
 pub struct Scalar<T>(pub(super) DynArray, PhantomData<T>);

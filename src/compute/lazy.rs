@@ -18,6 +18,15 @@ use crate::schedule::calls::Values;
 use crate::types::{Error, ErrorKind, Result};
 
 /// A lazy value, or a tuple or vector of them. Values that are computed together share their reads.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = LazyArray::<i64>::arange(0, 10, 1);
+/// let (total, ends) = (x.sum(), vec![x.min(), x.max()]).compute()?;
+/// assert_eq!((total, ends), (45, vec![0, 9]));
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 pub trait Compute {
     /// What computing gives.
     type Output;

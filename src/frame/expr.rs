@@ -31,10 +31,17 @@ use crate::types::{ErrorKind, Number, Origin, Result, canonical};
 ///
 /// ```
 /// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
 ///
-/// let is_large_page = col("code").eq(200) & (col("size") / 1024).gt(64);
-/// let kind = when(is_large_page).then("large").otherwise("other").alias("kind");
-/// # let _ = kind;
+/// let path = folder.join("log.csv");
+/// std::fs::write(&path, "code,size\n200,10\n404,5\n200,30\n").unwrap();
+/// let log = LazyFrame::read_csv(&path)?;
+///
+/// let is_large_page = col("code").eq(200) & col("size").gt(20);
+/// let flag = when(is_large_page).then(1).otherwise(0).alias("flag");
+/// assert_eq!(log.select([flag]).compute()?.values::<i64>("flag")?, [Some(0), Some(0), Some(1)]);
+/// # Ok::<(), ndtile::Error>(())
 /// ```
 #[derive(Clone)]
 #[must_use]

@@ -10,6 +10,20 @@ use crate::kernel::rows::term::{Term, TermOp};
 use crate::types::{ErrorKind, Origin, Result};
 
 /// The rows of a table, grouped by keys. Null keys form a group.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("log.csv");
+/// std::fs::write(&path, "code,size\n200,10\n404,5\n200,30\n").unwrap();
+/// let log = LazyFrame::read_csv(&path)?;
+///
+/// let totals = log.group_by(["code"]).agg([col("size").sum()]).sort(["code"]).compute()?;
+/// assert_eq!(totals.values::<i64>("size")?, [Some(40), Some(5)]);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "groups do nothing until aggregated"]
 pub struct GroupBy {
@@ -35,6 +49,20 @@ impl LazyFrame {
 
     /// Groups by the interval, such as `"15m"`, `"1d"` or `"1mo"`, in which `time` falls. The key is the
     /// interval's start. An interval with no rows has no group.
+    ///
+    /// ```
+    /// use ndtile::prelude::*;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let folder = temporary.path();
+    ///
+    /// let path = folder.join("log.csv");
+    /// std::fs::write(&path, "at\n2024-01-05\n2024-01-31\n2024-03-01\n").unwrap();
+    /// let log = LazyFrame::read_csv(&path)?;
+    ///
+    /// let months = log.group_by_dynamic("at", "1mo").agg([len().alias("rows")]).sort(["at"]);
+    /// assert_eq!(months.compute()?.values::<i64>("rows")?, [Some(2), Some(1)]);
+    /// # Ok::<(), ndtile::Error>(())
+    /// ```
     #[track_caller]
     pub fn group_by_dynamic(&self, time: impl IntoExpr, every: &str) -> GroupBy {
         self.group_by([time.into_expr().dt().truncate(every)])

@@ -15,6 +15,20 @@ use crate::types::{Error, ErrorKind, Origin, canonical, field};
 const MAX_PARTITIONS: usize = 1 << 20;
 
 /// A key of a sort. NaN and then nulls come last in either direction.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("log.csv");
+/// std::fs::write(&path, "code,size\n200,10\n404,5\n200,30\n").unwrap();
+/// let log = LazyFrame::read_csv(&path)?;
+///
+/// let sorted = log.sort([SortBy::from("code"), SortBy::descending("size")]).compute()?;
+/// assert_eq!(sorted.values::<i64>("size")?, [Some(30), Some(10), Some(5)]);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct SortBy {

@@ -18,6 +18,22 @@ const SHOWN_COLUMNS: usize = 20;
 const SHOWN_CHARACTERS: usize = 50;
 
 /// A table in memory: Arrow record batches that share a schema.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("log.csv");
+/// std::fs::write(&path, "page,size\nhome,10\nhelp,\n").unwrap();
+/// let log = LazyFrame::read_csv(&path)?;
+///
+/// let table: Table = log.compute()?;
+/// assert_eq!(table.values::<i64>("size")?, [Some(10), None]);
+/// assert_eq!(table.texts("page")?[1].as_deref(), Some("help"));
+/// assert_eq!(table.into_batches().iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Table {
     pub(super) schema: SchemaRef,

@@ -56,6 +56,17 @@ pub(super) trait Format {
 }
 
 /// Describes every array in a Zarr store, an HDF5 file or a `.npy` file, sorted by name.
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// LazyArray::<f32>::ones([4, 5]).save(folder.join("x.npy")).compute()?;
+/// let arrays = ndtile::list_arrays(folder.join("x.npy"))?;
+/// assert_eq!(arrays[0].shape, [4, 5]);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 pub fn list_arrays(path: impl AsRef<Path>) -> Result<Vec<ArrayInfo>> {
     crate::journal::opens(path.as_ref());
     let (path, format) = (path.as_ref(), detect(path.as_ref(), false)?);

@@ -9,6 +9,16 @@ use crate::array::{DynArray, LazyArray};
 use crate::types::{DType, Origin, Result};
 
 /// The settings of a [`StandardScalerModel`].
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let x = LazyArray::from_ndarray(ndarray::array![[1.0, 10.0], [3.0, 30.0]]);
+/// let scaler = ndtile::ml::StandardScaler::new().fit(&x)?;
+/// let scaled = scaler.transform(&x).compute()?;
+/// assert_eq!(scaled, ndarray::array![[-1.0, -1.0], [1.0, 1.0]].into_dyn());
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StandardScaler {

@@ -22,6 +22,14 @@ pub enum Average {
 }
 
 /// The share of labels that are right.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let score = ndtile::ml::accuracy_score(vec![0, 1, 1, 2], vec![0, 1, 2, 2]);
+/// assert_eq!(score.compute()?, 0.75);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[track_caller]
 pub fn accuracy_score(y_true: impl Into<DynArray>, y_pred: impl Into<DynArray>) -> Scalar<f64> {
     let at = Origin::here("accuracy_score");

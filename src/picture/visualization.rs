@@ -9,6 +9,14 @@ use crate::types::{Error, ErrorKind, Result};
 
 /// The graph of a lazy value, as written and as planned. See
 /// [`Compute::visualize`](crate::Compute::visualize).
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let graph = LazyArray::<f64>::random([100], 1).sqrt().visualize()?;
+/// assert!(graph.dot().contains("sqrt"));
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Visualization {
     written: Diagram,

@@ -10,6 +10,20 @@ use crate::picture::Diagram;
 use crate::types::{Error, ErrorKind, Result};
 
 /// What a runtime has done. See [`Runtime::take_stats`](crate::Runtime::take_stats).
+///
+/// ```
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("x.npy");
+/// LazyArray::<f64>::ones([1000]).save(&path).compute()?;
+///
+/// let runtime = Runtime::builder().build()?;
+/// LazyArray::<f64>::open(&path)?.sum().compute_on(&runtime)?;
+/// assert_eq!(runtime.take_stats().bytes_read, 8000);
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {

@@ -40,6 +40,16 @@ pub enum ErrorKind {
 }
 
 /// Why an array or a table could not be built or computed.
+///
+/// ```
+/// use ndtile::prelude::*;
+///
+/// let sum = LazyArray::<f64>::ones([3, 4]) + LazyArray::<f64>::ones([5]);
+/// let error = sum.compute().unwrap_err();
+/// assert_eq!((error.kind(), error.operation()), (ndtile::ErrorKind::Shape, Some("add")));
+/// assert_eq!(error.cause(), "shapes (3, 4) and (5,) do not broadcast");
+/// # Ok::<(), ndtile::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 

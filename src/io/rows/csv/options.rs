@@ -8,7 +8,18 @@ use crate::types::{Error, ErrorKind, Result};
 /// How to read CSV. Whatever is not set is inferred from the start of each file.
 ///
 /// ```
-/// let options = ndtile::CsvOptions::new().separator(';').decimal(',').encoding("latin1");
+/// use ndtile::prelude::*;
+/// # let temporary = tempfile::tempdir().unwrap();
+/// # let folder = temporary.path();
+///
+/// let path = folder.join("prices.csv");
+/// std::fs::write(&path, b"item;price\ncaf\xe9;2,5\n").unwrap();
+///
+/// let options = CsvOptions::new().separator(';').decimal(',').encoding("latin1");
+/// let prices = LazyFrame::read_csv_with(&path, &options)?.compute()?;
+/// assert_eq!(prices.texts("item")?[0].as_deref(), Some("café"));
+/// assert_eq!(prices.values::<f64>("price")?, [Some(2.5)]);
+/// # Ok::<(), ndtile::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]

@@ -17,12 +17,15 @@ use crate::types::{Batch, Result, TypeName, plain};
 const NULL: &str = "∅";
 
 /// A source, and the file that it reads.
-struct Opened(Arc<dyn RowSource>, #[expect(dead_code, reason = "it is kept")] tempfile::TempPath);
+struct Opened {
+source: Arc<dyn RowSource>,
+_file: tempfile::TempPath,
+}
 
 fn open(bytes: &[u8], open: impl Fn(InputFile) -> Result<Arc<dyn RowSource>>) -> Result<Opened> {
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     std::fs::write(&path, bytes).unwrap();
-    Ok(Opened(open(InputFile::open(&path)?)?, path))
+    Ok(Opened { source: open(InputFile::open(&path)?)?, _file: path })
 }
 
 fn open_csv(bytes: impl AsRef<[u8]>, options: &CsvOptions) -> Result<Opened> {
@@ -53,10 +56,10 @@ fn run(parts: &dyn Parts) -> Result<Vec<Batch>> {
 
 impl Opened {
     fn scan(&self, sizes: Sizes) -> Result<Vec<Vec<String>>> {
-        let columns = self.0.schema().fields().to_vec();
+        let columns = self.source.schema().fields().to_vec();
         let request = ScanRequest { columns, conditions: Vec::new(), rows: None, sizes };
         let mut rows = Vec::new();
-        for batch in run(&*self.0.scan(&request)?)? {
+        for batch in run(&*self.source.scan(&request)?)? {
             let columns = Vec::from_iter(batch.columns.iter().map(|it| plain(it).unwrap()));
             columns.iter().for_each(|column| column.to_data().validate_full().unwrap());
             let show = |column: &dyn Array, row| match column.logical_nulls() {
@@ -77,13 +80,13 @@ impl Opened {
     }
 
     fn settle(&self, sizes: Sizes) {
-        while let Some(parts) = self.0.settling(sizes).unwrap() {
+        while let Some(parts) = self.source.settling(sizes).unwrap() {
             assert!(run(&*parts).err().is_none_or(|error| error.is_replan()));
         }
     }
 
     fn types(&self) -> String {
-        let schema = self.0.schema();
+        let schema = self.source.schema();
         let fields =
             schema.fields().iter().map(|it| format!("{}:{}", it.name(), TypeName(it.data_type())));
         Vec::from_iter(fields).join(" ")
