@@ -48,7 +48,8 @@ pub(crate) use region::Region;
 pub(crate) use ruler::Ruler;
 pub(crate) use scoped::with_local;
 pub(crate) use shape::{
-    AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, row_major_strides, volume,
+    AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, greatest_common_divisor,
+    row_major_strides, volume,
 };
 pub(crate) use shortcuts::Shortcuts;
 pub(crate) use size::{ByteSize, parse_size};

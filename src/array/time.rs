@@ -8,7 +8,7 @@ use super::dynamic::Built;
 use super::labels::states_range;
 use super::packing::checked;
 use crate::io::Attributes;
-use crate::types::{DType, ErrorKind, Number, Origin};
+use crate::types::{DType, ErrorKind, Number, Origin, greatest_common_divisor};
 
 pub(super) const MICROSECOND: i128 = 1_000;
 const TIME_ATTRIBUTES: [&str; 2] = ["units", "calendar"];
@@ -137,7 +137,7 @@ pub(super) fn convert_times(times: &DynArray, wanted: &Attributes, at: Origin) -
 /// Integers stay integers where the units allow it, and missing times stay missing.
 fn recounted(counts: DynArray, from: TimeUnits, to: TimeUnits, at: Origin) -> DynArray {
     let terms = [from.unit, from.epoch - to.epoch, to.unit];
-    let common = terms.into_iter().fold(0, greatest_common_divisor);
+    let common = terms.into_iter().fold(0, greatest_common_divisor).abs();
     let [factor, shift, divisor] = terms.map(|term| term / common);
     if (factor, shift, divisor) == (1, 0, 1) {
         return counts;
@@ -152,8 +152,4 @@ fn recounted(counts: DynArray, from: TimeUnits, to: TimeUnits, at: Origin) -> Dy
     let whole = is_missing.if_else(NOT_A_TIME, counts.converted(DType::I64, at) * factor + shift);
     let fits = floats.abs().less(i64::MAX) | is_missing;
     checked(&whole, &fits, &counts, "is a time that the other units cannot count".into(), at)
-}
-
-fn greatest_common_divisor(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { greatest_common_divisor(b, a % b) }
 }

@@ -134,10 +134,11 @@ pub(super) fn invalid(cause: impl Display) -> io::Error {
 /// The error for a format whose Cargo feature is off.
 #[cfg(any(
     not(all(feature = "zarr", feature = "hdf5", feature = "npz", feature = "tiff")),
+    not(feature = "remote"),
     all(feature = "tables", not(feature = "sqlite"))
 ))]
 pub(super) fn compiled_out(path: &Path, feature: &str) -> Error {
-    malformed(path.display(), format_args!("ndtile was built without its `{feature}` feature"))
+    malformed(remote::shown(path), format_args!("ndtile was built without its `{feature}` feature"))
 }
 
 /// With `strict`, a chunk that was never written is an error.

@@ -52,7 +52,7 @@ pub(crate) fn shown(path: &Path) -> String {
 /// The error for a URL in a build that cannot reach one.
 #[cfg(not(feature = "remote"))]
 pub(super) fn compiled_out(url: &Path) -> crate::types::Error {
-    super::input::malformed(shown(url), "ndtile was built without its `remote` feature")
+    super::input::compiled_out(url, "remote")
 }
 
 fn split_scheme(path: &Path) -> Option<(&'static str, &str)> {

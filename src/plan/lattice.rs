@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::stage::{Footprint, Reach};
-use crate::types::{Dims, IndexMap, Region, Term, volume};
+use crate::types::{Dims, IndexMap, Region, Term, greatest_common_divisor, volume};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Lattice(pub(super) SmallVec<[Points; 3]>);
@@ -61,7 +61,9 @@ impl Lattice {
     /// The smallest lattice that holds both.
     pub(super) fn hull(&self, other: &Self) -> Self {
         let points = self.0.iter().zip(&other.0).map(|(a, b)| {
-            let step = gcd(gcd(a.step, b.step), a.first.abs_diff(b.first));
+            let step = [b.step, a.first.abs_diff(b.first)]
+                .into_iter()
+                .fold(a.step, greatest_common_divisor);
             Points::new(a.first.min(b.first), a.last.max(b.last), step)
         });
         Self(points.collect())
@@ -103,11 +105,4 @@ impl Lattice {
         });
         Footprint(reaches.collect())
     }
-}
-
-fn gcd(mut a: usize, mut b: usize) -> usize {
-    while b > 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use num_traits::PrimInt;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Error, ErrorKind, Result};
@@ -32,6 +33,11 @@ pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
 /// The number of elements in a shape.
 pub(crate) fn volume(shape: &[usize]) -> usize {
     shape.iter().fold(1, |n, &len| n.saturating_mul(len))
+}
+
+/// Of either sign, if `a` or `b` is negative.
+pub(crate) fn greatest_common_divisor<T: PrimInt>(a: T, b: T) -> T {
+    if b.is_zero() { a } else { greatest_common_divisor(b, a % b) }
 }
 
 pub(crate) fn row_major_strides(shape: &[usize]) -> Strides {

@@ -9,9 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ndtile::ErrorKind;
 use ndtile::prelude::*;
 
-fn runtime(threads: usize, memory: &str) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
-}
+use crate::fixtures::runtime;
 
 /// What `value` computes to, which must be the same at any thread count.
 fn repeatable<C: Compute<Output: PartialEq>>(value: C, memory: &str) -> C::Output {

@@ -4,6 +4,8 @@ use ndarray::{Array2, ArrayD, array};
 use ndtile::ErrorKind;
 use ndtile::prelude::*;
 
+use crate::fixtures::runtime;
+
 type C = Complex<f64>;
 
 fn values(rows: usize, cols: usize) -> Array2<C> {
@@ -73,7 +75,7 @@ fn reductions_agree_with_loops_at_any_thread_count() {
     let z = values(60, 50);
     let lazy = LazyArray::from_ndarray(z.clone()).rechunk([7, 20]);
     for (threads, axis) in [(1, 0), (3, 0), (1, 1), (3, 1)] {
-        let runtime = Runtime::builder().threads(threads).memory("8MiB").build().unwrap();
+        let runtime = runtime(threads, "8MiB");
         let all = (lazy.sum_axis(axis), lazy.product_axis(axis), lazy.var_axis(axis, 0.0));
         let (sum, product, variance) = all.compute_on(&runtime).unwrap();
         let along = |of: fn(Vec<C>) -> C| z.map_axis(Axis(axis), |it| of(it.to_vec())).into_dyn();

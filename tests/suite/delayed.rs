@@ -9,8 +9,10 @@ use std::sync::{Arc, Barrier, Mutex, mpsc};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result, waiting};
 
+use crate::fixtures::runtime;
+
 fn runtimes() -> [Runtime; 2] {
-    [1, 3].map(|threads| Runtime::builder().threads(threads).memory("16MiB").build().unwrap())
+    [1, 3].map(|threads| runtime(threads, "16MiB"))
 }
 
 /// Counts runs, and the values that are alive.

@@ -4,12 +4,8 @@ use ndarray::{Array2, ArrayD, Ix2, array};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, RandomizedSvd};
 
+use crate::fixtures::{Files, runtime};
 use crate::oracle::draw::Draw;
-use crate::reads::Files;
-
-fn runtime(memory: &str, threads: usize) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
-}
 
 fn matrix(values: ArrayD<f64>) -> Array2<f64> {
     values.into_dimensionality::<Ix2>().unwrap()
@@ -60,7 +56,7 @@ fn small_singular_values_are_right_at_any_thread_count() {
     let values = ndarray::Array1::geomspace(1.0, 1e-12, 16).unwrap();
     let x = LazyArray::from_ndarray((hadamard(4096, 16) * &values).dot(&hadamard(16, 16)));
     let [(u, s, vt), other] =
-        [1, 4].map(|threads| x.svd().compute_on(&runtime("1MiB", threads)).unwrap());
+        [1, 4].map(|threads| x.svd().compute_on(&runtime(threads, "1MiB")).unwrap());
     assert_eq!((&u, &s, &vt), (&other.0, &other.1, &other.2));
     assert!((s - values).iter().all(|it| it.abs() < 2e-15));
     let u = matrix(u);
@@ -119,7 +115,7 @@ fn a_sketch_finds_a_matrix_of_low_rank() {
     let values = noise(&mut draw, 150, 4).dot(&noise(&mut draw, 4, 170));
     let lazy =
         LazyArray::from_ndarray(values.clone()).svd_randomized(RandomizedSvd::new(4).seed(9));
-    let (u, s, vt) = lazy.compute_on(&runtime("2MiB", 2)).unwrap();
+    let (u, s, vt) = lazy.compute_on(&runtime(2, "2MiB")).unwrap();
     assert_close(&matrix(u * s).dot(&matrix(vt)), &values, 1e-12);
 }
 
@@ -131,7 +127,7 @@ fn square_matrices_meet_their_definitions() {
         let values = half.dot(&half.t());
         let a = LazyArray::from_ndarray(values.clone());
         let lazy = (a.solve(LazyArray::from_ndarray(b.clone())), a.inv(), a.cholesky(), a.eigh());
-        let (x, inverse, lower, (w, v)) = lazy.compute_on(&runtime("2MiB", 3)).unwrap();
+        let (x, inverse, lower, (w, v)) = lazy.compute_on(&runtime(3, "2MiB")).unwrap();
         let [x, inverse, lower, v] = [x, inverse, lower, v].map(matrix);
         assert_close(&values.dot(&x), &b, 1e-12);
         assert_close(&values.dot(&inverse), &Array2::eye(side), 1e-12);
@@ -158,7 +154,7 @@ fn a_matrix_of_unknown_shape_is_factored_lazily() {
 #[test]
 fn faults_are_errors_that_name_the_cause() {
     let fails = |x: LazyArray<f64>, kind, words: &str| {
-        let error = x.compute_on(&runtime("4MiB", 2)).unwrap_err();
+        let error = x.compute_on(&runtime(2, "4MiB")).unwrap_err();
         assert!(error.kind() == kind && error.cause().contains(words), "{error}");
     };
     for bad in [f64::NAN, f64::INFINITY] {

@@ -6,13 +6,12 @@ use ndarray::ArrayD;
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Fft, FftNorm};
 
+use crate::fixtures::runtime;
+#[cfg(feature = "zarr")]
+use crate::fixtures::stored;
 use crate::oracle::draw::Draw;
 
 type Z = Complex<f64>;
-
-fn runtime(memory: &str, threads: usize) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
-}
 
 fn noise(shape: &[usize], seed: u64) -> LazyArray<Z> {
     LazyArray::<f64>::normal(shape, seed).with_imag(LazyArray::normal(shape, !seed))
@@ -64,15 +63,8 @@ fn short_lanes_agree_with_the_sums() {
         let axis = draw.below(shape.len());
         let n = if draw.one_in(2) { shape[axis].max(1) } else { 1 + draw.below(90) };
         let x = LazyArray::from_ndarray(draw.layout(noise(&shape, seed).compute().unwrap()));
-        check(&x, axis, n, &runtime("64MiB", 1 + draw.below(3)), draw);
+        check(&x, axis, n, &runtime(1 + draw.below(3), "64MiB"), draw);
     }
-}
-
-#[cfg(feature = "zarr")]
-fn stored(x: LazyArray<Z>, chunk: &[usize], folder: &tempfile::TempDir) -> LazyArray<Z> {
-    let path = folder.path().join("x.zarr");
-    x.rechunk(chunk).save(&path).codec(Codec::BloscLz4).compute().unwrap();
-    LazyArray::open(path).unwrap()
 }
 
 #[cfg(feature = "zarr")]
@@ -84,7 +76,7 @@ fn long_lanes_agree_with_the_sums() {
         let (mut shape, axis) = (vec![1 + draw.below(3); 2], draw.below(2));
         shape[axis] = draw.pick(&[n, n, n / 3, n + 5]);
         let x = stored(noise(&shape, seed), &draw.chunk(&shape, 700), &folder);
-        check(&x, axis, n, &runtime("1MiB", 1 + draw.below(3)), draw);
+        check(&x, axis, n, &runtime(1 + draw.below(3), "1MiB"), draw);
     }
 }
 
@@ -95,7 +87,7 @@ fn a_lane_larger_than_the_limit_has_its_tone() {
     let x = LazyArray::from_fn([n], move |j| Z::cis(TAU * (j[0] * tone % n) as f64 / n as f64));
     let peak = LazyArray::<i64>::arange(0, n as i64, 1).equal(tone as i64).cast::<Z>();
     let error = (x.fft(Fft::along(0).norm(FftNorm::Forward)) - peak).abs().max();
-    let runtime = runtime("1MiB", 2);
+    let runtime = runtime(2, "1MiB");
     assert!(error.compute_on(&runtime).unwrap() < 1e-14);
     assert!(runtime.take_stats().peak_bytes <= 1 << 20);
 }
@@ -104,14 +96,14 @@ fn a_lane_larger_than_the_limit_has_its_tone() {
 fn threads_do_not_change_the_bits() {
     let spectrum = LazyArray::<f32>::normal([3, 6000], 1).rfft([0, 1]);
     let [one, three] =
-        [1, 3].map(|threads| spectrum.compute_on(&runtime("2MiB", threads)).unwrap());
+        [1, 3].map(|threads| spectrum.compute_on(&runtime(threads, "2MiB")).unwrap());
     assert_eq!(one, three);
 }
 
 #[cfg(feature = "zarr")]
 #[test]
 fn each_chunk_is_read_once() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime("4MiB", 2));
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime(2, "4MiB"));
     let x = stored(noise(&[256, 512], 1), &[4, 512], &folder);
     for lazy in [x.fft(0), x.fft(1), x.fft([0, 1]), x.ravel().fft(0)] {
         runtime.take_stats();

@@ -4,11 +4,8 @@ use ndarray::{Array1, ArrayD, IxDyn};
 use ndtile::By;
 use ndtile::prelude::*;
 
+use crate::fixtures::runtime;
 use crate::oracle::draw::Draw;
-
-fn runtime(limit: &str, threads: usize) -> Runtime {
-    Runtime::builder().threads(threads).memory(limit).build().unwrap()
-}
 
 fn line<T: ndtile::Element>(values: impl IntoIterator<Item = T>) -> LazyArray<T> {
     LazyArray::from_ndarray(Array1::from_iter(values))
@@ -88,7 +85,7 @@ fn groups_match_a_loop() {
         let result = &[groups.sum(), groups.nanmean(), groups.nanmax(), groups.nanvar(0.0)][which];
         let limit = draw.pick(&["2MiB", "4MiB", "64MiB"]);
         let [one, three] =
-            [1, 3].map(|threads| result.compute_on(&runtime(limit, threads)).unwrap());
+            [1, 3].map(|threads| result.compute_on(&runtime(threads, limit)).unwrap());
         assert_close(&one, &members.map(|all| statistic(which, all)), &format!("seed {seed}"));
         assert_eq!(one.mapv(f64::to_bits), three.mapv(f64::to_bits), "seed {seed}");
     }
@@ -132,7 +129,7 @@ fn quantiles_take_any_number_of_groups_and_labels() {
             let groups = DynArray::from_ndarray(x.clone()).astype(dtype).groupby(by.clone());
             for (result, skips_nan) in [(groups.quantile(0.25), false), (groups.nanmedian(), true)]
             {
-                let result = result.cast::<f64>().compute_on(&runtime(limit, 2)).unwrap();
+                let result = result.cast::<f64>().compute_on(&runtime(2, limit)).unwrap();
                 let expected = members.map(|all| ranked(all, skips_nan));
                 assert_close(&result, &expected, &format!("{shape:?} {dtype}"));
             }
@@ -143,7 +140,7 @@ fn quantiles_take_any_number_of_groups_and_labels() {
 #[cfg(feature = "zarr")]
 #[test]
 fn a_zonal_median_reads_each_chunk_once() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime("16MiB", 2));
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime(2, "16MiB"));
     let path = folder.path().join("x.zarr");
     let maps = LazyArray::<f32>::from_fn([6, 40, 50], |i| (i[0] + i[1]) as f32);
     maps.rechunk([1, 40, 50]).save(&path).codec(Codec::BloscLz4).compute().unwrap();
@@ -177,7 +174,7 @@ fn windows_match_a_loop() {
             LazyArray::from_ndarray(x).rolling(axis, window).center(center).min_periods(least);
         let result =
             &[windows.sum(), windows.nanmean(), windows.nanmax(), windows.nanvar(0.0)][which];
-        let result = result.compute_on(&runtime(draw.pick(&["2MiB", "64MiB"]), 2)).unwrap();
+        let result = result.compute_on(&runtime(2, draw.pick(&["2MiB", "64MiB"]))).unwrap();
         assert_close(&result, &expected, &format!("seed {seed}"));
     }
 }
@@ -229,7 +226,7 @@ fn unnamed_labels_group_one_axis_after_another() {
 #[test]
 fn more_bins_than_fit_are_counted() {
     let x = LazyArray::<i64>::arange(0, 90_000, 1) % 40_000;
-    let counts = x.bincount(0).compute_on(&runtime("2MiB", 2)).unwrap();
+    let counts = x.bincount(0).compute_on(&runtime(2, "2MiB")).unwrap();
     assert_eq!(counts, Array1::from_shape_fn(40_000, |bin| 2 + i64::from(bin < 10_000)).into_dyn());
 }
 
@@ -290,7 +287,7 @@ mod reads {
     }
 
     fn assert_reads<C: Compute>(result: C, limit: &str, chunks: u64) -> C::Output {
-        let runtime = runtime(limit, 3);
+        let runtime = runtime(3, limit);
         let output = result.compute_on(&runtime).unwrap();
         assert_eq!(runtime.take_stats().chunks_read, chunks);
         output
@@ -311,7 +308,7 @@ mod reads {
                 let expected = (&values - normal).pow2().mean_axis(Axis(0)).unwrap().into_dyn();
                 let groups = x.groupby(field);
                 let result = (&x - groups.spread(&groups.mean())).pow2().mean_axis("time");
-                let runtime = runtime("2MiB", 3);
+                let runtime = runtime(3, "2MiB");
                 assert_close(&result.compute_on(&runtime).unwrap(), &expected, field);
                 // The daily means go to a temporary file, which counts as a chunk in each year.
                 let (reads, spare) =

@@ -4,13 +4,14 @@ use ndarray::{ArrayD, Dimension, IxDyn, array, indices};
 use ndtile::prelude::*;
 use ndtile::{Boundary, ErrorKind, Gaussian};
 
+use crate::fixtures::runtime;
 use crate::oracle::draw::Draw;
 
 const CONSTANT: f64 = 3.0;
 
-fn runtime(draw: &mut Draw) -> Runtime {
+fn any_runtime(draw: &mut Draw) -> Runtime {
     let (threads, limit) = (1 + draw.below(3), draw.pick(&["2MiB", "64MiB"]));
-    Runtime::builder().threads(threads).memory(limit).build().unwrap()
+    runtime(threads, limit)
 }
 
 /// Folds `index` back one reflection or period at a time.
@@ -65,7 +66,7 @@ fn filters_agree_with_plain_loops() {
         let weights = ArrayD::from_shape_simple_fn(&size[..], || draw.below(9) as f64 - 4.0);
         let dtype = draw.pick(&[DType::I8, DType::I16, DType::I64, DType::F32, DType::F64]);
         let x = DynArray::from_ndarray(draw.layout(values.clone())).astype(dtype);
-        let (windows, runtime) = (windows(&values, &size, boundary), runtime(draw));
+        let (windows, runtime) = (windows(&values, &size, boundary), any_runtime(draw));
         let check = |name: &str, result: DynArray, expected: &dyn Fn(Vec<f64>) -> f64| {
             let result = result.cast::<f64>().compute_on(&runtime).unwrap();
             let agrees =
@@ -162,7 +163,7 @@ fn labels_agree_with_a_flood_fill() {
         let mask = ArrayD::from_shape_simple_fn(&shape[..], || draw.below(100) < percent);
         let (labels, count) =
             LazyArray::from_ndarray(draw.layout(mask.clone())).label(connectivity);
-        let runtime = Runtime::builder().threads(1 + draw.below(3)).memory("1MiB").build().unwrap();
+        let runtime = runtime(1 + draw.below(3), "1MiB");
         let (crop, labels) = (labels.index([Index::from(3..)]).cast::<i32>(), labels.cast::<i32>());
         let expected = flood(&mask, connectivity);
         assert!((labels, count).compute_on(&runtime).unwrap() == expected, "seed {seed}");
@@ -189,7 +190,7 @@ mod stored {
     }
 
     fn reading<C: Compute>(value: C, limit: &str) -> (C::Output, u64) {
-        let runtime = Runtime::builder().threads(2).memory(limit).build().unwrap();
+        let runtime = runtime(2, limit);
         (value.compute_on(&runtime).unwrap(), runtime.take_stats().chunks_read)
     }
 

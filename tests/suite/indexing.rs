@@ -3,35 +3,9 @@
 use ndarray::{Array1, Array3, ArrayD, Axis, Dimension, Slice};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Index};
-use tempfile::TempDir;
 
+use crate::fixtures::Files;
 use crate::oracle::draw::Draw;
-
-struct Files {
-    folder: TempDir,
-    runtime: Runtime,
-}
-
-impl Files {
-    fn new(limit: &str, threads: usize) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let runtime = Runtime::builder().threads(threads).memory(limit).spill_dir(folder.path());
-        Self { runtime: runtime.build().unwrap(), folder }
-    }
-
-    fn stored<T: ndtile::Element>(&self, values: &ArrayD<T>, chunk: &[usize]) -> LazyArray<T> {
-        let path = self.folder.path().join("x.zarr");
-        let array = LazyArray::from_ndarray(values.clone()).rechunk(chunk);
-        array.save(&path).codec(Codec::BloscLz4).compute().unwrap();
-        LazyArray::open(path).unwrap()
-    }
-
-    /// The value, and how many chunks it read.
-    fn count<C: Compute>(&self, value: C) -> (C::Output, u64) {
-        self.runtime.take_stats();
-        (value.compute_on(&self.runtime).unwrap(), self.runtime.take_stats().chunks_read)
-    }
-}
 
 fn numbered(shape: &[usize]) -> ArrayD<i32> {
     ArrayD::from_shape_vec(shape, (0..).take(shape.iter().product()).collect()).unwrap()
@@ -41,11 +15,11 @@ fn numbered(shape: &[usize]) -> ArrayD<i32> {
 fn random_subscripts_agree_with_loops() {
     for seed in 0..18 {
         let mut draw = Draw(seed);
-        let files = Files::new(draw.pick(&["2MiB", "4MiB", "64MiB"]), 1 + draw.below(3));
+        let files = Files::new(1 + draw.below(3), draw.pick(&["2MiB", "4MiB", "64MiB"]));
         let shapes =
             [&[70_000][..], &[9000, 8], &[5, 15_000], &[90, 800], &[30, 50, 40], &[4, 3, 5]];
         let values = numbered(shapes[seed as usize % shapes.len()]);
-        let x = files.stored(&values, &draw.chunk(values.shape(), values.len().div_ceil(20)));
+        let x = files.compressed(&values, &draw.chunk(values.shape(), values.len().div_ceil(20)));
         let axis = draw.below(values.ndim());
         let len = values.shape()[axis];
 
@@ -83,8 +57,8 @@ fn random_subscripts_agree_with_loops() {
 
 #[test]
 fn chunks_that_a_mask_empties_do_not_disturb_reductions() {
-    let files = Files::new("8MiB", 2);
-    let x = files.stored(&numbered(&[4]), &[1]);
+    let files = Files::new(2, "8MiB");
+    let x = files.compressed(&numbered(&[4]), &[1]);
     let kept = x.extract(&x);
     let (least, deviation) = files.count((kept.min(), kept.std(0.0))).0;
     assert_eq!(least, 1);
@@ -93,14 +67,14 @@ fn chunks_that_a_mask_empties_do_not_disturb_reductions() {
 
 #[test]
 fn filtering_by_a_count_reads_again_only_the_chunks_with_a_kept_row() {
-    let files = Files::new("16MiB", 2);
+    let files = Files::new(2, "16MiB");
     let is_common = |variant: usize| variant.is_multiple_of(3) && variant / 100 % 4 == 1;
     let calls = Array3::from_shape_fn((1600, 600, 2), |(variant, sample, _)| {
         if is_common(variant) { (sample % 3) as i8 } else { i8::from(sample == variant) }
     });
     let rows = Vec::from_iter((0..1600).filter(|&variant| is_common(variant)));
     let expected = calls.select(Axis(0), &rows).into_dyn();
-    let g = files.stored(&calls.into_dyn(), &[100, 300, 2]);
+    let g = files.compressed(&calls.into_dyn(), &[100, 300, 2]);
     let kept = || g.compress(g.greater(0).sum_axis([1, 2]).greater(5), 0);
     let sums = expected.mapv(i64::from).sum_axis(Axis(0));
     assert_eq!(files.count(kept().sum_axis(0)), (sums.clone(), 32));
@@ -113,10 +87,10 @@ fn filtering_by_a_count_reads_again_only_the_chunks_with_a_kept_row() {
 
 #[test]
 fn a_total_under_a_mask_of_the_same_array_takes_one_read() {
-    let files = Files::new("16MiB", 2);
+    let files = Files::new(2, "16MiB");
     let values =
         ndarray::arr2(&[[1.0, f32::NAN, 4.0], [-2.0, 8.0, f32::INFINITY], [3.0, 5.0, 0.5]]);
-    let x = files.stored(&values.into_dyn(), &[1, 3]).with_dimensions(["row", "column"]);
+    let x = files.compressed(&values.into_dyn(), &[1, 3]).with_dimensions(["row", "column"]);
     let small = x.extract(x.less(6.0));
     assert_eq!(files.count((small.sum(), small.mean())), ((11.5, 11.5 / 6.0), 3));
     assert!(x.extract(x.less(-6.0)).mean().compute().unwrap().is_nan());
@@ -130,8 +104,8 @@ fn a_total_under_a_mask_of_the_same_array_takes_one_read() {
 
 #[test]
 fn few_indices_read_only_their_chunks() {
-    let (files, values) = (Files::new("16MiB", 2), numbered(&[400, 60]));
-    let x = files.stored(&values, &[10, 30]);
+    let (files, values) = (Files::new(2, "16MiB"), numbered(&[400, 60]));
+    let x = files.compressed(&values, &[10, 30]);
     for rows in [[3, 4, 9, 390], [390, 3, 9, 3]] {
         let taken = x.take(rows.map(|row| row as u64), 0);
         assert_eq!(files.count(taken), (values.select(Axis(0), &rows), 4));
@@ -140,8 +114,8 @@ fn few_indices_read_only_their_chunks() {
 
 #[test]
 fn many_assignments_to_slices_read_each_chunk_once() {
-    let (files, mut values) = (Files::new("32MiB", 2), numbered(&[600, 400]));
-    let mut x = files.stored(&values, &[100, 400]);
+    let (files, mut values) = (Files::new(2, "32MiB"), numbered(&[600, 400]));
+    let mut x = files.compressed(&values, &[100, 400]);
     for row in 0..300 {
         x = match row % 10 {
             0 => x.assign([2 * row], LazyArray::from_ndarray(numbered(&[400]))),
@@ -157,8 +131,8 @@ fn many_assignments_to_slices_read_each_chunk_once() {
 
 #[test]
 fn updates_of_different_rows_store_nothing() {
-    let (files, mut values) = (Files::new("64MiB", 2), numbered(&[6000, 400]));
-    let mut x = files.stored(&values, &[10, 400]);
+    let (files, mut values) = (Files::new(2, "64MiB"), numbered(&[6000, 400]));
+    let mut x = files.compressed(&values, &[10, 400]);
     for row in [1, 5000, 7, 800, 2, 3, 4000, 9, 1] {
         x = x.assign([row], x.isel(0, row) * 2 + 1);
         values.index_axis_mut(Axis(0), row as usize).mapv_inplace(|value| value * 2 + 1);

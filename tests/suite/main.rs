@@ -12,6 +12,7 @@ mod errors;
 #[cfg(all(feature = "linalg", feature = "zarr"))]
 mod factorisations;
 mod faults;
+mod fixtures;
 #[cfg(feature = "linalg")]
 mod fourier;
 mod groups;

@@ -13,6 +13,8 @@ use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result};
 use tempfile::TempDir;
 
+use crate::fixtures::runtime;
+
 fn fixture(name: &str) -> ArrayD<f64> {
     static ALL: LazyLock<BTreeMap<String, ArrayD<f64>>> =
         LazyLock::new(|| serde_json::from_str(include_str!("../../data/ml.json")).unwrap());
@@ -25,10 +27,6 @@ fn lazy(name: &str) -> LazyArray<f64> {
 
 fn matrix(array: ArrayD<f64>) -> Array2<f64> {
     array.into_dimensionality().unwrap()
-}
-
-fn runtime(threads: usize, memory: &str) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
 }
 
 /// `x`, read from a Zarr array with these chunks.

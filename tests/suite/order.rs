@@ -6,11 +6,10 @@ use ndarray::{Array1, ArrayD};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Interpolation, Quantiles};
 
+use crate::fixtures::runtime;
+#[cfg(feature = "zarr")]
+use crate::fixtures::stored;
 use crate::oracle::draw::Draw;
-
-fn runtime(memory: &str, threads: usize) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
-}
 
 /// Replaces each lane by one of `len` elements.
 fn by_lane(
@@ -44,17 +43,6 @@ fn running(mut lane: Vec<i64>, join: fn(i64, i64) -> i64) -> Vec<i64> {
     lane
 }
 
-#[cfg(feature = "zarr")]
-fn stored<T: ndtile::Element>(
-    x: LazyArray<T>,
-    chunk: &[usize],
-    folder: &tempfile::TempDir,
-) -> LazyArray<T> {
-    let path = folder.path().join("x.zarr");
-    x.rechunk(chunk).save(&path).codec(Codec::BloscLz4).compute().unwrap();
-    LazyArray::open(path).unwrap()
-}
-
 #[test]
 fn lanes_agree_with_plain_loops() {
     for seed in 0..40 {
@@ -78,7 +66,7 @@ fn lanes_agree_with_plain_loops() {
         } else {
             stored(x, &draw.chunk(&shape, values.len() / 9), &folder)
         };
-        let runtime = runtime(draw.pick(&["2MiB", "3MiB"]), 1 + draw.below(3));
+        let runtime = runtime(1 + draw.below(3), draw.pick(&["2MiB", "3MiB"]));
         let check = |name: &str, lazy: LazyArray<i64>, len, f: &dyn Fn(Vec<i64>) -> Vec<i64>| {
             let result =
                 lazy.compute_on(&runtime).unwrap_or_else(|error| panic!("{seed}: {error}"));
@@ -116,7 +104,7 @@ fn long_lanes_give_any_number_of_quantiles() {
     for steps in [32, 32_768] {
         let q = Vec::from_iter((0..=steps).rev().map(|step| f64::from(step) / f64::from(steps)));
         let check = |result: DynArray, greatest: [f64; 2]| {
-            let result = result.cast::<f64>().compute_on(&runtime("2560KiB", 2)).unwrap();
+            let result = result.cast::<f64>().compute_on(&runtime(2, "2560KiB")).unwrap();
             assert_eq!(result.shape(), [q.len(), 2]);
             for (i, found) in result.indexed_iter() {
                 let expected = q[i[0]] * greatest[i[1]];
@@ -131,7 +119,7 @@ fn long_lanes_give_any_number_of_quantiles() {
 
 #[test]
 fn only_a_running_total_that_overflows_is_an_error() {
-    let (runtime, len) = (runtime("2MiB", 2), 100_000);
+    let (runtime, len) = (runtime(2, "2MiB"), 100_000);
     let after_zero = LazyArray::<i64>::arange(0, len, 1);
     assert_eq!(after_zero.cumprod(0).max().compute_on(&runtime).unwrap(), 0);
     assert_eq!(after_zero.cast::<f64>().cumprod(0).max().compute_on(&runtime).unwrap(), 0.0);
@@ -143,7 +131,7 @@ fn only_a_running_total_that_overflows_is_an_error() {
 fn totals_of_many_blocks_are_scanned_in_blocks() {
     let totals = LazyArray::<f32>::ones([3_000, 600]).cumsum(0);
     assert_eq!(
-        totals.sum().compute_on(&runtime("1MiB", 2)).unwrap(),
+        totals.sum().compute_on(&runtime(2, "1MiB")).unwrap(),
         (600u64 * 3_000 * 3_001 / 2) as f32
     );
 }
@@ -173,7 +161,7 @@ fn labels_follow_the_axes() {
 #[cfg(feature = "zarr")]
 #[test]
 fn long_axes_are_read_as_seldom_as_promised() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime("8MiB", 2));
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime(2, "8MiB"));
     let x = stored(LazyArray::<f32>::random([200_000, 3], 1), &[10_000, 3], &folder);
     let reads = |lazy: LazyArray<f32>| {
         runtime.take_stats();

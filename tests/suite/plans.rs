@@ -4,9 +4,7 @@ use ndarray::{Array2, ArrayD};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result};
 
-fn runtime(limit: &str) -> Runtime {
-    Runtime::builder().threads(2).memory(limit).build().unwrap()
-}
+use crate::fixtures::runtime;
 
 macro_rules! smoothed {
     ($u:expr) => {
@@ -35,7 +33,7 @@ fn an_iterated_stencil_has_the_bits_of_an_eager_one() -> Result<()> {
         (eager, lazy) = (smoothed!(eager), smoothed!(lazy));
     }
     for limit in ["6MiB", "1GiB"] {
-        assert_eq!(lazy.compute_on(&runtime(limit))?, eager.clone().into_dyn(), "{limit}");
+        assert_eq!(lazy.compute_on(&runtime(2, limit))?, eager.clone().into_dyn(), "{limit}");
     }
     Ok(())
 }
@@ -61,7 +59,7 @@ fn reuse_does_not_multiply_the_plan() -> Result<()> {
 #[test]
 fn explain_lists_stages_and_totals() -> Result<()> {
     let x = LazyArray::<f64>::random([20_000, 20_000], 1);
-    let text = (&x - x.mean_axis(0)).std_axis(0, 0.0).explain_on(&runtime("256MiB"))?;
+    let text = (&x - x.mean_axis(0)).std_axis(0, 0.0).explain_on(&runtime(2, "256MiB"))?;
     let headings = Vec::from_iter(text.lines().filter(|line| line.starts_with("stage")));
     let expected = [
         "stage 1: pass over (20000, 20000) for mean_axis",
@@ -76,7 +74,7 @@ fn explain_lists_stages_and_totals() -> Result<()> {
 
 #[test]
 fn what_cannot_fit_is_refused_with_its_size() {
-    let (runtime, folder) = (runtime("16MiB"), tempfile::tempdir().unwrap());
+    let (runtime, folder) = (runtime(2, "16MiB"), tempfile::tempdir().unwrap());
     let x = LazyArray::<f64>::random([4096, 4096], 1);
     let error = x.exp().compute_on(&runtime).unwrap_err();
     assert_eq!((error.kind(), error.operation()), (ErrorKind::Memory, Some("exp")));
@@ -94,7 +92,7 @@ fn what_cannot_fit_is_refused_with_its_size() {
 
 #[test]
 fn a_persisted_array_counts_against_the_limit_or_goes_to_disk() -> Result<()> {
-    let runtime = runtime("16MiB");
+    let runtime = runtime(2, "16MiB");
     let ramp = LazyArray::<i64>::arange(0, 1 << 20, 1);
     let (first, second) = (ramp.persist_on(&runtime)?, (&ramp * 2).persist_on(&runtime)?);
     assert_eq!(runtime.take_stats().bytes_spilled, 8 << 20);

@@ -4,8 +4,8 @@ use ndarray::{Array2, ArrayD, Dimension, IxDyn};
 use ndtile::ErrorKind;
 use ndtile::prelude::*;
 
+use crate::fixtures::{Files, runtime};
 use crate::oracle::draw::Draw;
-use crate::reads::Files;
 
 /// Small whole numbers, whose sums are exact in any order.
 fn whole(draw: &mut Draw, shape: &[usize]) -> ArrayD<f64> {
@@ -144,7 +144,7 @@ fn long_sums_keep_their_digits_at_any_thread_count() {
     }
     let x = LazyArray::<f32>::random([100_000, 3], 1);
     let [one, three] = [1, 3].map(|threads| {
-        let runtime = Runtime::builder().threads(threads).memory("8MiB").build().unwrap();
+        let runtime = runtime(threads, "8MiB");
         x.t().matmul(&x + 1.0).compute_on(&runtime).unwrap()
     });
     assert_eq!(one, three);

@@ -3,39 +3,8 @@
 use ndarray::{Array2, Array3, ArrayD, Axis};
 use ndtile::Result;
 use ndtile::prelude::*;
-use tempfile::TempDir;
 
-pub struct Files {
-    pub folder: TempDir,
-    pub runtime: Runtime,
-}
-
-impl Files {
-    pub fn with_limit(limit: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let runtime = Runtime::builder().threads(3).memory(limit).spill_dir(folder.path());
-        Self { runtime: runtime.build().unwrap(), folder }
-    }
-
-    pub fn stored(
-        &self,
-        name: &str,
-        values: &ArrayD<f64>,
-        chunk: &[usize],
-        codec: Codec,
-    ) -> LazyArray<f64> {
-        let path = self.folder.path().join(name);
-        let array = LazyArray::from_ndarray(values.clone()).rechunk(chunk);
-        array.save(&path).codec(codec).compute().unwrap();
-        LazyArray::open(path).unwrap()
-    }
-
-    /// The value, and how many chunks it read.
-    pub fn count<C: Compute>(&self, value: C) -> (C::Output, u64) {
-        self.runtime.take_stats();
-        (value.compute_on(&self.runtime).unwrap(), self.runtime.take_stats().chunks_read)
-    }
-}
+use crate::fixtures::Files;
 
 /// Small whole numbers, whose sums are exact in any order.
 fn plane(rows: usize, cols: usize) -> ArrayD<f64> {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result};
 
+use crate::fixtures::runtime;
+
 #[test]
 fn cancelling_stops_a_write_and_leaves_nothing() -> Result<()> {
     let (runtime, folder) = (Runtime::builder().threads(2).build()?, tempfile::tempdir().unwrap());
@@ -25,7 +27,7 @@ fn cancelling_stops_a_write_and_leaves_nothing() -> Result<()> {
 #[test]
 fn a_closure_computes_on_the_runtime_around_it() -> Result<()> {
     for threads in [1, 3] {
-        let runtime = Runtime::builder().threads(threads).memory("8MiB").build()?;
+        let runtime = runtime(threads, "8MiB");
         let inner = |n: i64| match n % 50_000 {
             0 => {
                 assert_eq!(Runtime::current().unwrap().memory_limit(), 8 << 20);
@@ -44,7 +46,7 @@ fn a_closure_computes_on_the_runtime_around_it() -> Result<()> {
 
 #[test]
 fn concurrent_computations_take_turns_within_one_limit() -> Result<()> {
-    let runtime = Runtime::builder().threads(2).memory("8MiB").build()?;
+    let runtime = runtime(2, "8MiB");
     std::thread::scope(|scope| {
         for n in 0..4 {
             let (runtime, x) = (&runtime, LazyArray::<u8>::full([5 << 20], n));

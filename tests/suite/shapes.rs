@@ -4,8 +4,8 @@ use ndarray::{Array1, ArrayD, Axis, Dimension};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result};
 
+use crate::fixtures::{Files, runtime};
 use crate::oracle::draw::Draw;
-use crate::reads::Files;
 
 const BOUNDARIES: [Boundary; 4] =
     [Boundary::Edge, Boundary::Reflect, Boundary::Symmetric, Boundary::Wrap];
@@ -276,9 +276,7 @@ fn covariances_survive_a_large_mean_and_any_number_of_threads() -> Result<()> {
             assert!(
                 (&found - &expected).iter().all(|error| error.abs() < 1e-9) && found == found.t()
             );
-            assert!(
-                found == lazy.compute_on(&Runtime::builder().threads(1).memory("2MiB").build()?)?
-            );
+            assert!(found == lazy.compute_on(&runtime(1, "2MiB"))?);
         }
     }
     Ok(())

@@ -19,6 +19,8 @@ use std::sync::Arc;
 use ndtile::arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use ndtile::prelude::*;
 
+use crate::fixtures::runtime;
+
 fn integers<T: Into<Option<i64>>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
     Arc::new(Int64Array::from_iter(values.into_iter().map(Into::into)))
 }
@@ -33,10 +35,6 @@ fn texts<'a, T: Into<Option<&'a str>>>(values: impl IntoIterator<Item = T>) -> A
 
 fn frame<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> LazyFrame {
     LazyFrame::from_batches([RecordBatch::try_from_iter(columns).unwrap()])
-}
-
-fn runtime(threads: usize, memory: &str) -> Runtime {
-    Runtime::builder().threads(threads).memory(memory).build().unwrap()
 }
 
 /// Each row as its values with commas between them, and nothing for a null.

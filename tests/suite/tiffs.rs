@@ -9,6 +9,8 @@ use ndtile::prelude::*;
 use tiff::encoder::colortype::Gray16;
 use tiff::encoder::{Compression, DeflateLevel, Predictor, TiffEncoder};
 
+use crate::fixtures::runtime;
+
 fn write(path: &Path, compression: Compression, predictor: Predictor) -> ArrayD<u16> {
     let values = Array3::from_shape_fn((3, 11, 9), |(z, y, x)| (z * 7919 + y * 331 + x / 3) as u16);
     let file = TiffEncoder::new(File::create(path).unwrap()).unwrap();
@@ -43,7 +45,7 @@ fn every_compression_reads_only_the_wanted_page() {
 fn damage_is_an_error_and_never_a_panic() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("x.tif");
-    let runtime = Runtime::builder().threads(1).memory("8MiB").build().unwrap();
+    let runtime = runtime(1, "8MiB");
     write(&path, Compression::Lzw, Predictor::Horizontal);
     let whole = fs::read(&path).unwrap();
     let outcome = |bytes: &[u8]| {

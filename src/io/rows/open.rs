@@ -1,6 +1,8 @@
 //! Opens paths, patterns and directories as one table, and describes what a path holds.
 
 mod format;
+#[cfg(feature = "cli")]
+mod guess;
 mod paths;
 #[cfg(feature = "remote")]
 mod remote;
@@ -11,8 +13,10 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 
 pub(crate) use self::format::InputFormat;
-use self::format::{Kind, has_array_signature, zip_members};
-use self::paths::{Found, expand, first_file};
+use self::format::{Kind, zip_members};
+#[cfg(feature = "cli")]
+pub(crate) use self::guess::is_table;
+use self::paths::{Found, expand};
 use super::file::InputFile;
 use super::ipc::IpcFile;
 use super::parquet::ParquetFile;
@@ -25,7 +29,6 @@ use super::union::{Member, Partition, Union};
 use super::{RowSource, csv, json};
 use crate::io::input::malformed;
 use crate::io::remote::{is_url, shown};
-use crate::io::split_dataset;
 use crate::types::{Error, ErrorKind, Result};
 
 /// What a path says of one table.
@@ -86,24 +89,6 @@ pub(crate) fn open_lines(path: &Path) -> Result<Vec<LineFile>> {
     for_each_file(found.len(), is_url(path), &|at| {
         LineFile::new(Input::open(found[at].open()?, found[at].member.as_deref(), None)?)
     })
-}
-
-/// Whether `path` is to be opened as a table and not as an array. It looks into one file at most.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line has to guess"))]
-pub(crate) fn is_table(path: &Path) -> bool {
-    let (path, member) = split_dataset(path);
-    let by_name = |name: &str| Kind::of_name(name, member.as_deref()).is_some();
-    if is_url(&path) && by_name(&shown(&path)) {
-        return true;
-    }
-    match first_file(&path).and_then(|found| found.map(|it| it.open()).transpose()) {
-        Ok(Some(file)) => {
-            !has_array_signature(&file) && Kind::of(&file, member.as_deref()).is_some()
-        }
-        Ok(None) => false,
-        // The error will come again, from the reader that the name suggests.
-        Err(_) => by_name(&shown(&path)),
-    }
 }
 
 fn unite(name: String, mut members: Vec<Member>) -> Result<Arc<dyn RowSource>> {

@@ -21,6 +21,7 @@ use self::relation::Relation;
 pub(crate) use self::relation::Subject;
 pub(super) use self::relation::list;
 use self::scan::Scan;
+pub(super) use self::tokens::quoted;
 use self::values::Seen;
 use super::conform::distinct;
 use super::{Parts, RowSource, ScanRequest, Sizes};

@@ -7,7 +7,9 @@ use std::ops::Range;
 
 use super::placement::{Move, Placement};
 use crate::kernel::block::{BlockMut, Fetch, Gather, GatherKernel, Reading};
-use crate::types::{Chunks, Dims, Region, Result, Strides, row_major_strides, volume};
+use crate::types::{
+    Chunks, Dims, Region, Result, Strides, greatest_common_divisor, row_major_strides, volume,
+};
 
 /// A chunk of this size amortises its calls and stays in L2.
 const GOOD_CHUNK_BYTES: usize = 1 << 19;
@@ -96,10 +98,6 @@ impl<'a> Bands<'a> {
         }
         tile
     }
-}
-
-fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 /// The outermost axis of which one index holds at most `len` positions, and how many it holds.

@@ -7,6 +7,7 @@ use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result, waiting};
 
 use super::{Census, runtimes};
+use crate::fixtures::runtime;
 
 #[test]
 fn blocks_make_an_array_and_it_splits_into_them() -> Result<()> {
@@ -93,7 +94,7 @@ fn a_block_that_is_read_twice_runs_once() -> Result<()> {
         |x| x * x.slice(s![5, ..]),
     ];
     let whole = Array2::from_shape_fn((SIDE, SIDE), |(i, j)| (i * 7 % 31 + j % 5) as i32);
-    let runtime = Runtime::builder().threads(3).memory("8MiB").build()?;
+    let runtime = runtime(3, "8MiB");
     for (number, program) in programs.into_iter().enumerate() {
         let runs = [(); SIDE / 100].map(|()| Census::default());
         let blocks = runs.iter().zip(whole.axis_chunks_iter(ndarray::Axis(0), 100));
@@ -117,7 +118,7 @@ fn uneven_blocks_run_once_in_a_sum_and_in_a_median() -> Result<()> {
         LazyArray::from_delayed([block], [rows, 1200], [rows, 1200])
     });
     let x = LazyArray::<i32>::concatenate(parts, 0);
-    let runtime = Runtime::builder().threads(3).memory("10MiB").build()?;
+    let runtime = runtime(3, "10MiB");
     assert_eq!((x.sum().compute_on(&runtime)?, runs.counts()[0]), (1200 * 1200, 12));
     let ramp = LazyArray::<i32>::arange(0, 1200 * 1200, 1).reshape([1200, 1200]);
     assert_eq!(((x + ramp).median().compute_on(&runtime)?, runs.counts()[0]), (720_000.5, 24));

@@ -5,12 +5,25 @@ use ndarray::{ArrayD, Slice};
 /// SplitMix64, so that a seed means the same program on every platform and in every release.
 pub struct Draw(pub u64);
 
+/// The number of SplitMix64 at `index`, from a seed of zero.
+#[cfg(feature = "tables")]
+pub fn noise(index: usize) -> u64 {
+    Draw((index as u64).wrapping_mul(GAMMA)).bits()
+}
+
+/// The step of SplitMix64's state.
+const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+
 impl Draw {
-    pub fn below(&mut self, end: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(GAMMA);
         let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((z ^ z >> 31) % end as u64) as usize
+        z ^ z >> 31
+    }
+
+    pub fn below(&mut self, end: usize) -> usize {
+        (self.bits() % end as u64) as usize
     }
 
     pub fn one_in(&mut self, n: usize) -> bool {

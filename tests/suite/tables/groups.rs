@@ -10,13 +10,11 @@ use ndtile::arrow_array::{
 use ndtile::arrow_schema::DataType;
 
 use super::*;
+use crate::oracle::draw::noise;
 
 /// SplitMix64 of a row and a column.
 fn draw(row: usize, column: u64) -> u64 {
-    let z = (row as u64 * 16 + column + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ z >> 31
+    noise(row * 16 + column as usize)
 }
 
 fn sorted_lines(frame: &LazyFrame) -> Vec<String> {

@@ -16,14 +16,7 @@ use ndtile::{ErrorKind, Result};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
-
-/// The number of SplitMix64 at `index`.
-fn noise(index: usize) -> u64 {
-    let mut bits = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ bits >> 31
-}
+use crate::oracle::draw::noise;
 
 /// Columns of many types, with runs, with few and many distinct values, and with lone and long nulls.
 fn assorted(rows: usize) -> RecordBatch {

@@ -10,7 +10,6 @@ use crate::io::rows::file::InputFile;
 use crate::io::rows::ipc::{FILE_MAGIC, MESSAGE_MAGIC};
 #[cfg(feature = "sqlite")]
 use crate::io::rows::sqlite::Subject;
-use crate::io::{netcdf, npy};
 use crate::types::{Error, Result};
 
 pub(crate) enum InputFormat {
@@ -91,13 +90,6 @@ impl Kind {
             _ => None,
         }
     }
-}
-
-/// Arrays too are sometimes stored under a name such as `.dat`.
-pub(super) fn has_array_signature(file: &InputFile) -> bool {
-    let others: [&[u8]; 2] = [npy::MAGIC, b"\x89HDF\r\n\x1a\n"];
-    let begins = |magic: &[u8]| file.head().starts_with(magic);
-    others.into_iter().any(begins) || netcdf::MAGICS.into_iter().any(begins)
 }
 
 /// The members of a local zip file that are named as text tables.

@@ -83,11 +83,6 @@ pub(super) fn expand(paths: &[PathBuf]) -> Result<(Vec<Found>, usize)> {
     Ok((all, common.map_or(0, |common| common.iter().count())))
 }
 
-/// A file of `path` that shows its format, if it has one and is no Zarr store.
-pub(super) fn first_file(path: &Path) -> Result<Option<Found>> {
-    Ok(list(path, 1)?.into_iter().next())
-}
-
 /// Whether a directory skips an entry of this name.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
@@ -104,7 +99,7 @@ pub(super) fn refuse_log(directory: &Path, name: &str) -> Result<()> {
 }
 
 /// It may stop once it has `most`.
-fn list(path: &Path, most: usize) -> Result<Vec<Found>> {
+pub(super) fn list(path: &Path, most: usize) -> Result<Vec<Found>> {
     if is_url(path) {
         #[cfg(feature = "remote")]
         return super::remote::list(path, most);

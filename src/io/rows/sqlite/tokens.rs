@@ -4,7 +4,7 @@
 const NOT_ROW_WISE: &str = "distinct except group having intersect join limit order over union values \
     window with indexed rowid oid _rowid_";
 
-pub(super) fn quoted(identifier: &str) -> String {
+pub(in crate::io::rows) fn quoted(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 

@@ -18,8 +18,8 @@ const NULL: &str = "∅";
 
 /// A source, and the file that it reads.
 struct Opened {
-source: Arc<dyn RowSource>,
-_file: tempfile::TempPath,
+    source: Arc<dyn RowSource>,
+    _file: tempfile::TempPath,
 }
 
 fn open(bytes: &[u8], open: impl Fn(InputFile) -> Result<Arc<dyn RowSource>>) -> Result<Opened> {

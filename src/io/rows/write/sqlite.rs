@@ -21,6 +21,7 @@ use super::output::refuse_directory;
 use super::pieces::{self, Piece};
 use crate::io::output::refusal;
 use crate::io::remote::is_url;
+use crate::io::rows::sqlite::quoted;
 use crate::io::rows::{Consumer, Drain, RowSink, Sizes, Task, Turns};
 use crate::io::staging::{Destination, Stage};
 use crate::types::{Batch, Error, ErrorKind, Result, lock};
@@ -315,8 +316,4 @@ fn declared_type(data_type: &DataType) -> &'static str {
         number if number.is_floating() => "REAL",
         _ => "TEXT",
     }
-}
-
-fn quoted(identifier: &str) -> String {
-    format!("\"{}\"", identifier.replace('"', "\"\""))
 }
