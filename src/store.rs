@@ -5,6 +5,7 @@ mod exchange;
 mod narrow;
 mod pieces;
 mod shelf;
+mod spill;
 mod whole;
 
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use std::sync::Arc;
 #[cfg(feature = "tables")]
 pub(crate) use exchange::{Exchange, Extent, Scatterer};
 pub(crate) use pieces::Pieces;
-pub(crate) use shelf::{Shelf, Spill};
+pub(crate) use shelf::Shelf;
+pub(crate) use spill::Spill;
 pub(crate) use whole::Whole;
 
 /// An array that one stage writes and later ones read.

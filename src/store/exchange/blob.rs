@@ -11,7 +11,7 @@ use crate::journal::Piece;
 use crate::kernel::rows::pack::{Fetch, share};
 use crate::memory::Buffer;
 use crate::store::Spill;
-use crate::store::shelf::Allowed;
+use crate::store::spill::Allowed;
 use crate::types::Result;
 
 /// Reading this much of a depot at once costs less than a read for each column.
