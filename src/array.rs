@@ -39,6 +39,7 @@ mod lookup;
 mod mask;
 mod math;
 mod metadata;
+mod missing;
 mod open;
 mod operators;
 mod order;

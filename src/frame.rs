@@ -21,6 +21,8 @@ pub use expr::{
     map_columns, null, random, row_index, when,
 };
 pub use group::GroupBy;
+#[cfg(feature = "cli")]
+pub(crate) use group::group_start;
 pub use join::Join;
 pub use lazy::{LazyFrame, RowCount};
 pub use rows::SortBy;

@@ -1,5 +1,7 @@
 //! The parts of dates, such as the month, as arrays.
 
+use std::time::Duration;
+
 use super::DynArray;
 use super::calendar::{Calendar, DAY, HOUR, MINUTE, SECOND};
 use super::dynamic::Built;
@@ -110,6 +112,17 @@ methods! { |x, at| for LazyArray -> LazyArray: {
             checked(&parts, &parts.not_equal(NOT_A_TIME), x, "is no time".into(), at)
         })
     }
+    /// Times as the number of periods of length `per` since 1970 began in their calendar, so that a
+    /// [`linear_fit`](Self::linear_fit) against them has its slope in known units. A missing time is NaN.
+    fn elapsed<Element>(per: Duration) -> f64 {
+        x.later(move |times| {
+            let TimeUnits { calendar, unit, epoch } = times.time_units(at)?;
+            let start = epoch - calendar.days_before(1970, 1) * DAY;
+            let counts = times.with_nan_for_missing_times().real_only(at).converted(DType::F64, at);
+            let periods = (counts * unit as f64 + start as f64) / per.as_nanos() as f64;
+            Ok(periods.into_built()?.labelled(times.labels_or_blank().without_attributes(|_| true).after_arithmetic()))
+        })
+    }
 }}
 
 impl Built {
@@ -153,6 +166,25 @@ impl Built {
 }
 
 impl DynArray {
+    /// Whether its `units` make its numbers times.
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_times(&self) -> bool {
+        self.built().is_ok_and(|it| TimeUnits::of(it.attributes()).is_some())
+    }
+
+    /// One of its numbers in ISO 8601, if they are times and it is not missing.
+    #[cfg(feature = "cli")]
+    pub(crate) fn date_of(&self, count: Number) -> Option<String> {
+        use TimeField::{Day, Hour, Minute, Month, Second, Year};
+        let units = TimeUnits::of(self.built().ok()?.attributes())?.ok()?;
+        let instant = units.instant(count)?;
+        let [year, month, day, hour, minute, second] =
+            [Year, Month, Day, Hour, Minute, Second].map(|it| it.of(instant, units.calendar));
+        let fraction = format!(".{:09}", instant.rem_euclid(SECOND));
+        let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+        Some(format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{fraction}"))
+    }
+
     /// A field of these times, with [`NOT_A_TIME`] for a missing one.
     pub(super) fn field_or_missing(&self, field: TimeField, at: Origin) -> Self {
         self.later(move |times| {

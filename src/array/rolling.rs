@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 
 use super::dynamic::Built;
-use super::statistic::{Statistic, statistics};
+use super::statistic::{Rank, Statistic, statistics};
 use super::{AxisId, DynArray, LazyArray};
 use crate::kernel::block::{Apply, Need};
 use crate::kernel::reduction::{ReduceKind, Reduction};
 use crate::kernel::rolling::Rolling;
-use crate::types::{AxisSet, Element, ErrorKind, Origin, Result};
+use crate::types::{AxisSet, Boundary, DType, Element, ErrorKind, Origin, Result};
 
 /// The windows of an array, from [`rolling`](DynArray::rolling). A reduction gives floats in the
 /// array's shape, with NaN where a window has too few numbers.
@@ -83,18 +83,44 @@ impl<A> RollingArray<A> {
                     let ones = x.bare().is_nan().if_else(f64::NAN, 1.0);
                     (ones, Reduction { kind: ReduceKind::Sum, skip_nan: true })
                 }
+                Statistic::Rank(rank) => (
+                    x.bare().as_real_floats(at),
+                    Reduction { kind: ReduceKind::Max, skip_nan: rank.skip_nan },
+                ),
                 _ => {
                     return Err(at.error(ErrorKind::Value, "a moving window has no such reduction"));
                 }
             };
-            let node = window.reduce(&values, axis, reduction, at)?.node()?;
-            Ok(Built::new(node, x.grid.clone())
+            let mut result = window.reduce(&values, axis, reduction, at)?;
+            if let Statistic::Rank(rank) = statistic {
+                // A rank is NaN where the maximum is.
+                result = result.is_nan().if_else(f64::NAN, window.ranked(&values, axis, rank)?);
+            }
+            Ok(Built::new(result.node()?, x.grid.clone())
                 .labelled(x.own_labels().map(|it| statistic.relabel(it))))
         })
     }
 }
 
 impl Window {
+    /// How many elements it takes before and after each one, along an axis of `len`.
+    fn reaches(&self, len: usize) -> [usize; 2] {
+        let after = if self.is_centred { (self.len - 1) / 2 } else { 0 };
+        [self.len - 1 - after, after].map(|reach| reach.min(len.saturating_sub(1)))
+    }
+
+    /// The rank among the numbers of each window, which is gathered along a new axis.
+    fn ranked(&self, x: &DynArray, axis: usize, rank: Rank) -> Result<DynArray> {
+        let len = x.shape()?[axis];
+        let ([before, after], mut widths) = (self.reaches(len), vec![(0, 0); x.ndim()?]);
+        widths[axis] = (before, after);
+        let [starts, steps] =
+            [len, before + 1 + after].map(|it| DynArray::arange(0, it, 1, DType::I64));
+        let windows =
+            x.pad(widths, Boundary::constant(f64::NAN)).take(starts.insert_axis(1) + steps, axis);
+        Ok(Rank { skip_nan: true, ..rank }.along(&windows, (axis + 1).into()))
+    }
+
     fn reduce(
         &self,
         x: &DynArray,
@@ -113,9 +139,7 @@ impl Window {
             ));
         }
         let (shape, dtype) = (x.shape()?, x.dtype()?);
-        let (len, after) = (shape[axis], if self.is_centred { (window - 1) / 2 } else { 0 });
-        let [before, after] =
-            [window - 1 - after, after].map(|reach| reach.min(len.saturating_sub(1)));
+        let (len, [before, after]) = (shape[axis], self.reaches(shape[axis]));
         let mut needs = Vec::from_iter((0..shape.len()).map(Need::same));
         needs[axis] = Need::Near { axis, step: 1, before, after };
         let kernel = Box::new(Rolling { reduction, dtype, axis, len, before, after, min_periods });

@@ -108,6 +108,14 @@ macro_rules! statistics {
         nanmin() -> $extreme = of(Min, true);
         /// [`max`](Self::max), skipping NaN.
         nanmax() -> $extreme = of(Max, true);
+        /// The median of each.
+        median() -> T::Float = rank(None, false);
+        /// [`median`](Self::median), skipping NaN.
+        nanmedian() -> T::Float = rank(None, true);
+        /// The quantile `q` of each, from 0 to 1 and interpolated linearly.
+        quantile(q) -> T::Float = rank(Some(q), false);
+        /// [`quantile`](Self::quantile), skipping NaN.
+        nanquantile(q) -> T::Float = rank(Some(q), true);
         /// How many elements of each are not NaN.
         count() -> $count = Count;
     }};
@@ -117,14 +125,6 @@ macro_rules! statistics {
         product() -> T::Sum = of(Prod, false);
         /// [`product`](Self::product), skipping NaN.
         nanprod() -> T::Sum = of(Prod, true);
-        /// The median of each.
-        median() -> T::Float = rank(None, false);
-        /// [`median`](Self::median), skipping NaN.
-        nanmedian() -> T::Float = rank(None, true);
-        /// The quantile `q` of each, from 0 to 1 and interpolated linearly.
-        quantile(q) -> T::Float = rank(Some(q), false);
-        /// [`quantile`](Self::quantile), skipping NaN.
-        nanquantile(q) -> T::Float = rank(Some(q), true);
         /// Whether any element of each is non-zero.
         any() -> bool = Any;
         /// Whether every element of each is non-zero.

@@ -1,4 +1,5 @@
-//! Weighted means, covariance and correlation.
+//! Weighted means, covariance, correlation and fitted lines.
 
 mod covariance;
+mod paired;
 mod weighted;

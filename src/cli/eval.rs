@@ -196,6 +196,10 @@ fn saves(result: &Value, writing: &Writing, matches: &ArgMatches) -> Result<Outp
             });
             continue;
         }
+        if let Some(dataset) = member.as_dataset() {
+            saves.push(dataset.save(path));
+            continue;
+        }
         let array = member.to_array(None)?;
         if output::is_for_picture(path) {
             pictures.push(writing.picture(&array, path)?);

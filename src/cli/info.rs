@@ -26,6 +26,8 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         return write_stdout(&Vec::from_iter(list_tables(given)?.iter().map(table)).join("\n"));
     }
     let (path, dataset) = io::split_dataset(given);
+    let mut files = io::matching(path)?;
+    let (count, path) = (files.len(), files.swap_remove(0));
     let entries = io::list_arrays(&path)?;
     let wanted = dataset.as_deref().unwrap_or("").trim_matches('/');
     let chosen = entries.iter().filter(|entry| Path::new(&entry.name).starts_with(wanted));
@@ -34,7 +36,9 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         let hint = suggestion(wanted, entries.iter().map(|entry| entry.name.as_str()));
         return fail(format_args!("{} has no array `{wanted}`{hint}", shown(&path)));
     }
-    write_stdout(&aligned(&rows))
+    let heading =
+        format!("{count} files, of which {} has:\n", printable(&shown(&path).to_string()));
+    write_stdout(&(if count > 1 { heading } else { String::new() } + &aligned(&rows)))
 }
 
 fn table(info: &TableInfo) -> String {

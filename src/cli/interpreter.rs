@@ -58,8 +58,7 @@ impl<'a> Interpreter<'a> {
             Step::Text(ref text) => Value::Text(text.as_str().into()),
             Step::None => Value::None,
             Step::Ellipsis => Value::Ellipsis,
-            Step::NumPy => Value::NumPy,
-            Step::Pandas => Value::Pandas,
+            Step::Module(ref path) => names::module(path)?,
             Step::Load(name) => self.load(name)?,
             Step::Store(name) => {
                 let value = self.pop();

@@ -13,14 +13,17 @@ pub(super) mod groups;
 mod images;
 mod indexing;
 pub(super) mod labels;
+mod measurements;
 mod order;
 pub(super) mod pandas;
 #[cfg(feature = "linalg")]
 mod products;
 mod reductions;
+mod remedies;
 mod shape;
 mod statistics;
 mod views;
+mod xarray;
 
 use std::f64::consts;
 use std::rc::Rc;
@@ -30,6 +33,7 @@ use foldhash::HashMap;
 
 pub(super) use dtypes::dtype_spelled;
 
+use self::remedies::{GLOBAL, OF_ARRAYS, remedy};
 use super::call::{self, Call};
 use super::failure::{Failure, Result, fail, suggestion};
 use super::session::Session;
@@ -101,6 +105,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         indexing::ROWS,
         groups::ROWS,
         labels::ROWS,
+        measurements::ROWS,
         order::ROWS,
         #[cfg(feature = "linalg")]
         products::ROWS,
@@ -108,6 +113,7 @@ static TABLE: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         shape::ROWS,
         statistics::ROWS,
         views::ROWS,
+        xarray::ROWS,
     ];
     let rows = families.into_iter().flatten();
     rows.flat_map(|row| row.spellings.split(' ').map(move |spelling| (spelling, row))).collect()
@@ -170,18 +176,49 @@ fn is_left_out(name: &str) -> bool {
     !cfg!(feature = "linalg") && OF_LINALG.split(' ').any(|it| it == name)
 }
 
+/// The function `name` of `module`, such as `xr.corr`.
+fn in_module(module: &str, name: &str) -> Option<Value> {
+    callee(&format!("{module}.{name}"), None, false).map(Value::Function)
+}
+
+fn module_names<'a>(module: &'a str) -> impl Iterator<Item = &'a str> {
+    TABLE.keys().filter_map(move |it| it.strip_prefix(module)?.strip_prefix('.'))
+}
+
+/// Whether arrays have a method of this name.
+fn is_method(name: &str) -> bool {
+    TABLE.contains_key(&*format!(".{name}()"))
+}
+
+/// What `import` gives for a dotted path.
+pub(super) fn module(path: &str) -> Result<Value> {
+    Ok(match path {
+        "numpy" | "dask.array" => Value::NumPy,
+        "pandas" | "dask.dataframe" => Value::Pandas,
+        "scipy" | "scipy.ndimage" => Value::SciPy,
+        "xarray" => Value::Xarray,
+        _ => {
+            return fail(
+                "only numpy, pandas, xarray, scipy.ndimage, dask.array and dask.dataframe can be imported",
+            );
+        }
+    })
+}
+
 /// The meaning of a name that is none of the program's `variables`.
 pub(super) fn global<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> Result<Value> {
     match name {
         "np" | "numpy" | "da" => return Ok(Value::NumPy),
         "scipy" | "ndimage" | "ndi" => return Ok(Value::SciPy),
         "pd" | "pandas" | "dd" => return Ok(Value::Pandas),
+        "xr" | "xarray" => return Ok(Value::Xarray),
         _ if is_left_out(name) => return needs_linalg(name),
         _ => {}
     }
-    in_numpy(name, true).or_else(|| pandas::global(name)).ok_or_else(|| {
-        let mut hint =
-            suggestion(name, variables.chain(numpy_names()).chain(pandas::global_names()));
+    let others = || in_module("ndimage", name).or_else(|| in_module("xr", name));
+    in_numpy(name, true).or_else(|| pandas::global(name)).or_else(others).ok_or_else(|| {
+        let known = variables.chain(numpy_names()).chain(pandas::global_names());
+        let mut hint = remedy(GLOBAL, name).unwrap_or_else(|| suggestion(name, known));
         if hint.is_empty() {
             hint = format!("; if it is an input, give {name}=PATH");
         }
@@ -207,16 +244,24 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         Value::NumPy | Value::SciPy if is_left_out(name) => return needs_linalg(name),
         Value::Array(_) if name == "dot" && is_left_out(name) => return needs_linalg(name),
         Value::SciPy if name == "ndimage" => return Ok(Value::SciPy),
+        Value::SciPy if let Some(function) = in_module("ndimage", name) => return Ok(function),
         Value::SciPy => match callee(name, None, false).filter(|_| images::has(name)) {
             Some(function) => return Ok(Value::Function(function)),
-            None => suggestion(name, numpy_names().filter(|name| images::has(name))),
+            None => remedy(GLOBAL, name).unwrap_or_else(|| {
+                let filters = numpy_names().filter(|name| images::has(name));
+                suggestion(name, filters.chain(module_names("ndimage")))
+            }),
+        },
+        Value::Xarray => match in_module("xr", name) {
+            Some(function) => return Ok(function),
+            None => suggestion(name, module_names("xr")),
         },
         // NumPy's `convolve` and `correlate` are not SciPy's.
         Value::NumPy if images::has(name) => format!("; there is `ndimage.{name}`"),
         Value::NumPy if name == "number" => return Ok(Value::Text(name.into())),
         Value::NumPy => match in_numpy(name, false) {
             Some(value) => return Ok(value),
-            None => suggestion(name, numpy_names()),
+            None => remedy(GLOBAL, name).unwrap_or_else(|| suggestion(name, numpy_names())),
         },
         Value::Function(Callee { name: "random", .. }) => match callee(name, None, false) {
             Some(function) if RANDOM.contains(&name) => return Ok(Value::Function(function)),
@@ -228,8 +273,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             return Ok(Value::Function(method));
         }
         Value::Function(Callee { name: module @ ("linalg" | "fft"), .. }) => {
-            let members = TABLE.keys().filter_map(|it| it.strip_prefix(module)?.strip_prefix('.'));
-            let hint = suggestion(name, members);
+            let hint = suggestion(name, module_names(module));
             return fail(format_args!("`np.{module}` has no attribute `{name}` here{hint}"));
         }
         Value::Array(array) => {
@@ -245,7 +289,8 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
             let members = TABLE.keys().filter(|spelling| spelling.starts_with('.'));
             match TABLE.contains_key(name) {
                 true => format!("; it is a function: {name}(x)"),
-                false => suggestion(name, members.map(|spelling| bare_name(spelling))),
+                false => remedy(OF_ARRAYS, name)
+                    .unwrap_or_else(|| suggestion(name, members.map(|it| bare_name(it)))),
             }
         }
         _ => String::new(),
@@ -254,6 +299,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         Value::NumPy => "`np`",
         Value::Pandas => "`pd`",
         Value::SciPy => "`ndimage`",
+        Value::Xarray => "`xr`",
         other => other.kind(),
     };
     fail(format_args!("{owner} has no attribute `{name}` here{hint}"))

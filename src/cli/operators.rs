@@ -188,6 +188,19 @@ pub(super) fn slice(bounds: &[Value], session: &Session) -> Result<Value> {
 pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result<Value> {
     match (value, key) {
         (Value::Array(array), Value::Text(name)) => labels::coordinate(&array.lazy, name),
+        (_, Value::Text(name)) if let Some(dataset) = value.as_dataset() => {
+            Ok(dataset.get(name).into())
+        }
+        (Value::Dict(_), _) => {
+            let entries = value.entries()?;
+            match entries.iter().find(|(own, _)| equal(own, key).unwrap_or(false)) {
+                Some(&(_, found)) => Ok(found.clone()),
+                None => {
+                    let keys = Vec::from_iter(entries.iter().filter_map(|it| it.0.to_text().ok()));
+                    fail(format_args!("there is no such key among {}", Tuple(&keys)))
+                }
+            }
+        }
         (_, Value::Range(bounds)) => subscript(value, &slice(&bounds[..], session)?, session),
         (Value::Frame(frame), _) => subscripts::of_frame(&frame.borrow(), key, session),
         (Value::Accessor(accessor), _) => subscripts::of_accessor(accessor, key, session),

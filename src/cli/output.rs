@@ -5,6 +5,7 @@ use std::path::Path;
 use clap::ArgMatches;
 
 use super::failure::{Failure, Result};
+use super::names::groups::column_name;
 use super::options;
 use super::table::Frame;
 use crate::array::{DynArray, Plot, Save};
@@ -70,6 +71,9 @@ impl Writing {
     }
 
     pub(super) fn array_as_table(&self, array: &DynArray, path: &Path) -> Result<SaveFrame> {
-        self.table(&Frame::of_array(array)?, path)
+        match array.dimensions() {
+            [] => self.table(&Frame::of_array(array)?, path),
+            _ => self.table(&array.to_frame(column_name(array)).into(), path),
+        }
     }
 }

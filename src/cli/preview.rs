@@ -31,6 +31,7 @@ enum Part {
 }
 
 struct Corners {
+    array: DynArray,
     shape: Vec<usize>,
     dtype: DType,
     axes: Vec<Shown>,
@@ -106,6 +107,15 @@ fn plain_text(value: &Value) -> Result<String> {
                 Brackets::List => format!("[{}]", items.join(", ")),
             }
         }
+        Value::Dict(_) => {
+            let entry = |(key, value)| Ok(format!("{}: {}", plain_text(key)?, plain_text(value)?));
+            let entries = value.entries()?.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
+            format!("{{{}}}", entries.join(", "))
+        }
+        _ if let Some(dataset) = value.as_dataset() => {
+            let line = |name| printable(&format!("{name}: {}", dataset.get(name)));
+            Vec::from_iter(dataset.names().map(line)).join("\n")
+        }
         Value::Array(_) | Value::Frame(_) => {
             return fail("the arrays and tables of a result must not be in nested tuples");
         }
@@ -138,7 +148,13 @@ impl Corners {
             corners = extended.collect();
         }
         let pieces = corners.iter().map(|corner| array.index(corner)).collect();
-        Ok(Self { shape: shape.to_vec(), dtype: array.dtype()?, axes, pieces })
+        Ok(Self {
+            array: array.clone(),
+            shape: shape.to_vec(),
+            dtype: array.dtype()?,
+            axes,
+            pieces,
+        })
     }
 
     fn text(&self, data: &[DynData]) -> String {
@@ -165,6 +181,7 @@ impl Corners {
             position /= shown.count();
         }
         match data[piece].get(&index) {
+            Some(count) if let Some(date) = self.array.date_of(count) => date,
             Some(Number::Float(float)) if self.dtype == DType::F32 => {
                 number::float_text(float as f32)
             }

@@ -10,7 +10,7 @@ use super::value::Value;
 use super::{interrupt, number, write_stdout};
 use crate::array::DynArray;
 use crate::compute::{Compute, Runtime};
-use crate::frame::{LazyFrame, SaveFrame, Table};
+use crate::frame::{LazyFrame, Table};
 use crate::types::Number;
 
 pub(super) struct Session {
@@ -68,7 +68,7 @@ impl Session {
     }
 
     /// Runs a write that the program asks for, and gives Python's `None`.
-    pub(super) fn write(&self, save: SaveFrame) -> Result<Value> {
+    pub(super) fn write(&self, save: impl Compute<Output = ()>) -> Result<Value> {
         self.has_written.set(true);
         match self.explains {
             true => write_stdout(&self.describe(&save)?)?,

@@ -40,8 +40,8 @@ pub(super) enum Step<'a> {
     Text(String),
     None,
     Ellipsis,
-    NumPy,
-    Pandas,
+    /// By its dotted path.
+    Module(String),
     Load(&'a str),
     /// Pops a value into a variable.
     Store(&'a str),

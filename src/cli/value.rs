@@ -10,7 +10,7 @@ use super::names::groups::Handle;
 use super::names::{self, Callee};
 use super::number;
 use super::table::{Accessor, Kind, Shared};
-use crate::array::{DynArray, Index};
+use crate::array::{Dataset, DynArray, Index};
 use crate::types::{DType, MAX_RANK, Number, with_element};
 
 /// The most items in a tuple or list, nested ones included. `a = a, a` doubles them each time.
@@ -39,6 +39,7 @@ pub(super) enum Value {
     Pandas,
     /// `scipy`, or its `ndimage`.
     SciPy,
+    Xarray,
     Function(Callee),
 }
 
@@ -224,7 +225,7 @@ impl Value {
                 Accessor::Grouper(..) => "a Grouper",
                 Accessor::Rolling(..) => "a rolling window",
             },
-            Self::NumPy | Self::Pandas | Self::SciPy => "a module",
+            Self::NumPy | Self::Pandas | Self::SciPy | Self::Xarray => "a module",
             Self::Handle(handle) => handle.kind(),
             Self::Function(_) => "a function",
         }
@@ -232,6 +233,13 @@ impl Value {
 
     pub(super) fn mismatch<T>(&self, wanted: &str) -> Result<T> {
         fail(format_args!("expected {wanted}, found {}", self.kind()))
+    }
+
+    pub(super) fn as_dataset(&self) -> Option<&Dataset> {
+        match self {
+            Self::Handle(handle) if let Handle::Dataset(dataset) = &**handle => Some(dataset),
+            _ => None,
+        }
     }
 
     pub(super) fn to_text(&self) -> Result<&str> {

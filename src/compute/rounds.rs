@@ -285,7 +285,12 @@ impl<'a> Job<'a> {
         let scans = query.sources().flat_map(|source| source.objections(sizes));
         let faults = scans.filter_map(|scan| self.run_dry(scan).err());
         let faults = faults.filter(|it| it.kind() == ErrorKind::Format && !it.is_replan());
-        faults.fold(error, |error, it| error.noting(format_args!("{}, so it is str", it.cause())))
+        faults.fold(error, |error, it| {
+            error.noting(format_args!(
+                "{}, so it is str unless that is given as a null value (na_values)",
+                it.cause()
+            ))
+        })
     }
 
     /// Runs a scan for what it finds, and not for its rows.

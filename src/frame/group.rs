@@ -3,11 +3,11 @@
 use arrow_schema::DataType;
 
 use super::columns::{named, or_all, owned};
-use super::lift::{self, Named};
-use super::{Expr, IntoExpr, LazyFrame, SortBy, col, len, lit, row_index};
+use super::lift;
+use super::{Expr, IntoExpr, LazyFrame, SortBy, col, len, lit, row_index, when};
 use crate::kernel::rows::aggregate::Aggregate;
 use crate::kernel::rows::term::{Term, TermOp};
-use crate::types::{ErrorKind, Origin, Result};
+use crate::types::{ErrorKind, Origin};
 
 /// The rows of a table, grouped by keys. Null keys form a group.
 ///
@@ -28,7 +28,7 @@ use crate::types::{ErrorKind, Origin, Result};
 #[must_use = "groups do nothing until aggregated"]
 pub struct GroupBy {
     frame: LazyFrame,
-    keys: Result<Named>,
+    keys: Vec<Expr>,
 }
 
 impl GroupBy {
@@ -36,15 +36,44 @@ impl GroupBy {
     #[track_caller]
     pub fn agg(&self, columns: impl IntoIterator<Item = Expr>) -> LazyFrame {
         let (columns, origin) = (named(columns), Origin::here("agg"));
-        self.frame.then(origin, |rows| lift::grouped(rows, self.keys.clone()?, columns?, origin))
+        self.frame.then(origin, |rows| lift::grouped(rows, named(&self.keys)?, columns?, origin))
     }
+
+    /// The first `rows` rows of each group, with the groups in the order of their keys.
+    ///
+    /// ```
+    /// use ndtile::prelude::*;
+    ///
+    /// let hits = LazyFrame::from_arrays([("n", DynArray::arange(0, 7, 1, DType::I64))]);
+    /// let top = hits.sort([SortBy::descending("n")]).group_by([col("n") % 2]).head(2);
+    /// assert_eq!(top.compute()?.values::<i64>("n")?, [6, 4, 5, 3].map(Some));
+    /// # Ok::<(), ndtile::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn head(&self, rows: usize) -> LazyFrame {
+        let names = Vec::from_iter((0..self.keys.len()).map(|at| format!("\0group{at}")));
+        let keys = self.keys.iter().zip(&names).map(|(key, name)| key.alias(name));
+        let start = group_start(&Vec::from_iter(names.iter().map(col)));
+        let sorted = self.frame.with_columns(keys).sort(&names);
+        sorted.filter((row_index() - start).lt(rows)).drop(&names)
+    }
+}
+
+/// In rows that are sorted by `keys`: the number of the row at which the group of each starts.
+pub(crate) fn group_start(keys: &[Expr]) -> Expr {
+    let differs = |key: &Expr| {
+        let before = key.shift(1);
+        key.ne(&before).fill_null(true) & !(key.is_missing() & before.is_missing())
+    };
+    let is_first = keys.iter().map(differs).fold(row_index().eq(0), |a, b| a | b);
+    Expr::from(when(is_first).then(row_index())).forward_fill()
 }
 
 impl LazyFrame {
     /// Groups the rows whose keys are equal.
     #[track_caller]
     pub fn group_by(&self, keys: impl IntoIterator<Item = impl IntoExpr>) -> GroupBy {
-        GroupBy { frame: self.clone(), keys: named(keys) }
+        GroupBy { frame: self.clone(), keys: keys.into_iter().map(IntoExpr::into_expr).collect() }
     }
 
     /// Groups by the interval, such as `"15m"`, `"1d"` or `"1mo"`, in which `time` falls. The key is the

@@ -40,7 +40,10 @@ def agree(folder: Path, x: xr.DataArray, programs: list[str]) -> None:
     options = [word for output in outputs for word in ("-o", output)]
     ndtile("eval", text, f"x={folder}/x.zarr::x", *options, "--memory", "16MiB")
     for program, output in zip(programs, outputs, strict=True):
-        result, expected = xr.open_zarr(output, consolidated=False).y, eval(program, {"x": x})
+        result, expected = (
+            xr.open_zarr(output, consolidated=False).y,
+            eval(program, {"x": x, "xr": xr}),
+        )
         assert result.dims == expected.dims, program
         np.testing.assert_allclose(result, expected, atol=1e-12, err_msg=program)
         for name in expected.dims:
@@ -83,6 +86,50 @@ def test_groups(tmp_path: Path) -> None:
         'x[40:90].groupby("time.month") / x.groupby("time.month").max(skipna=True)',
         'x.groupby("region") - x.groupby("region").mean(skipna=True)',
         'x - x.groupby("time.month").mean(skipna=True).sel(month=x.time.dt.month)',
+    ]
+    agree(tmp_path, field(tmp_path), programs)
+
+
+def test_masks_and_missing_values(tmp_path: Path) -> None:
+    programs = [
+        "x.sel(time=x.time.dt.month.isin([12, 1, 2]))",
+        "x.sel(lat=[True, False, True, False, False, True])",
+        "x.where(x > 0).fillna(x.lat)",
+        "x.where(x.lon > 6, -1)",
+        "x.where((x.lat > 1) & (x.region == 7), drop=True)",
+        "xr.where(x.isnull(), 0, x.notnull() * 2)",
+        'x.count(["time", "lon"])',
+        'x.dropna("time")',
+        'x.where(x.lat < 4).dropna("lat", how="all")',
+        'x.where(x.lat < 4).idxmax("lon")',
+        'x.idxmin("lat")',
+        'x.assign_coords(lon=(x.lon + 15) % 30 - 15).sortby("lon").sel(lon=slice(-6, 6))',
+        "x.sortby(x.lat, ascending=False)",
+        'x.rename({"lat": "lon", "lon": "lat"}).rename(region="basin")',
+        'xr.concat([x[:5], x[9:]], dim="time")',
+    ]
+    agree(tmp_path, field(tmp_path), programs)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_trends_and_correlations(tmp_path: Path, calendar: str) -> None:
+    line = 'x.polyfit("time", 1).polyfit_coefficients'
+    programs = [
+        f"{line}.sel(degree=1) * 1e16",
+        f"{line}.sel(degree=0)",
+        f"x - xr.polyval(x.time, {line})",
+        'xr.corr(x, x[:, 0, 0], dim="time")',
+        'xr.corr(x[:, 0, 0], x.where(x.lat > 0), dim="time")',
+        'xr.cov(x, x**3, dim=["lat", "lon"])',
+    ]
+    agree(tmp_path, field(tmp_path, calendar), programs)
+
+
+def test_moving_medians(tmp_path: Path) -> None:
+    programs = [
+        "x.rolling(time=5).median()",
+        "x.rolling(time=4, center=True, min_periods=2).median(skipna=True)",
+        "x.rolling(lon=9, center=True, min_periods=1).median(skipna=True)",
     ]
     agree(tmp_path, field(tmp_path), programs)
 

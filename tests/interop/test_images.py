@@ -162,3 +162,60 @@ def test_tiff_axes_have_names(tmp_path: Path) -> None:
     path, values = tmp_path / "x.tif", noise((4, 5, 30, 40), "uint16")
     tifffile.imwrite(path, values, imagej=True, metadata={"axes": "TZYX"})
     np.testing.assert_array_equal(read(tmp_path, path, "x.max('z')"), values.max(axis=1))
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "ndimage.binary_erosion(x > -80)",
+        "ndimage.binary_dilation(x > 90, iterations=2)",
+        "ndimage.binary_opening(x > -60, np.ones((1, 2, 3)))",
+        "ndimage.binary_closing(x > 50, [[[1, 1, 0], [0, 1, 0]]], 2)",
+        "ndimage.binary_fill_holes(x > -50)",
+        "ndimage.binary_fill_holes(x[0, 1] > 50)",
+        "ndimage.white_tophat(x.astype('uint16'), (1, 4, 5))",
+    ],
+)
+def test_morphology(tmp_path: Path, program: str) -> None:
+    agree(tmp_path, program, (3, 7, 8), x=noise((7, 20, 23), "int32"))
+
+
+@pytest.mark.parametrize(
+    "objects", ["", ", n", ", n, 3", ", n, range(1, 6)", ", n, [[4, 0], [2, 2]]"]
+)
+def test_measurements(tmp_path: Path, objects: str) -> None:
+    x = noise((5, 9, 11))
+    for name in [
+        "sum_labels",
+        "mean",
+        "variance",
+        "standard_deviation",
+        "minimum",
+        "maximum",
+        "median",
+    ]:
+        program = f"ndimage.{name}(x{objects})"
+        agree(tmp_path, program, 4, 1e-12, x=x, n=(x * 1000).astype(int) % 7)
+
+
+def test_tables_of_objects(tmp_path: Path) -> None:
+    x = noise((6, 15, 17))
+    labels, count = ndimage.label(x > 50)
+    index = np.arange(1, count + 1)
+    centres = "ndimage.center_of_mass(x, n, index)"
+    agree(tmp_path, centres, 4, 1e-12, x=x, n=labels, index=index)
+
+    sizes, boxes = np.bincount(labels.ravel())[1:], ndimage.find_objects(labels)
+    columns = [
+        index,
+        sizes,
+        ndimage.center_of_mass(np.ones(x.shape), labels, index),
+        [[it.start for it in box] + [it.stop for it in box] for box in boxes],
+        ndimage.mean(x, labels, index),
+        ndimage.maximum(x, labels, index),
+    ]
+    names = ["label", "area", "centroid", "bbox", "intensity_mean", "max_intensity"]
+    program = f"regionprops_table(remove_small_objects(label(x > 50)[0], 3), x, {names})"
+    np.testing.assert_allclose(run(tmp_path, program, 4, x=x), np.column_stack(columns)[sizes >= 3])
+    mask = run(tmp_path, "remove_small_objects(x > 50, min_size=3)", 4, x=x)
+    np.testing.assert_array_equal(mask, np.isin(labels, index[sizes >= 3]), strict=True)

@@ -1,5 +1,6 @@
 //! Drives the `ndtile` binary. Expected values are what Python 3.11, NumPy 2.4 and xarray print.
 
+mod labelled;
 mod pictures;
 mod tables;
 

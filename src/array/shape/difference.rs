@@ -72,7 +72,7 @@ impl Built {
     }
 
     /// `values`, which arithmetic made of this array, with its chunks and labels.
-    fn derived(&self, values: &DynArray) -> Result<Self> {
+    pub(in crate::array) fn derived(&self, values: &DynArray) -> Result<Self> {
         let array = self.around(values, AxisSet::default())?;
         Ok(array.labelled(self.own_labels().map(Labels::after_arithmetic)))
     }

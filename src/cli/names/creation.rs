@@ -32,7 +32,7 @@ pub(super) const ROWS: &[Function] = &[
         let diagonal = (column - row.insert_axis(1)).equal(c.or::<i128>("k", 0)?);
         Ok(diagonal.astype(c.or("dtype", F64)?))
     }),
-    array("arange", "start stop step dtype", |c| {
+    array("arange range", "start stop step dtype", |c| {
         let (zero, step) = (Number::Int(0), c.or("step", Number::Int(1))?);
         let (start, stop) = match c.optional("stop")? {
             Some(stop) => (c.or("start", zero)?, stop),

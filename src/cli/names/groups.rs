@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{Callee, Function, array, bare_name, value};
 use crate::array::{
-    AxisId, Bins, By, CoarsenedArray, DynArray, GroupedArray, Histogram, Remainder, RollingArray,
-    Statistic, TimeField,
+    AxisId, Bins, By, CoarsenedArray, Dataset, DynArray, GroupedArray, Histogram, Remainder,
+    RollingArray, Statistic, TimeField,
 };
 use crate::cli::call::{Call, FromValue};
 use crate::cli::failure::{Result, fail, suggestion};
@@ -14,12 +14,13 @@ use crate::cli::value::{Brackets, Value};
 use crate::kernel::reduction::{Ddof, ReduceKind};
 use crate::types::{DType, Origin};
 
-/// What has methods of its own, and is made from an array.
+/// What has methods of its own, and is made of arrays.
 pub(in crate::cli) enum Handle {
     Groups(Box<GroupedArray>),
     Rolling(RollingArray),
     Coarsened(CoarsenedArray),
     Times(DynArray),
+    Dataset(Dataset),
 }
 
 pub(super) const ROWS: &[Function] = &[
@@ -35,8 +36,7 @@ pub(super) const ROWS: &[Function] = &[
     value(".dt", "a", |c| Ok(Handle::Times(c.array()?).into())),
     value(".to_dataframe()", "a name", |c| {
         let x = c.array()?;
-        let name = c.or("name", x.name().unwrap_or("value").to_owned())?;
-        let table = Frame::from(x.to_frame(&name));
+        let table = Frame::from(x.to_frame(&c.or("name", column_name(&x).to_owned())?));
         let columns = names(&table.columns(c.session)?);
         Ok(subscripts::with_keys(&table, &columns[..x.ndim()?], c.session)?.into())
     }),
@@ -96,12 +96,15 @@ impl Handle {
             Self::Rolling(_) => "a rolling window",
             Self::Coarsened(_) => "a coarsening",
             Self::Times(_) => "`.dt`",
+            Self::Dataset(_) => "a dataset",
         }
     }
 
     pub(super) fn attribute(self: &Rc<Self>, name: &str) -> Result<Value> {
-        if let Self::Times(times) = &**self {
-            return Ok(field(times, name)?.into());
+        match &**self {
+            Self::Times(times) => return Ok(field(times, name)?.into()),
+            Self::Dataset(dataset) => return super::xarray::member(dataset, name),
+            _ => {}
         }
         let methods = || {
             METHODS
@@ -119,14 +122,23 @@ impl Handle {
     /// The operands that groups and an array of one value a group stand for.
     pub(in crate::cli) fn operands(&self, per_group: &Value) -> Result<(DynArray, DynArray)> {
         let Self::Groups(groups) = self else {
-            return fail(format_args!("{} has no arithmetic; reduce it first", self.kind()));
+            let remedy = if let Self::Dataset(_) = self { "pick an array" } else { "reduce it" };
+            return fail(format_args!("{} has no arithmetic; {remedy} first", self.kind()));
         };
         Ok((groups.array().clone(), groups.spread(per_group.to_array(None)?)))
     }
 }
 
 pub(super) fn field(times: &DynArray, name: &str) -> Result<DynArray> {
+    if name == "season" {
+        return fail("a season is only to group by; to pick one, write dt.month.isin([12, 1, 2])");
+    }
     Ok(times.time_field(TimeField::named(name, Origin::here("dt"))?))
+}
+
+/// What its elements are called in a table, beside its coordinates.
+pub(in crate::cli) fn column_name(x: &DynArray) -> &str {
+    x.name().filter(|name| !x.coordinate_names().contains(name)).unwrap_or("value")
 }
 
 fn handle(call: &Call) -> Result<Rc<Handle>> {

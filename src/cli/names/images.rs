@@ -12,6 +12,14 @@ use crate::types::{Boundary, DType, Number, volume};
 /// The most axes of a structure, as of an array that is labelled.
 const MAX_STRUCTURE_RANK: u32 = 10;
 
+/// Each is one more filter in the graph.
+const MAX_ITERATIONS: usize = 100;
+
+type Step = fn(&DynArray, DynArray) -> DynArray;
+const ERODE: Step = DynArray::binary_erosion;
+const DILATE: Step = DynArray::binary_dilation;
+
+const BINARY: &str = "a|input structure iterations";
 const WEIGHTED: &str = "a|input weights output mode cval";
 const WEIGHTED_1D: &str = "a|input weights axis output mode cval";
 const SIZED: &str = "a|input size * output mode cval";
@@ -57,21 +65,44 @@ pub(super) const ROWS: &[Function] = &[
         let axis = c.or("axis", AxisId::from(-1))?;
         weighted(c, |x, weights, boundary| x.convolve1d(weights, axis, boundary))
     }),
+    array("binary_erosion", BINARY, |c| binary(c, &[ERODE])),
+    array("binary_dilation", BINARY, |c| binary(c, &[DILATE])),
+    array("binary_opening", BINARY, |c| binary(c, &[ERODE, DILATE])),
+    array("binary_closing", BINARY, |c| binary(c, &[DILATE, ERODE])),
+    array("binary_fill_holes", "a|input", |c| Ok(c.array()?.binary_fill_holes())),
+    array("white_tophat", "a|input size * mode cval", |c| {
+        picking(c, per_axis(c, "size", None)?, DynArray::white_tophat)
+    }),
     value("label", "a|input structure", label),
     array("generate_binary_structure", "rank connectivity", |c| {
-        let (rank, most) = (c.get::<usize>("rank")?, c.get::<i64>("connectivity")?.max(1));
-        if rank > MAX_STRUCTURE_RANK as usize {
-            return fail(format_args!("{rank} axes are past the limit of {MAX_STRUCTURE_RANK}"));
-        }
-        Ok(DynArray::from_ndarray(ArrayD::from_shape_fn(vec![3; rank], |index| {
-            index.slice().iter().filter(|&&index| index != 1).count() as i64 <= most
-        })))
+        structure(c.get("rank")?, c.get::<i64>("connectivity")?.max(1))
     }),
 ];
 
 /// Whether `scipy.ndimage` has this name.
 pub(super) fn has(name: &str) -> bool {
     ROWS.iter().any(|row| row.spellings == name)
+}
+
+/// The elements that are a step from the centre along at most `most` axes.
+fn structure(rank: usize, most: i64) -> Result<DynArray> {
+    if rank > MAX_STRUCTURE_RANK as usize {
+        return fail(format_args!("{rank} axes are past the limit of {MAX_STRUCTURE_RANK}"));
+    }
+    Ok(DynArray::from_ndarray(ArrayD::from_shape_fn(vec![3; rank], |index| {
+        index.slice().iter().filter(|&&index| index != 1).count() as i64 <= most
+    })))
+}
+
+/// Takes each of `steps` as often as `iterations` says.
+fn binary(call: &Call, steps: &[Step]) -> Result<DynArray> {
+    let (x, iterations) = (call.array()?, call.or("iterations", 1)?);
+    if !(1..=MAX_ITERATIONS).contains(&iterations) {
+        return fail(format_args!("`iterations` is from 1 to {MAX_ITERATIONS}"));
+    }
+    let marks = call.optional("structure")?.map_or_else(|| structure(x.ndim()?, 1), Ok)?;
+    let steps = steps.iter().flat_map(|step| std::iter::repeat_n(step, iterations));
+    Ok(steps.fold(x, |x, step| step(&x, marks.clone())))
 }
 
 fn boundary(call: &Call) -> Result<Boundary> {

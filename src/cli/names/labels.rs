@@ -10,6 +10,7 @@ use crate::cli::table::Frame;
 use crate::cli::value::{Brackets, Value};
 use crate::frame::LazyFrame;
 use crate::io::rows::is_table;
+use crate::types::{DType, Number};
 
 pub(super) const ROWS: &[Function] = &[
     value("open", "path dataset raw * strict concatenate|concat_dim stack by_coordinate", open),
@@ -32,7 +33,7 @@ pub(super) const ROWS: &[Function] = &[
         c.keywords.iter().try_fold(c.array()?, isel)
     }),
     view("drop_labels .drop_labels()", "a", |c| Ok(c.array()?.drop_labels())),
-    view(".rename()", "a name", |c| Ok(c.array()?.with_name(&c.get::<String>("name")?))),
+    view(".rename()", "a name * **", rename),
     view(".with_dims()", "a *names", |c| {
         Ok(c.array()?.with_dimensions(c.get::<Vec<String>>("names")?))
     }),
@@ -55,6 +56,23 @@ pub(super) const ROWS: &[Function] = &[
         })
     }),
     value(".dims", "a", |c| texts(c.array()?.dimensions())),
+    value(".name", "a", |c| Ok(c.array()?.name().map_or(Value::None, |it| Value::Text(it.into())))),
+    value(".sizes", "a", |c| {
+        let x = c.array()?;
+        let sizes = x.dimensions().iter().zip(x.shape()?);
+        Value::dict(
+            sizes
+                .flat_map(|(name, &len)| [Value::Text(name.as_str().into()), len.into()])
+                .collect(),
+        )
+    }),
+    value(".attrs", "a", |c| {
+        let mut items = Vec::new();
+        for (name, attribute) in c.array()?.attributes() {
+            items.extend([Value::Text(name.into()), attribute_value(attribute)?]);
+        }
+        Value::dict(items)
+    }),
     value(".coords", "a", |c| texts(c.array()?.coordinate_names())),
 ];
 
@@ -143,12 +161,24 @@ fn sel(call: &Call) -> Result<DynArray> {
                     },
                 }
             }
+            Value::Sequence(list)
+                if matches!(list.items.first(), Some(Value::Number(Number::Bool(_)))) =>
+            {
+                subscripts::isel(&x, name, value, call.session)?
+            }
             Value::Sequence(list) => {
                 let labels = list.items.iter().map(label).collect::<Result<_>>()?;
                 x.sel(
                     name,
                     if is_nearest { Select::NearestList(labels) } else { Select::List(labels) },
                 )
+            }
+            Value::Array(mask) if mask.lazy.ndim()? > 0 && mask.lazy.dtype()? == DType::Bool => {
+                // Their coordinates must agree, as those of any two operands.
+                if !mask.lazy.dimensions().is_empty() {
+                    x.equal(&mask.lazy).shape()?;
+                }
+                subscripts::isel(&x, name, value, call.session)?
             }
             Value::Array(labels) if labels.lazy.ndim()? > 0 => {
                 if is_nearest {
@@ -161,6 +191,43 @@ fn sel(call: &Call) -> Result<DynArray> {
             _ => x.sel(name, label(value)?),
         })
     })
+}
+
+/// Text names the array. A dict or keywords rename its dimensions and coordinates.
+fn rename(call: &Call) -> Result<DynArray> {
+    let (mut x, mut pairs) = (call.array()?, call.keywords.clone());
+    match call.optional("name")? {
+        Some(dict @ Value::Dict(_)) => {
+            for (old, new) in dict.entries()? {
+                pairs.push((old.to_text()?.into(), new.clone()));
+            }
+        }
+        None if !pairs.is_empty() => {}
+        _ => x = x.with_name(&call.get::<String>("name")?),
+    }
+    let (own, mut dimensions) = (x.clone(), x.dimensions().to_vec());
+    for (old, new) in &pairs {
+        let new = new.to_text()?;
+        match own.dimensions().iter().position(|it| it == old) {
+            Some(axis) => dimensions[axis] = new.into(),
+            None if own.coordinate_names().contains(&new) => {
+                return fail(format_args!("there is a coordinate {new:?} already"));
+            }
+            None => x = x.drop_coordinate(old).with_coordinate(new, own.coordinate(old)),
+        }
+    }
+    Ok(if dimensions == own.dimensions() { x } else { x.with_dimensions(dimensions) })
+}
+
+fn attribute_value(attribute: Attribute) -> Result<Value> {
+    match attribute {
+        Attribute::Text(text) | Attribute::Json(text) => Ok(Value::Text(text.into())),
+        Attribute::Texts(texts) => Value::texts(texts),
+        Attribute::Numbers(numbers, _) => match numbers[..] {
+            [only] => Ok(Value::Number(only)),
+            _ => Value::sequence(Brackets::List, numbers.into_iter().map(Value::Number)),
+        },
+    }
 }
 
 fn attribute(value: &Value, session: &Session) -> Result<Attribute> {

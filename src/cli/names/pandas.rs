@@ -5,13 +5,16 @@ mod combine;
 mod files;
 mod groups;
 pub(in crate::cli) mod numbers;
+mod pivots;
 mod reductions;
 mod rows;
 mod text;
 mod time;
+mod within;
 
 use std::rc::Rc;
 
+use super::remedies::{OF_TABLES, remedy};
 use super::{Callee, Function, bare_name};
 use crate::cli::call::{self, Call, FromValue, Label};
 use crate::cli::failure::{Result, fail, suggestion};
@@ -23,13 +26,14 @@ use crate::frame::Expr;
 type Family = &'static [&'static [Function]];
 
 const FUNCTIONS: Family =
-    &[files::READING, combine::FUNCTIONS, time::FUNCTIONS, columns::FUNCTIONS];
+    &[files::READING, combine::FUNCTIONS, time::FUNCTIONS, columns::FUNCTIONS, pivots::FUNCTIONS];
 const FRAME: Family = &[
     columns::ROWS,
     combine::ROWS,
     files::WRITING,
     groups::MAKING,
     numbers::ROWS,
+    pivots::ROWS,
     reductions::ROWS,
     rows::ROWS,
 ];
@@ -83,7 +87,7 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         Value::Accessor(accessor) => match **accessor {
             Accessor::Text(_) | Accessor::Pieces(..) => &[text::ROWS],
             Accessor::Time(_) => &[time::ROWS],
-            Accessor::Groups(_) => &[groups::ROWS],
+            Accessor::Groups(_) => &[groups::ROWS, within::ROWS],
             Accessor::Rolling(..) => &[groups::ROLLING],
             _ => &[],
         },
@@ -122,8 +126,8 @@ pub(super) fn attribute(owner: &Value, name: &str, session: &Session) -> Result<
         }
     }
     let known = spellings(family).map(|it| bare_name(it.0)).filter(|known| *known != name);
-    let hint =
-        suggestion(name, columns.iter().map(String::as_str).chain(known.map(|it| -> &str { it })));
+    let known = columns.iter().map(String::as_str).chain(known.map(|it| -> &str { it }));
+    let hint = remedy(OF_TABLES, name).unwrap_or_else(|| suggestion(name, known));
     fail(format_args!("{} has no attribute `{name}` here{hint}", owner.kind()))
 }
 
@@ -153,7 +157,7 @@ impl Call<'_> {
     }
 
     /// Which of `words` the argument is. The first is the default.
-    fn choice(&self, name: &str, words: &[&'static str]) -> Result<&'static str> {
+    pub(super) fn choice(&self, name: &str, words: &[&'static str]) -> Result<&'static str> {
         let given = self.or(name, String::from(words[0]))?;
         match words.iter().find(|word| **word == given) {
             Some(word) => Ok(word),
@@ -197,7 +201,7 @@ mod tests {
     fn the_reference_lists_every_name() {
         let reference = include_str!("../../../docs/cli-tables.md");
         let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        let others: Family = &[text::ROWS, time::ROWS, groups::ROWS, groups::ROLLING];
+        let others: Family = &[text::ROWS, time::ROWS, groups::ROWS, groups::ROLLING, within::ROWS];
         let names = [FUNCTIONS, FRAME, others].into_iter().flat_map(spellings);
         let missing = names.map(|it| bare_name(it.0)).filter(|name| !words.contains(name));
         assert_eq!(Vec::from_iter(missing), [""; 0]);

@@ -172,19 +172,20 @@ impl<'a> Parser<'a> {
         let from = self.sees(&["from"]);
         self.advance();
         let (at, module) = (self.place(), self.name()?);
-        let is_dask = module == "dask" && self.eat(".") && self.name()? == "dataframe";
-        if module != "numpy" && module != "pandas" && !is_dask {
-            return Err(
-                Failure::new("only numpy, pandas and dask.dataframe can be imported").at(at)
-            );
+        let mut path = module.to_owned();
+        while self.eat(".") {
+            path = path + "." + self.name()?;
         }
-        let step = || if module == "numpy" { Step::NumPy } else { Step::Pandas };
+        let step = || Step::Module(path.clone());
         if !from {
             self.emit(at, step());
             return self.bind_import(module);
         }
         self.expect("import")?;
         if self.eat("*") {
+            // Every name is known already, so this only checks the module.
+            self.emit(at, step());
+            self.emit(at, Step::Store("*"));
             return Ok(());
         }
         loop {

@@ -4,7 +4,7 @@ use super::intervals::Rule;
 use super::{Frame, KeyOrder, Kind, Shared, cells, told_apart};
 use crate::cli::failure::{Result, fail};
 use crate::cli::session::Session;
-use crate::frame::{Expr, col, row_index, when};
+use crate::frame::{Expr, col, group_start, row_index};
 
 #[derive(Clone)]
 pub(in crate::cli) struct Groups {
@@ -62,7 +62,7 @@ impl Groups {
     }
 
     /// The table, and the keys over its rows.
-    fn with_keys(&self, session: &Session) -> Result<(Frame, Vec<Expr>)> {
+    pub(in crate::cli) fn with_keys(&self, session: &Session) -> Result<(Frame, Vec<Expr>)> {
         let mut table = self.table.borrow().clone();
         let keys = self.keys.iter().map(|key| Ok(table.adopt(key, session)?.remove(0)));
         let keys = keys.collect::<Result<_>>()?;
@@ -159,12 +159,7 @@ impl Groups {
             numbered = numbered.filter(!key.is_missing())?;
         }
         let sorted = numbered.reordered(&numbered.keys[1..], |rows, keys| rows.sort(keys))?;
-        let differs = |key: &Expr| {
-            let before = key.shift(1);
-            key.ne(&before).fill_null(true) & !(key.is_missing() & before.is_missing())
-        };
-        let is_first = sorted.keys[1..].iter().map(differs).fold(row_index().eq(0), |a, b| a | b);
-        let start = Expr::from(when(is_first).then(row_index())).forward_fill();
+        let start = group_start(&sorted.keys[1..]);
         let changed = sorted.map(session, |column| Ok(change(column, &start)))?;
         let changed = changed.keyed(sorted.keys[..1].to_vec(), KeyOrder::Distinct);
         let columns = table.look_up(vec![row_index()], &changed, session)?;

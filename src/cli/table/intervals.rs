@@ -64,7 +64,9 @@ impl Rule {
     pub(in crate::cli) fn label(&self, frame: &Frame, time: &Expr) -> Result<Expr> {
         let time = match frame.type_of(time)? {
             DataType::Date32 => time.cast(cells::DATETIME),
-            DataType::Timestamp(_, Some(zone)) if !["UTC", "+00:00"].contains(&&*zone) => {
+            DataType::Timestamp(_, Some(zone))
+                if *zone != *"UTC" && !zone.starts_with(['+', '-']) =>
+            {
                 return fail(format_args!(
                     "intervals in the time zone {zone} are not supported; first use \
                      dt.tz_localize(None) or dt.tz_convert(\"UTC\")"

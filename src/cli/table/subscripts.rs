@@ -208,6 +208,11 @@ pub(in crate::cli) fn store(
             (Accessor::Labels(shared), (rows, columns)) => (shared, Some(rows), columns),
             _ => return fail("only df[name] and df.loc[mask, name] can be assigned to"),
         },
+        (Value::Dict(_), _) => {
+            return fail(
+                "a dict cannot be changed; for attributes, write x = x.assign_attrs(units=\"K\")",
+            );
+        }
         _ => {
             return fail("only a name, an array's elements or a table's column can be assigned to");
         }

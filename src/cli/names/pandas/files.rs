@@ -19,7 +19,7 @@ use crate::types::{Number, Origin};
 
 const CSV: &str = "path|filepath_or_buffer|urlpath * sep|delimiter header names index_col usecols dtype \
                    skiprows nrows na_values parse_dates date_format dayfirst thousands decimal \
-                   quotechar quoting comment encoding low_memory blocksize";
+                   quotechar quoting comment encoding compression low_memory blocksize";
 
 pub(super) const READING: &[Function] = &[
     frame("read_csv", CSV, |c| read_csv(c, CsvOptions::new())),

@@ -9,9 +9,21 @@ use crate::cli::failure::{Result, fail};
 use crate::cli::names::{Function, value};
 use crate::cli::table::groups::{Groups, Output};
 use crate::cli::table::intervals::Rule;
-use crate::cli::table::{Accessor, Frame, Kind, UNNAMED};
+use crate::cli::table::{Accessor, Frame, KeyOrder, Kind, UNNAMED, names};
 use crate::cli::value::Value;
-use crate::frame::{Expr, Rolling, lit, row_index, when};
+use crate::frame::{Expr, LazyFrame, Rolling, col, lit};
+
+/// The columns of `describe`: each one's name, aggregate and `q`.
+const DESCRIPTION: [(&str, &str, f64); 8] = [
+    ("count", "count", 0.0),
+    ("mean", "mean", 0.0),
+    ("std", "std", 0.0),
+    ("min", "min", 0.0),
+    ("25%", "quantile", 0.25),
+    ("50%", "quantile", 0.5),
+    ("75%", "quantile", 0.75),
+    ("max", "max", 0.0),
+];
 
 pub(super) const MAKING: &[Function] = &[
     value(".groupby()", "a by * level as_index sort dropna observed", |c| {
@@ -40,7 +52,19 @@ pub(super) const ROWS: &[Function] = &[
         |c| of_each(c, || called(c, 1)),
     ),
     frame(".var() .std() .sem()", "a ddof * numeric_only", |c| of_each(c, || called(c, 1))),
-    frame(".quantile()", "a q * numeric_only", |c| of_each(c, || called(c, 1))),
+    frame(".quantile()", "a q * numeric_only", |c| match c.optional("q")? {
+        Some(Value::Sequence(_)) => quantiles(c, &c.get::<Vec<f64>>("q")?),
+        _ => of_each(c, || called(c, 1)),
+    }),
+    frame(".describe()", "a", |c| {
+        let groups = groups(c)?;
+        let input = groups.values(c.session)?.only()?;
+        let output = |&(name, how, q): &(&str, &str, f64)| {
+            Ok(Output { input: input.alias(name), reduce: reducer(how, 1, q)? })
+        };
+        let outputs = DESCRIPTION.iter().map(output).collect::<Result<Vec<_>>>()?;
+        groups.aggregate(Kind::Table, &outputs, c.session)
+    }),
     frame(".size()", "a", |c| {
         let groups = groups(c)?;
         let name = match groups.kind {
@@ -56,12 +80,6 @@ pub(super) const ROWS: &[Function] = &[
         let (groups, how) = (groups(c)?, c.get::<Value>("func")?);
         let outputs = outputs(c, &groups, || reducer(name_of(&how)?, 1, 0.5))?;
         groups.transform(&outputs, c.session)
-    }),
-    frame(".shift()", "a periods", |c| by_periods(c, Expr::shift)),
-    frame(".diff()", "a periods", |c| by_periods(c, Expr::diff)),
-    frame(".cumcount()", "a", |c| {
-        let groups = Groups { kind: Kind::Series, ..groups(c)? };
-        groups.in_order(vec![lit(0).alias(UNNAMED)], c.session, |_, start| row_index() - start)
     }),
 ];
 
@@ -128,7 +146,7 @@ fn group(call: &Call, by: Vec<Value>) -> Result<Value> {
     Ok(Accessor::Groups(groups).into())
 }
 
-fn groups(call: &Call) -> Result<Groups> {
+pub(super) fn groups(call: &Call) -> Result<Groups> {
     match &*call.get::<Rc<Accessor>>("a")? {
         Accessor::Groups(groups) => Ok(groups.clone()),
         _ => fail("expected groups"),
@@ -149,13 +167,29 @@ fn of_each(call: &Call, reduce: impl Fn() -> Result<Reducer>) -> Result<Frame> {
     groups.aggregate(groups.kind, &outputs(call, &groups, reduce)?, call.session)
 }
 
-/// A function of each row and the one `periods` before it in its group.
-fn by_periods(call: &Call, function: fn(&Expr, i64) -> Expr) -> Result<Frame> {
-    let (groups, rows) = (groups(call)?, call.or("periods", 1)?);
-    let columns = groups.values(call.session)?.columns(call.session)?;
-    groups.in_order(columns, call.session, |column, start| {
-        when(start.shift(rows).eq(start)).then(function(column, rows)).into()
-    })
+/// A row for each group and each of `qs`, which is one more key.
+fn quantiles(call: &Call, qs: &[f64]) -> Result<Frame> {
+    let (groups, session) = (groups(call)?, call.session);
+    if !groups.keeps_keys || !groups.is_sorted || qs.is_empty() {
+        return fail("a list of quantiles is not empty, and takes no `as_index` or `sort`");
+    }
+    let mut all = Vec::new();
+    for &q in qs {
+        all.extend(outputs(call, &groups, || reducer("quantile", 1, q))?);
+    }
+    let wide = groups.aggregate(Kind::Table, &all, session)?;
+    let columns = wide.columns(session)?;
+    let own = &columns[..columns.len() / qs.len()];
+    let parts = qs.iter().zip(columns.chunks(own.len().max(1))).map(|(&q, values)| {
+        let keys = [&wide.keys[..], &[lit(q).alias("quantile")]].concat();
+        wide.with(Kind::Table, values.into()).keyed(keys, KeyOrder::Distinct).lazy()
+    });
+    let long = LazyFrame::concat(&Vec::from_iter(parts));
+    let stored = Vec::from_iter(session.names(&long)?.iter().map(col));
+    let (keys, values) = stored.split_at(wide.keys.len() + 1);
+    let values = values.iter().zip(names(own)).map(|(value, name)| value.alias(name));
+    let sorted = Frame::from(long.sort(&keys[..keys.len() - 1]));
+    Ok(sorted.with(groups.kind, values.collect()).keyed(keys.into(), KeyOrder::Distinct))
 }
 
 fn agg(call: &Call) -> Result<Frame> {

@@ -139,6 +139,9 @@ fn to_datetime(call: &Call) -> Result<Frame> {
         }
         false => parsed(&frame, &column, format.as_deref(), is_strict)?,
     };
+    if own == DataType::Utf8 && !call.or("utc", false)? && !call.session.explains {
+        time = in_own_offset(call, &frame, time)?;
+    }
     if call.or("utc", false)? {
         time = match frame.type_of(&time)? {
             DataType::Timestamp(_, None) => time.dt().replace_time_zone(Some("UTC")),
@@ -146,6 +149,23 @@ fn to_datetime(call: &Call) -> Result<Frame> {
         };
     }
     frame.map(call.session, |_| Ok(time.clone()))
+}
+
+/// Times that were parsed from text with offsets, in the offset of the first rather than in UTC.
+fn in_own_offset(call: &Call, texts: &Frame, time: Expr) -> Result<Expr> {
+    if !matches!(texts.type_of(&time)?, DataType::Timestamp(_, Some(_))) {
+        return Ok(time);
+    }
+    let text = texts.only()?;
+    let rows = texts.series(text.clone()).filter(time.is_not_null())?.cut(|rows| rows.head(1))?;
+    let offset = rows.only()?.str().extract(r":[0-9.,]+\s*([+-][0-9]{2}:?[0-9]{2})", 1);
+    Ok(match cells::values(&rows.series(offset), call.session)?.first() {
+        Some(Value::Text(offset)) if !offset[1..].trim_matches(['0', ':']).is_empty() => {
+            let (hours, minutes) = (&offset[..3], &offset[offset.len() - 2..]);
+            time.dt().convert_time_zone(&format!("{hours}:{minutes}"))
+        }
+        _ => time,
+    })
 }
 
 fn timedelta(call: &Call) -> Result<Frame> {

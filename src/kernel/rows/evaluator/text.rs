@@ -137,7 +137,12 @@ impl Binder {
 
     fn read_datetimes(&mut self, x: Id, format: Option<&str>, is_strict: bool) -> Result<Id> {
         let datetime = |zone| DataType::Timestamp(TimeUnit::Microsecond, zone);
-        let Some(format) = format else { return self.convert(x, &datetime(None), is_strict) };
+        let Some(format) = format else {
+            let complaint =
+                "is no time in ISO 8601; give its format, such as \"%d/%b/%Y:%H:%M:%S %z\"";
+            let rule = if is_strict { Rule::Checked(complaint.into()) } else { Rule::Pure };
+            return self.parse_times(rule, x, &datetime(None), Reading::of_iso);
+        };
         let items = compile_format(format, true)?;
         let has_offset = items.iter().any(|item| {
             use Fixed::*;
