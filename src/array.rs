@@ -80,6 +80,8 @@ pub use group::{By, GroupedArray};
 pub use histogram::{Bins, Histogram};
 pub use image::{FilterElement, Gaussian, PerAxis};
 pub use index::Index;
+#[cfg(feature = "cli")]
+pub(crate) use index::python_bounds;
 #[cfg(feature = "libhdf5")]
 pub use libhdf5::SaveHdf5;
 pub use lookup::Side;

@@ -12,6 +12,7 @@ mod element;
 mod error;
 mod grid;
 mod index_map;
+mod links;
 mod locks;
 #[cfg(feature = "tables")]
 pub(crate) mod pile;
@@ -37,19 +38,22 @@ pub use value::Number;
 pub(crate) use batch::{Batch, converted, plain};
 pub(crate) use chunks::Chunks;
 #[cfg(feature = "tables")]
-pub(crate) use column::{TypeName, canonical, check_distinct, common_type, field, position};
+pub(crate) use column::{
+    TypeName, canonical, canonical_schema, check_distinct, common_type, field, position,
+};
 pub(crate) use cuts::Cuts;
 pub(crate) use element::with_element;
 pub(crate) use error::Origin;
 pub(crate) use grid::Grid;
 pub(crate) use index_map::{IndexMap, Term};
+pub(crate) use links::drop_links;
 pub(crate) use locks::{lock, unpoisoned};
 pub(crate) use region::Region;
 pub(crate) use ruler::Ruler;
 pub(crate) use scoped::with_local;
 pub(crate) use shape::{
-    AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_shape, greatest_common_divisor,
-    row_major_strides, volume,
+    AxisSet, Dims, MAX_ELEMENTS, MAX_RANK, Strides, Tuple, check_rank, check_shape,
+    greatest_common_divisor, halve_longest, row_major_strides, volume,
 };
 pub(crate) use shortcuts::Shortcuts;
 pub(crate) use size::{ByteSize, parse_size};

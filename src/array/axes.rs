@@ -7,7 +7,7 @@ use ndarray::Axis;
 use smallvec::{SmallVec, smallvec};
 
 use super::dynamic::Built;
-use crate::types::{AxisSet, Dims, ErrorKind, MAX_RANK, Origin, Result, Tuple};
+use crate::types::{AxisSet, Dims, ErrorKind, Origin, Result, Tuple, check_rank};
 
 /// One axis: an integer, which counts from the last axis if it is negative, an [`Axis`], or the
 /// name of a dimension.
@@ -108,10 +108,7 @@ impl Axes {
 
     /// The positions in the order given. None comes twice.
     pub(crate) fn list(&self, rank: usize, names: &[String], at: Origin) -> Result<Dims> {
-        if rank > MAX_RANK {
-            let cause = format!("{rank} axes are more than the limit of {MAX_RANK}");
-            return Err(at.error(ErrorKind::Shape, cause));
-        }
+        check_rank(rank).map_err(|error| error.at(at))?;
         let Some(ids) = &self.0 else {
             return Ok((0..rank).collect());
         };

@@ -341,13 +341,7 @@ fn spread(values: &Built, x: &Built, placed: &Placed, keys: &Built, at: Origin) 
         move |inputs, room| taken(&inputs[0], &inputs[1], axis, room, at)
     });
 
-    let grouped = placed.span.len();
-    let term = |own: usize| match own.cmp(&axis) {
-        std::cmp::Ordering::Less => Term::new(0, 1, own),
-        std::cmp::Ordering::Equal => Term::fixed(0),
-        std::cmp::Ordering::Greater => Term::new(0, 1, own + grouped - 1),
-    };
-    let map: IndexMap = (0..values.rank()).map(term).collect();
+    let map = IndexMap::around(values.rank(), axis, placed.span.len());
     let others: AxisSet = (0..x.rank()).filter(|&it| !placed.set().contains(it)).collect();
     let (along, lens) = x.dropping(others);
     let theirs = x.labels_or_blank().without_coordinates(others).view(&along, &lens, at);

@@ -126,6 +126,20 @@ fn from_start(bound: isize, len: i128) -> i128 {
     bound as i128 + if bound < 0 { len } else { 0 }
 }
 
+/// Where the positions of a Python slice of `len` items begin and end, in ascending order.
+pub(crate) fn python_bounds(
+    start: Option<isize>,
+    stop: Option<isize>,
+    step: isize,
+    len: usize,
+) -> [i128; 2] {
+    let len = len as i128;
+    // Walking down, `start` is the last position included and `stop` the last left out.
+    let (low, high, shift) = if step < 0 { (stop, start, 1) } else { (start, stop, 0) };
+    let clamp = |bound| (from_start(bound, len) + shift).clamp(0, len);
+    [low.map_or(0, clamp), high.map_or(len, clamp)]
+}
+
 pub(super) fn as_python(array: &Built, items: &[Index], at: Origin) -> Result<Built> {
     python_map(array, items, at).and_then(|(map, shape)| array.view(map, &shape, at))
 }
@@ -144,11 +158,8 @@ pub(super) fn python_map(array: &Built, items: &[Index], at: Origin) -> Result<(
         match item {
             Index::At(index) => view.position(index)?,
             Index::Slice { start, stop, step } => {
-                let len = view.len() as i128;
-                // Walking down, `start` is the last position included and `stop` the last left out.
-                let (low, high, shift) = if step < 0 { (stop, start, 1) } else { (start, stop, 0) };
-                let clamp = |bound| (from_start(bound, len) + shift).clamp(0, len);
-                view.stride(low.map_or(0, clamp), high.map_or(len, clamp), step)?;
+                let [low, high] = python_bounds(start, stop, step, view.len());
+                view.stride(low, high, step)?;
             }
             Index::NewAxis => view.shape.push(1),
             Index::Ellipsis => view.whole_axes(array.rank() - used)?,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::dynamic::{Built, DynArray, State};
 use super::mask::Masked;
-use crate::types::Result;
+use crate::types::{Result, drop_links};
 
 type Build = dyn Fn(&[DynArray]) -> DynArray + Send + Sync;
 
@@ -47,17 +47,14 @@ impl Recipe {
     }
 }
 
-// The derived drop would recurse once for each link of a long chain.
 impl Drop for Recipe {
     fn drop(&mut self) {
-        let mut orphans = std::mem::take(&mut self.inputs);
-        while let Some(orphan) = orphans.pop() {
-            if let State::Pending(recipe) = orphan.state
-                && let Some(mut last_owner) = Arc::into_inner(recipe)
-            {
-                orphans.append(&mut last_owner.inputs);
-            }
-        }
+        drop_links(self, |recipe| {
+            std::mem::take(&mut recipe.inputs).into_iter().filter_map(|input| match input.state {
+                State::Pending(recipe) => Some(recipe),
+                _ => None,
+            })
+        });
     }
 }
 

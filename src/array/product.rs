@@ -8,9 +8,7 @@ use super::labels::Labels;
 use super::{DynArray, align};
 use crate::graph::Node;
 use crate::kernel::map_op::Binary;
-use crate::types::{
-    AxisSet, Dims, ErrorKind, Grid, IndexMap, MAX_RANK, Origin, Result, Term, volume,
-};
+use crate::types::{AxisSet, Dims, Grid, IndexMap, Origin, Result, Term, check_rank, volume};
 
 /// Where the axes of two operands go. Those with the same place meet, and have the same length
 /// unless one is kept and has length 1.
@@ -32,10 +30,7 @@ impl Contraction {
 
     fn build(&self, operands: [&Built; 2], at: Origin) -> Result<Built> {
         let rank = self.places.iter().flatten().max().map_or(0, |last| last + 1);
-        if rank > MAX_RANK {
-            let cause = format!("{rank} axes are more than the limit of {MAX_RANK}");
-            return Err(at.error(ErrorKind::Shape, cause));
-        }
+        check_rank(rank).map_err(|error| error.at(at))?;
         let dtype = operands[0].node.dtype;
         let lay = |side: usize| {
             let (operand, places) = (operands[side], &self.places[side]);

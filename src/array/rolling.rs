@@ -109,10 +109,18 @@ impl Window {
         [self.len - 1 - after, after].map(|reach| reach.min(len.saturating_sub(1)))
     }
 
-    /// The rank among the numbers of each window, which is gathered along a new axis.
+    /// The rank among the numbers of each window that has enough. Windows are gathered along a new axis.
     fn ranked(&self, x: &DynArray, axis: usize, rank: Rank) -> Result<DynArray> {
         let len = x.shape()?[axis];
         let ([before, after], mut widths) = (self.reaches(len), vec![(0, 0); x.ndim()?]);
+        // The filter is far faster, and agrees on whole windows with a middle element.
+        let is_plain = self.len % 2 == 1 && self.min_periods == self.len && self.len <= len;
+        if is_plain && rank.quantile.is_none() {
+            let mut size = vec![1; x.ndim()?];
+            size[axis] = self.len;
+            let lag = (self.len / 2 - after) as isize;
+            return Ok(x.median_filter(size, Boundary::Edge).shift(lag, axis, f64::NAN));
+        }
         widths[axis] = (before, after);
         let [starts, steps] =
             [len, before + 1 + after].map(|it| DynArray::arange(0, it, 1, DType::I64));

@@ -151,14 +151,9 @@ impl Built {
         });
         let node = values.node()?;
 
-        let ours = |own: usize| match own.cmp(&axis) {
-            std::cmp::Ordering::Less => Term::new(0, 1, own),
-            std::cmp::Ordering::Equal => Term::fixed(0),
-            std::cmp::Ordering::Greater => Term::new(0, 1, own + new.rank() - 1),
-        };
         let grid = match new.rank() {
             1 => self.grid.clone().resized(axis, shape[axis]),
-            _ => self.grid.view(&(0..self.rank()).map(ours).collect(), &shape),
+            _ => self.grid.view(&IndexMap::around(self.rank(), axis, new.rank()), &shape),
         };
         let placed: IndexMap = (0..new.rank()).map(|own| Term::new(0, 1, axis + own)).collect();
         let grid = grid.or(&new.grid.view(&placed, &shape));

@@ -7,7 +7,7 @@ use super::session::Session;
 use super::syntax::{Binary, Unary};
 use super::table::{Kind, subscripts};
 use super::value::{Brackets, Sequence, Value};
-use crate::array::{DynArray, Index};
+use crate::array::{DynArray, Index, python_bounds};
 use crate::types::{DType, Number, Tuple};
 
 /// The longest string that `+` may make, in bytes. Strings are paths and names.
@@ -206,15 +206,9 @@ pub(super) fn subscript(value: &Value, key: &Value, session: &Session) -> Result
         (Value::Accessor(accessor), _) => subscripts::of_accessor(accessor, key, session),
         (Value::Array(array), _) => super::subscripts::load(array, key, session),
         (Value::Sequence(sequence), &Value::Slice(Index::Slice { start, stop, step })) => {
-            let length = sequence.items.len() as isize;
-            let (low, high, shift) = if step < 0 { (stop, start, 1) } else { (start, stop, 0) };
-            let clamp = |bound: isize| {
-                (if bound < 0 { bound + length } else { bound })
-                    .saturating_add(shift)
-                    .clamp(0, length)
-            };
-            let range = low.map_or(0, clamp) as usize..high.map_or(length, clamp) as usize;
-            let items = sequence.items.get(range).unwrap_or(&[]).iter().cloned();
+            let [low, high] = python_bounds(start, stop, step, sequence.items.len());
+            let items =
+                sequence.items.get(low as usize..high as usize).unwrap_or(&[]).iter().cloned();
             match step {
                 0 => fail("the step of a slice is zero"),
                 1.. => Value::sequence(sequence.kind, items.step_by(step.unsigned_abs())),

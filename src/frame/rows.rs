@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 
 use super::columns::named;
 use super::lift::{self, Named, Scratch};
 use super::{Expr, IntoExpr, LazyFrame, random, row_index};
 use crate::graph::rows::{Cut, OrderBy, RowOp, Rows};
-use crate::types::{Error, ErrorKind, Origin, canonical, field};
+use crate::types::{Error, ErrorKind, Origin, canonical_schema};
 
 /// Each costs an entry in a list, and may become a file.
 const MAX_PARTITIONS: usize = 1 << 20;
@@ -186,9 +186,8 @@ impl LazyFrame {
         + 'static,
     ) -> Self {
         let (schema, origin) = (schema.into(), Origin::here("map_partitions"));
-        let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
         let function = move |batch| function(batch).map_err(Error::of_user);
-        let apply = RowOp::Apply(Arc::new(function), Arc::new(Schema::new(Vec::from_iter(fields))));
+        let apply = RowOp::Apply(Arc::new(function), canonical_schema(&schema));
         self.then(origin, |rows| Ok(rows.then(apply, origin)))
     }
 }

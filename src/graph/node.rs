@@ -13,7 +13,9 @@ use crate::kernel::block::{Apply, Gather};
 use crate::kernel::generator::Generator;
 use crate::kernel::map_op::MapOp;
 use crate::kernel::reduction::Reduction;
-use crate::types::{AxisSet, DType, Dims, IndexMap, Origin, Result, Value, check_shape};
+use crate::types::{
+    AxisSet, DType, Dims, IndexMap, Origin, Result, Value, check_shape, drop_links,
+};
 
 pub(crate) type NodeRef = Arc<Node>;
 
@@ -133,15 +135,9 @@ impl Node {
     }
 }
 
-// The derived drop would recurse once for each link of a long chain.
 impl Drop for Node {
     fn drop(&mut self) {
-        let mut orphans = std::mem::take(&mut self.inputs);
-        while let Some(orphan) = orphans.pop() {
-            if let Some(mut last_owner) = Arc::into_inner(orphan) {
-                orphans.append(&mut last_owner.inputs);
-            }
-        }
+        drop_links(self, |node| std::mem::take(&mut node.inputs));
     }
 }
 

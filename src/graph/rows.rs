@@ -13,7 +13,7 @@ use crate::io::rows::{RowSource, RowTarget};
 use crate::kernel::rows::aggregate::Aggregate;
 use crate::kernel::rows::term::TermRef;
 use crate::kernel::rows::window::Window;
-use crate::types::{Origin, Result};
+use crate::types::{Origin, Result, drop_links};
 
 pub(crate) type RowsRef = Arc<Rows>;
 
@@ -118,14 +118,8 @@ impl Rows {
     }
 }
 
-// The derived drop would recurse once for each link of a long chain.
 impl Drop for Rows {
     fn drop(&mut self) {
-        let mut orphans = std::mem::take(&mut self.inputs);
-        while let Some(orphan) = orphans.pop() {
-            if let Some(mut last_owner) = Arc::into_inner(orphan) {
-                orphans.append(&mut last_owner.inputs);
-            }
-        }
+        drop_links(self, |rows| std::mem::take(&mut rows.inputs));
     }
 }

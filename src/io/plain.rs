@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::encoding::Encoding;
 use super::input::read_error;
 use super::runs::Dense;
-use super::{Access, Loaded, Source, SourceInfo};
+use super::{Loaded, Source, SourceInfo};
 use crate::types::{Region, Result, row_major_strides, volume};
 
 /// An open file, and a byte in it.
@@ -37,16 +37,7 @@ impl PlainSource {
         order: Order,
         first_element: impl Fn() -> Result<Place> + Send + Sync + 'static,
     ) -> Self {
-        let info = SourceInfo {
-            is_remote: false,
-            name,
-            dtype: encoding.dtype,
-            shape: shape.into(),
-            chunk: shape.iter().map(|&len| len.max(1)).collect(),
-            access: Access::Ranges { column_major: order == Order::ColumnMajor },
-            scratch_bytes: 0,
-            heap_bytes: 0,
-        };
+        let info = SourceInfo::contiguous(name, encoding.dtype, shape, order == Order::ColumnMajor);
         Self { info, encoding, order, first_element: Box::new(first_element) }
     }
 }

@@ -40,6 +40,27 @@ pub(crate) struct SourceInfo {
     pub(crate) heap_bytes: usize,
 }
 
+impl SourceInfo {
+    /// Of a local array in one piece, whose reads need no memory of their own.
+    pub(super) fn contiguous(
+        name: String,
+        dtype: DType,
+        shape: &[usize],
+        column_major: bool,
+    ) -> Self {
+        Self {
+            name,
+            dtype,
+            shape: shape.into(),
+            chunk: shape.iter().map(|&len| len.max(1)).collect(),
+            access: Access::Ranges { column_major },
+            is_remote: false,
+            scratch_bytes: 0,
+            heap_bytes: 0,
+        }
+    }
+}
+
 /// The least that a source can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::mosaic::Mosaic;
 use super::runs::Dense;
-use super::{Access, Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
+use super::{Loaded, Sink, Source, SourceInfo, Target, TargetInfo, os};
 use crate::journal::{self, Channel, Piece, Record, Replica, replicated};
 use crate::types::{
     ByteSize, DType, Error, ErrorKind, Region, Result, lock, row_major_strides, volume,
@@ -149,16 +149,7 @@ impl TemporaryArray {
                 scratch_bytes: 0,
                 heap_bytes: 0,
             },
-            source: SourceInfo {
-                is_remote: false,
-                name,
-                dtype,
-                shape: shape.into(),
-                chunk: shape.iter().map(|&len| len.max(1)).collect(),
-                access: Access::Ranges { column_major: false },
-                scratch_bytes: 0,
-                heap_bytes: 0,
-            },
+            source: SourceInfo::contiguous(name, dtype, shape, false),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::kernel::block::{Apply, Need};
 use crate::kernel::generator::Generator;
 use crate::optimize::{Dag, NodeId, Vertex};
 use crate::stage::Footprint;
-use crate::types::{AxisSet, Dims, Strides, row_major_strides, volume};
+use crate::types::{AxisSet, Dims, Strides, halve_longest, row_major_strides, volume};
 
 /// The cost of an element that is decoded, drawn at random or given by a transcendental, in additions.
 pub(super) const COSTLY: u32 = 8;
@@ -202,11 +202,7 @@ fn joined_chunk(facts: &Facts, input: &Vertex, means: Means) -> Dims {
     for axis in (0..chunk.len()).rev() {
         chunk[axis] = (chunk[axis] * (wanted / volume(&chunk)).max(1)).min(input.shape[axis]);
     }
-    while volume(&chunk) > most
-        && let Some(longest) = chunk.iter_mut().max()
-    {
-        *longest = longest.div_ceil(2);
-    }
+    halve_longest(&mut chunk, most);
     chunk
 }
 

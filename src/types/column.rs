@@ -5,7 +5,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 
 use super::{DType, Error, ErrorKind, Result};
 
@@ -29,6 +29,12 @@ pub(crate) fn canonical(data_type: &DataType) -> DataType {
         RunEndEncoded(_, values) => canonical(values.data_type()),
         other => other.clone(),
     }
+}
+
+/// `schema` with [`canonical`] types.
+pub(crate) fn canonical_schema(schema: &Schema) -> SchemaRef {
+    let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
+    Schema::new(Vec::from_iter(fields)).into()
 }
 
 /// The type in which columns of these two are stacked, if there is one.

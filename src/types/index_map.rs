@@ -1,5 +1,7 @@
 //! Affine maps from one index space to another: every view is one of these.
 
+use std::cmp::Ordering;
+
 use smallvec::SmallVec;
 
 /// One coordinate of the target: `offset + step * index[axis]`. A fixed one has `step` and `axis` 0.
@@ -44,6 +46,16 @@ impl IndexMap {
     pub(crate) fn identity(shape: &[usize]) -> Self {
         let terms = (0..shape.len()).map(|axis| Term::new(0, 1, axis));
         terms.collect::<Self>().normalized(shape)
+    }
+
+    /// Onto an array of `rank` axes, from one that has `count` other axes in place of its `axis`.
+    pub(crate) fn around(rank: usize, axis: usize, count: usize) -> Self {
+        let term = |own: usize| match own.cmp(&axis) {
+            Ordering::Less => Term::new(0, 1, own),
+            Ordering::Equal => Term::fixed(0),
+            Ordering::Greater => Term::new(0, 1, own + count - 1),
+        };
+        (0..rank).map(term).collect()
     }
 
     /// Fixes the terms that follow an axis of length 1, so that equal views have equal maps.

@@ -19,15 +19,29 @@ pub(crate) const MAX_ELEMENTS: usize = 1 << 59;
 
 /// Refuses a shape past the limits. Empty axes count as 1, so no product of lengths overflows later.
 pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
-    let elements = (shape.iter()).fold(1usize, |n, &len| n.saturating_mul(len.max(1)));
-    let cause = if shape.len() > MAX_RANK {
-        format!("{} axes are more than the limit of {MAX_RANK}", shape.len())
-    } else if elements > MAX_ELEMENTS {
-        format!("shape {} is past the limit of 2^59 elements", Tuple(shape))
-    } else {
-        return Ok(());
-    };
-    Err(Error::new(ErrorKind::Shape, cause))
+    check_rank(shape.len())?;
+    if (shape.iter()).fold(1usize, |n, &len| n.saturating_mul(len.max(1))) > MAX_ELEMENTS {
+        let cause = format!("shape {} is past the limit of 2^59 elements", Tuple(shape));
+        return Err(Error::new(ErrorKind::Shape, cause));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_rank(rank: usize) -> Result<()> {
+    if rank > MAX_RANK {
+        let cause = format!("{rank} axes are more than the limit of {MAX_RANK}");
+        return Err(Error::new(ErrorKind::Shape, cause));
+    }
+    Ok(())
+}
+
+/// Halves the longest side of `chunk` until it has at most `most` elements, which is 1 or more.
+pub(crate) fn halve_longest(chunk: &mut [usize], most: usize) {
+    while volume(chunk) > most
+        && let Some(longest) = chunk.iter_mut().max()
+    {
+        *longest = longest.div_ceil(2);
+    }
 }
 
 /// The number of elements in a shape.

@@ -128,6 +128,8 @@ def test_trends_and_correlations(tmp_path: Path, calendar: str) -> None:
 def test_moving_medians(tmp_path: Path) -> None:
     programs = [
         "x.rolling(time=5).median()",
+        "x.rolling(lon=3, center=True).median(skipna=True)",
+        "x.rolling(time=6).median()",
         "x.rolling(time=4, center=True, min_periods=2).median(skipna=True)",
         "x.rolling(lon=9, center=True, min_periods=1).median(skipna=True)",
     ]

@@ -46,7 +46,7 @@ pub(super) const ROWS: &[Function] = &[
 ];
 
 /// The array and `axis`, or all its elements in one line if that is `None`.
-fn along(call: &Call) -> Result<(DynArray, AxisId)> {
+pub(super) fn along(call: &Call) -> Result<(DynArray, AxisId)> {
     Ok(match call.optional("axis")? {
         Some(axis) => (call.array()?, axis),
         None => (call.array()?.ravel(), 0.into()),

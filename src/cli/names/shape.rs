@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::indexing::along;
 use super::{Function, array, value, view};
 use crate::array::{AxisId, DynArray, keepdims};
 use crate::cli::call::{Call, FromValue};
@@ -181,10 +182,7 @@ fn roll(call: &Call) -> Result<DynArray> {
 }
 
 fn repeat(call: &Call) -> Result<DynArray> {
-    let (x, axis) = match call.optional::<AxisId>("axis")? {
-        Some(axis) => (call.array()?, axis),
-        None => (call.array()?.ravel(), 0.into()),
-    };
+    let (x, axis) = along(call)?;
     Ok(match call.get("repeats")? {
         Value::Number(_) => x.repeat(call.get("repeats")?, axis),
         counts => x.repeat_each(counts.to_array(None)?, axis),

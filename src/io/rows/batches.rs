@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::{Emit, Parts, RowSource, ScanRequest, Task};
 use crate::journal::Spread;
-use crate::types::{Batch, Result, canonical, converted, field, position};
+use crate::types::{Batch, Result, canonical_schema, converted, field, position};
 
 pub(crate) struct Batches {
     schema: SchemaRef,
@@ -17,8 +17,7 @@ pub(crate) struct Batches {
 impl Batches {
     /// Every batch has `schema`.
     pub(crate) fn new(schema: &Schema, batches: Vec<RecordBatch>) -> Self {
-        let fields = schema.fields().iter().map(|it| field(it.name(), canonical(it.data_type())));
-        Self { schema: Arc::new(Schema::new(Vec::from_iter(fields))), batches }
+        Self { schema: canonical_schema(schema), batches }
     }
 
     fn raw(&self) -> impl Iterator<Item = Batch> {

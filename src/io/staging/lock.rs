@@ -50,6 +50,12 @@ impl Lock {
         self.path = None;
     }
 
+    /// The same, and says so in `error`.
+    pub(super) fn put_off(&mut self, error: io::Error) -> io::Error {
+        self.leave_unfinished();
+        io::Error::other(format!("{error}; the next open or write will complete this one"))
+    }
+
     /// The previous holder may have removed the file after it was opened here.
     fn unless_removed(target: &Path, file: File) -> io::Result<Option<Self>> {
         let path = Self::path(target);

@@ -38,8 +38,7 @@ impl Stage {
             if is_untouched && (fs::remove_file(&journal).is_ok() || !journal.exists()) {
                 return error;
             }
-            lock.leave_unfinished();
-            io::Error::other(format!("{error}; the next open or write will complete this one"))
+            lock.put_off(error)
         })
     }
 }

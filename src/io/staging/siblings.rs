@@ -57,10 +57,7 @@ impl Siblings {
         }
         stale.retain(|name| new.binary_search(name).is_err());
         journal::write_beside(directory, resolved, &new, &stale)?;
-        journal::replay(directory, resolved).map_err(|error| {
-            lock.leave_unfinished();
-            io::Error::other(format!("{error}; the next open or write will complete this one"))
-        })
+        journal::replay(directory, resolved).map_err(|error| lock.put_off(error))
     }
 
     /// The files that the output would replace, or an error if that is not allowed.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::aggregate::Aggregate;
 use super::function::{Function, Literal};
 use super::window::Window;
-use crate::types::Origin;
+use crate::types::{Origin, drop_links};
 
 pub(crate) type TermRef = Arc<Term>;
 
@@ -88,14 +88,8 @@ impl Term {
     }
 }
 
-// The derived drop would recurse once for each link of a long chain.
 impl Drop for Term {
     fn drop(&mut self) {
-        let mut orphans = std::mem::take(&mut self.args);
-        while let Some(orphan) = orphans.pop() {
-            if let Some(mut last_owner) = Arc::into_inner(orphan) {
-                orphans.append(&mut last_owner.args);
-            }
-        }
+        drop_links(self, |term| std::mem::take(&mut term.args));
     }
 }

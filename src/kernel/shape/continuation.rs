@@ -9,7 +9,9 @@ use super::placement::{Move, Placement};
 use crate::kernel::block::{
     Apply, ApplyKernel, Block, BlockMut, Fetch, Gather, GatherKernel, Need, Reading,
 };
-use crate::types::{Boundary, Chunks, Dims, Region, Result, Ruler, Strides, Value, volume};
+use crate::types::{
+    Boundary, Chunks, Dims, Region, Result, Ruler, Strides, Value, halve_longest, volume,
+};
 
 /// Small grains are joined into chunks of about this size, which amortises their calls.
 const LEAST_CHUNK_BYTES: usize = 1 << 18;
@@ -142,11 +144,7 @@ impl Continuation {
         let block = (block_bytes / size).max(1);
         let (least, most) = ((LEAST_CHUNK_BYTES / size).min(block / 4), 2 * block);
         let mut chunk = Dims::from_slice(grain);
-        while volume(&chunk) > most
-            && let Some(longest) = chunk.iter_mut().max()
-        {
-            *longest = longest.div_ceil(2);
-        }
+        halve_longest(&mut chunk, most);
         for axis in (0..rank).rev() {
             let others = volume(&chunk) / chunk[axis];
             chunk[axis] = (chunk[axis] * (least / volume(&chunk)).max(1)).min(self.shape[axis]);

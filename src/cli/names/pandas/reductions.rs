@@ -3,6 +3,7 @@
 use arrow_schema::DataType;
 
 use super::columns::{of_types, series};
+use super::rows::subset;
 use super::{ByName, frame};
 use crate::cli::call::Call;
 use crate::cli::failure::{Result, fail, suggestion};
@@ -246,10 +247,7 @@ fn of_pairs(call: &Call, reduce: fn(&Expr, &Expr) -> Expr) -> Result<Frame> {
 /// Ties keep the order of their first rows.
 fn value_counts(call: &Call) -> Result<Frame> {
     let frame = call.frame()?;
-    let keys = match call.labels("subset")? {
-        Some(names) => names.iter().map(|name| frame.column(name)).collect::<Result<_>>()?,
-        None => frame.columns(call.session)?,
-    };
+    let keys = subset(call)?;
     let groups = Groups {
         is_sorted: false,
         drops_missing: call.or("dropna", true)?,

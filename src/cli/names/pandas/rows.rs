@@ -77,7 +77,7 @@ fn by(call: &Call, argument: &str) -> Result<Vec<Expr>> {
     }
 }
 
-fn subset(call: &Call) -> Result<Vec<Expr>> {
+pub(super) fn subset(call: &Call) -> Result<Vec<Expr>> {
     let frame = call.frame()?;
     match call.labels("subset")? {
         Some(names) => names.iter().map(|name| frame.column(name)).collect(),
