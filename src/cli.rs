@@ -30,6 +30,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
 
+use crate::compute::Runtime;
 use crate::journal::{self, Role};
 use failure::{Failure, Result};
 
@@ -43,6 +44,15 @@ pub fn main() -> ExitCode {
         let _ = writeln!(stderr(), "error: {}", printable(message));
     }
     failure.status().into()
+}
+
+/// What `ndtile eval` would print for these arguments, or its error. It runs on `runtime` and leaves
+/// signals alone, so that one process can try many programs.
+pub fn eval_on(runtime: &Runtime, arguments: &[&str]) -> std::result::Result<String, String> {
+    let matches = eval::command().no_binary_name(true).try_get_matches_from(arguments);
+    let matches = matches.map_err(|error| error.to_string())?;
+    (runtime.as_current(|| eval::output(&matches, runtime)))
+        .map_err(|failure| failure.message().unwrap_or_default().into())
 }
 
 fn command() -> Command {

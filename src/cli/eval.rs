@@ -17,7 +17,7 @@ use super::table::{Frame, cells};
 use super::value::Value;
 use super::{interrupt, is_worker, syntax, watching, write_stdout};
 use crate::array::{Dataset, OpenOptions};
-use crate::compute::Compute;
+use crate::compute::{Compute, Runtime};
 use crate::frame::{LazyFrame, lit};
 use crate::io::rows::is_table;
 use crate::io::{split_dataset, split_group};
@@ -74,20 +74,22 @@ fn input(text: &str) -> std::result::Result<Input, &'static str> {
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
-    let program = matches.get_one::<String>("program").map_or("", String::as_str);
     if !is_worker() {
         check_arguments(matches)?;
     }
-    let text = watching::watched(matches, |runtime| {
-        let mut session = Session::new(runtime.clone(), matches.get_flag("explain"));
-        if let Some(path) = matches.get_one::<PathBuf>("visualize") {
-            session.visualize_to(path.clone());
-        }
-        session.is_strict = matches.get_flag("strict");
-        session.writing = Writing(matches.clone());
-        evaluate(program, &session, matches).map_err(|failure| failure.locate(program))
-    });
-    write_stdout(&text?)
+    write_stdout(&watching::watched(matches, |runtime| output(matches, runtime))?)
+}
+
+/// Runs the program, and gives the text to print.
+pub(super) fn output(matches: &ArgMatches, runtime: &Runtime) -> Result<String> {
+    let program = matches.get_one::<String>("program").map_or("", String::as_str);
+    let mut session = Session::new(runtime.clone(), matches.get_flag("explain"));
+    if let Some(path) = matches.get_one::<PathBuf>("visualize") {
+        session.visualize_to(path.clone());
+    }
+    session.is_strict = matches.get_flag("strict");
+    session.writing = Writing(matches.clone());
+    evaluate(program, &session, matches).map_err(|failure| failure.locate(program))
 }
 
 fn inputs(matches: &ArgMatches) -> impl Iterator<Item = &Input> {
@@ -123,7 +125,6 @@ fn check_arguments(matches: &ArgMatches) -> Result<()> {
     }
 }
 
-/// Gives the text to print.
 fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<String> {
     let statements = syntax::parse(program)?;
     let Some((last, earlier)) = statements.split_last().filter(|(last, _)| last.is_expression())

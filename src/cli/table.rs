@@ -22,6 +22,7 @@ use super::session::Session;
 use super::value::Value;
 use crate::array::{DynArray, Index};
 use crate::frame::{Expr, LazyFrame, col, lit};
+use crate::io::rows::MAX_COLUMNS;
 use crate::types::{Tuple, position};
 
 /// What pandas calls the column of a Series with no name.
@@ -130,6 +131,12 @@ impl Frame {
         let column = match array.ndim()? {
             0 => array.index([Index::NewAxis]),
             1 => array.clone(),
+            2 if array.shape()?[1] > MAX_COLUMNS => {
+                let shape = Tuple(array.shape()?);
+                return fail(format_args!(
+                    "an array of shape {shape} has more than {MAX_COLUMNS} columns, too many for a table"
+                ));
+            }
             2 => {
                 let names = (0..array.shape()?[1]).map(|number| number.to_string());
                 return Ok(LazyFrame::from_matrix(array.clone(), names).into());

@@ -11,10 +11,13 @@ use super::names::{self, Callee};
 use super::number;
 use super::table::{Accessor, Kind, Shared};
 use crate::array::{Dataset, DynArray, Index};
-use crate::types::{DType, MAX_RANK, Number, with_element};
+use crate::types::{ByteSize, DType, MAX_RANK, Number, with_element};
 
 /// The most items in a tuple or list, nested ones included. `a = a, a` doubles them each time.
 pub(super) const MAX_ITEMS: usize = 1 << 18;
+
+/// The most text in one. Its items share their strings, but what takes or prints it copies each.
+const MAX_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub(super) enum Value {
@@ -64,6 +67,7 @@ pub(super) struct Sequence {
     pub(super) items: Rc<[Value]>,
     depth: usize,
     total_items: usize,
+    text_bytes: usize,
     has_arrays: bool,
 }
 
@@ -105,8 +109,10 @@ impl Value {
     pub(super) fn sequence(kind: Brackets, items: impl IntoIterator<Item = Self>) -> Result<Self> {
         let items: Rc<[_]> = items.into_iter().take(MAX_ITEMS + 1).collect();
         let (mut depth, mut total_items, mut has_arrays) = (1, items.len(), false);
+        let mut text_bytes = 0usize;
         for item in items.iter() {
             has_arrays |= item.has_arrays();
+            text_bytes = text_bytes.saturating_add(item.text_bytes());
             if let Self::Sequence(inner) | Self::Dict(inner) = item {
                 depth = depth.max(1 + inner.depth);
                 total_items = total_items.saturating_add(inner.total_items);
@@ -117,7 +123,21 @@ impl Value {
                 "a tuple or list nests at most {MAX_RANK} deep and holds at most {MAX_ITEMS} items"
             ));
         }
-        Ok(Self::Sequence(Sequence { kind, items, depth, total_items, has_arrays }))
+        if text_bytes > MAX_TEXT_BYTES {
+            return fail(format_args!(
+                "a tuple or list holds at most {} of text",
+                ByteSize(MAX_TEXT_BYTES)
+            ));
+        }
+        Ok(Self::Sequence(Sequence { kind, items, depth, total_items, text_bytes, has_arrays }))
+    }
+
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Sequence(inner) | Self::Dict(inner) => inner.text_bytes,
+            _ => 0,
+        }
     }
 
     pub(super) fn texts(texts: Vec<String>) -> Result<Self> {

@@ -13,6 +13,8 @@ use crate::types::{Error, ErrorKind, Origin, canonical_schema};
 
 /// Each costs an entry in a list, and may become a file.
 const MAX_PARTITIONS: usize = 1 << 20;
+/// Stacks of stacks are flattened, so each stacking of a table on itself doubles the list.
+const MAX_STACKED: usize = 1 << 20;
 
 /// A key of a sort. NaN and then nulls come last in either direction.
 ///
@@ -146,6 +148,10 @@ impl LazyFrame {
                 }
                 Ok(rows) => inputs.push(rows.clone()),
                 Err(_) => return frame.clone(),
+            }
+            if inputs.len() > MAX_STACKED {
+                let cause = format!("at most {MAX_STACKED} tables can be stacked");
+                return Self(Err(origin.error(ErrorKind::Value, cause)));
             }
         }
         if inputs.is_empty() {

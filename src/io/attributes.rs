@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use super::Packing;
 use crate::types::{DType, Value};
 
+/// Each is one more comparison for every element. Real files have a few.
+const MAX_MISSING_VALUES: usize = 1 << 10;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Attribute {
     Text(String),
@@ -55,6 +58,9 @@ impl Attributes {
         let mut missing: Vec<Value> = declared.iter().filter_map(|&v| v.exactly(packed)).collect();
         missing.sort_by(|a, b| a.bytes().cmp(b.bytes()));
         missing.dedup();
+        if missing.len() > MAX_MISSING_VALUES {
+            return Err(format!("it has more than {MAX_MISSING_VALUES} missing values"));
+        }
 
         let only_nan = declared.is_empty()
             && ["_FillValue", "missing_value"].iter().any(|&name| self.0.contains_key(name));

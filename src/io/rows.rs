@@ -33,6 +33,8 @@ pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::Subject;
 pub(crate) use target::{RowSink, RowTarget};
+#[cfg(feature = "cli")]
+pub(crate) use text::MAX_COLUMNS;
 #[cfg(feature = "bags")]
 pub(crate) use text::{
     lines::{LineParts, Stop, lines_of},

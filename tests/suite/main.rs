@@ -15,6 +15,8 @@ mod faults;
 mod fixtures;
 #[cfg(feature = "linalg")]
 mod fourier;
+#[cfg(all(feature = "default", target_os = "linux"))]
+mod fuzz;
 mod groups;
 mod images;
 #[cfg(feature = "zarr")]

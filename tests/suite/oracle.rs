@@ -30,16 +30,20 @@ fn programs_larger_than_memory_agree_with_ndarray() {
     run(0..40, true);
 }
 
-fn run(default_seeds: Range<u64>, large: bool) {
-    let seeds = std::env::var("NDTILE_SEEDS").map_or(default_seeds, |text| {
+/// The seeds that `NDTILE_SEEDS` names, or else `default`.
+pub fn seeds(default: Range<u64>) -> Range<u64> {
+    std::env::var("NDTILE_SEEDS").map_or(default, |text| {
         let parse = |number: &str| number.parse::<u64>().expect("NDTILE_SEEDS is N or N..M");
         match text.split_once("..") {
             Some((start, end)) => parse(start)..parse(end),
             None => parse(&text)..parse(&text) + 1,
         }
-    });
+    })
+}
+
+fn run(default_seeds: Range<u64>, large: bool) {
     let mut failed = Vec::new();
-    for seed in seeds {
+    for seed in seeds(default_seeds) {
         let mut program = Program::new(seed, large);
         let outcome =
             catch_unwind(AssertUnwindSafe(|| check(&mut program, large || seed % 8 == 0)));

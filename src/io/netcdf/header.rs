@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use crate::io::encoding::Encoding;
 use crate::io::input::invalid;
 use crate::io::{Attribute, Attributes};
-use crate::types::{MAX_RANK, check_shape, volume};
+use crate::types::{MAX_RANK, Value, check_shape, volume};
 
 /// The dtype of characters.
 pub(super) const TEXT: &str = "string";
@@ -110,11 +110,16 @@ struct Parser<R> {
 }
 
 impl<R: Read> Parser<R> {
+    fn spend(&mut self, bytes: u64) -> io::Result<()> {
+        let left = self.left.checked_sub(bytes);
+        self.left = left.ok_or_else(|| invalid("the header is past the limit of 16 MiB"))?;
+        Ok(())
+    }
+
     /// Takes `len` bytes, and skips their padding.
     fn bytes(&mut self, len: u64) -> io::Result<Vec<u8>> {
-        let padded = len.checked_next_multiple_of(ALIGNMENT).filter(|&all| all <= self.left);
-        let padded = padded.ok_or_else(|| invalid("the header is past the limit of 16 MiB"))?;
-        self.left -= padded;
+        let padded = len.checked_next_multiple_of(ALIGNMENT).unwrap_or(u64::MAX);
+        self.spend(padded)?;
         let mut bytes = vec![0; padded as usize];
         self.reader.read_exact(&mut bytes)?;
         bytes.truncate(len as usize);
@@ -159,6 +164,8 @@ impl<R: Read> Parser<R> {
             let Ok(encoding) = Encoding::named(dtype) else {
                 return Ok((name, Attribute::Text(text(&bytes))));
             };
+            // A number takes more room once it is read.
+            parser.spend(count * (size_of::<Value>() - encoding.size()) as u64)?;
             let value = |stored| encoding.big_endian(true).value(stored);
             Ok((name, Attribute::Numbers(bytes.chunks(encoding.size()).map(value).collect())))
         })?;
@@ -175,6 +182,8 @@ impl<R: Read> Parser<R> {
             let fits =
                 |(_, len): &&(String, u64)| axis < MAX_RANK as u64 && (*len > 0 || axis == 0);
             let (dimension, len) = dimension.filter(fits).ok_or_else(bad_axes)?;
+            // Each variable has a copy of the name.
+            self.spend(dimension.len() as u64)?;
             dimensions.push(dimension.clone());
             shape.push((*len).try_into().unwrap_or(usize::MAX));
         }

@@ -1,6 +1,6 @@
 //! Brings stored columns into the names and types that the engine works with, and changes no value.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::cast::AsArray;
@@ -38,10 +38,16 @@ impl Columns {
 /// Renames a second `a` to `a.1`, and so on, as pandas does.
 pub(super) fn distinct(mut names: Vec<String>) -> Vec<String> {
     let mut taken: HashSet<String> = names.iter().cloned().collect();
-    let mut seen = HashSet::new();
-    for name in names.iter_mut().filter(|name| !seen.insert(name.to_string())) {
-        let mut numbered = (1..).map(|number| format!("{name}.{number}"));
-        *name = numbered.find(|new| taken.insert(new.clone())).unwrap_or_default();
+    let mut repeats = HashMap::new();
+    for name in &mut names {
+        let count = repeats.entry(name.clone()).or_insert(0);
+        while *count > 0 && !taken.insert(format!("{name}.{count}")) {
+            *count += 1;
+        }
+        if *count > 0 {
+            *name = format!("{name}.{count}");
+        }
+        *count += 1;
     }
     names
 }

@@ -20,8 +20,8 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use cells::shown;
-pub(super) use cells::{Cell, Fault, Format, Grid, MAX_COLUMNS, Splitter, check_utf8, whole_lines};
+pub(super) use cells::{Cell, Fault, Format, Grid, Splitter, check_utf8, whole_lines};
+pub(crate) use cells::{MAX_COLUMNS, shown};
 pub(super) use date::{day_first, parse_moment};
 pub(super) use input::{Input, Sample};
 pub(super) use kind::{Notation, Seen};

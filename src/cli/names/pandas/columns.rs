@@ -127,7 +127,11 @@ pub(super) fn of_types(
     let columns = frame.columns(call.session)?;
     frame.settle(call.session)?;
     let typed = frame.types(&columns)?.into_iter().zip(columns);
-    Ok(frame.with(frame.kind, typed.filter(|it| is_wanted(&it.0)).map(|it| it.1).collect()))
+    let kept = Vec::from_iter(typed.filter(|it| is_wanted(&it.0)).map(|it| it.1));
+    if kept.is_empty() && frame.kind == Kind::Series {
+        return fail(format_args!("`{}` here needs a Series of numbers", call.function));
+    }
+    Ok(frame.with(frame.kind, kept))
 }
 
 fn astype(call: &Call) -> Result<Frame> {

@@ -1,10 +1,11 @@
 //! Infers the shape of a file from its start: the separator, where the table begins, and its names.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::CsvOptions;
 use super::index::index;
 use super::split::{Csv, Dialect, Row};
+use crate::io::rows::conform;
 use crate::io::rows::text::{Fault, MAX_COLUMNS, Sample, check_utf8, shown};
 use crate::types::simd::Isa;
 
@@ -143,6 +144,10 @@ fn table(
             _ => {}
         }
     }
+    // A separator that ends the row adds no column.
+    if first.ends.len() - usize::from(is_empty(&first, first.ends.len() - 1)) > MAX_COLUMNS {
+        return Err(Fault::new(first.start, format!("it has more than {MAX_COLUMNS} columns")));
+    }
     check_utf8(&text[..first.end()])?;
     let data = || {
         rows()
@@ -165,9 +170,7 @@ fn table(
     } else {
         usual == names.len() + 1 && ends_empty(usual)
     };
-    if names.len() > MAX_COLUMNS {
-        return Err(Fault::new(first.start, format!("it has more than {MAX_COLUMNS} columns")));
-    } else if usual != names.len() && !(has_trailing && usual == names.len() + 1) {
+    if usual != names.len() && !(has_trailing && usual == names.len() + 1) {
         if options.names.is_some() {
             let cause = format!("the option `names` has {} names for {usual} fields", names.len());
             return Err(Fault::new(first.start, cause));
@@ -213,16 +216,5 @@ fn distinct(mut names: Vec<String>) -> Vec<String> {
     for (at, name) in names.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
         *name = format!("Unnamed: {at}");
     }
-    let (mut taken, mut repeats) = (HashSet::<String>::from_iter(names.clone()), HashMap::new());
-    for name in &mut names {
-        let (base, count) = (name.clone(), repeats.entry(name.clone()).or_insert(0));
-        while *count > 0 && !taken.insert(format!("{base}.{count}")) {
-            *count += 1;
-        }
-        if *count > 0 {
-            *name = format!("{base}.{count}");
-        }
-        *count += 1;
-    }
-    names
+    conform::distinct(names)
 }

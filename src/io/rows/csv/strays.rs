@@ -17,11 +17,11 @@ pub(super) fn check_header(
     has_rows: bool,
     notation: &Notation,
 ) -> Result<(), String> {
+    let names = HashSet::<_>::from_iter(columns.iter().map(|it| it.name.as_str()));
     let as_value = |column: &Column| {
         // Equal values have been given distinct names.
         let bare = column.name.rsplit_once('.').map(|it| it.0);
-        let name =
-            bare.filter(|&bare| columns.iter().any(|it| it.name == bare)).unwrap_or(&column.name);
+        let name = bare.filter(|bare| names.contains(bare)).unwrap_or(&column.name);
         Seen::of_cell(name.as_bytes(), Cell::new(0..name.len()), notation)
     };
     // With no rows below, the names are all that there is to go by.

@@ -117,7 +117,7 @@ fn list_local(path: &Path, most: usize) -> Result<Vec<Found>> {
     staging::recover(path);
     let mut found = Vec::new();
     // The wildcard of `out/*` is not meant for `_SUCCESS`.
-    let skips_hidden = path.file_name().is_some_and(|name| name == "*");
+    let skips_hidden = path.file_name().is_some_and(|name| name == "*" || name == "**");
     for matched in matching(path.into())? {
         let is_hidden = matched.file_name().is_some_and(|name| is_hidden(&name.to_string_lossy()));
         match matched.is_dir() {

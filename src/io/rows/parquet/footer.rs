@@ -9,7 +9,7 @@ use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
-use super::header::without_odd_pairs;
+use super::header::{schema_depth, without_odd_pairs};
 use crate::io::rows::conform::corrupt;
 use crate::io::rows::file::InputFile;
 use crate::types::Result;
@@ -19,6 +19,8 @@ const KEPT_LIMIT_BYTES: usize = 12 << 20;
 /// The first read from the end, which holds most footers whole.
 const LOCAL_TAIL_BYTES: u64 = 8 << 10;
 const REMOTE_TAIL_BYTES: u64 = 256 << 10;
+/// The crate recurses on the groups of a schema. This is the limit of Arrow's C++ reader.
+const MAX_SCHEMA_DEPTH: usize = 100;
 /// The key under which Spark stores its schema.
 const SPARK_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
@@ -51,6 +53,11 @@ impl Footer {
             Some(at) => Cow::Borrowed(&before[at..]),
             None => Cow::Owned(file.read_range(start..end)?),
         };
+        if schema_depth(&bytes) > MAX_SCHEMA_DEPTH {
+            return Err(corrupt(format_args!(
+                "its schema nests over {MAX_SCHEMA_DEPTH} levels deep"
+            )));
+        }
         let decode = ParquetMetaDataReader::decode_metadata;
         let mended = || ParquetMetaDataReader::decode_metadata(&without_odd_pairs(&bytes)?).ok();
         let metadata = decode(&bytes).or_else(|error| mended().ok_or_else(|| corrupt(error)))?;

@@ -105,6 +105,26 @@ pub(super) fn parse_offset_index(bytes: &[u8]) -> Option<Vec<PageLocation>> {
     Some(pages)
 }
 
+/// How many groups lie around the deepest column of a footer's schema, as far as that can be read.
+pub(super) fn schema_depth(footer: &[u8]) -> usize {
+    // The children that each open group still lacks.
+    let (mut open, mut deepest) = (Vec::new(), 0);
+    Thrift(footer).structure(&mut |input, id, kind| {
+        if (id, kind) != (2, LIST) {
+            return input.skip(kind, 0);
+        }
+        for _ in 0..input.list()?.0 {
+            while open.pop_if(|lacking| *lacking == 0).is_some() {}
+            open.last_mut().into_iter().for_each(|lacking| *lacking -= 1);
+            open.extend(input.numbers(0)?[5].filter(|&children| children > 0));
+            deepest = deepest.max(open.len());
+        }
+        // The rest is not needed.
+        None
+    });
+    deepest
+}
+
 /// A footer without the pairs of metadata that are not text, which some writers let users store and the
 /// parquet crate refuses.
 pub(super) fn without_odd_pairs(footer: &[u8]) -> Option<Vec<u8>> {
