@@ -28,8 +28,13 @@ fn collatz_steps(start: u64) -> CallResult<usize> {
     Ok(std::iter::successors(Some(start), next).count() - 1)
 }
 
+fn nap(milliseconds: u64) -> CallResult<()> {
+    std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+    Ok(())
+}
+
 fn main() -> CallResult<()> {
-    Jobs::new().job(word_counts).job(clipped_mean).function(collatz_steps).serve();
+    Jobs::new().job(word_counts).job(clipped_mean).function(collatz_steps).function(nap).serve();
 
     let mut arguments = std::env::args().skip(1);
     let pattern = arguments.next().ok_or("give some text files, such as 'books/*.txt'")?;
@@ -55,5 +60,11 @@ fn main() -> CallResult<()> {
             Err(error) => println!("{start}: {}", error.cause()),
         }
     }
+
+    // The last call need not wait for those that are cancelled.
+    let naps = Vec::from_iter((0..100).map(|_| cluster.submit(nap, 300)));
+    naps[..99].iter().for_each(Eventual::cancel);
+    naps[99].wait()?;
+    println!("{}", naps[98].wait().err().ok_or("it ended too soon")?.cause());
     Ok(())
 }

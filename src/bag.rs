@@ -4,6 +4,7 @@
 //! so a partition runs as one loop. All else is erased, and is compiled once.
 
 mod chain;
+mod finite;
 mod frame;
 mod keyed;
 mod lazy;

@@ -1,5 +1,6 @@
 //! The memory budget, and the buffers that it pays for.
 
+mod account;
 mod budget;
 mod buffer;
 mod dense;
@@ -8,6 +9,9 @@ mod heap;
 mod held;
 mod limit;
 
+#[cfg(feature = "tables")]
+pub(crate) use account::Account;
+pub(crate) use account::on_no_tasks_account;
 pub(crate) use budget::{Budget, Reservation};
 pub(crate) use buffer::{Buffer, Layout, Span};
 pub(crate) use dense::Dense;

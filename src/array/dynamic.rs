@@ -151,7 +151,7 @@ impl DynArray {
     /// [`persist`](Self::persist) on `runtime`.
     pub fn persist_on(&self, runtime: &Runtime) -> Result<Self> {
         // A quarter of the limit is left to work in.
-        let most = runtime.budget().unpinned() / 4 * 3;
+        let most = runtime.budget().keepable(runtime.budget().unpinned() / 4 * 3);
         let node = compute::persist(&runtime.as_current(|| self.node())?, most, runtime)?;
         let array = self.built()?;
         Ok(Self::new(Ok(Built { node, weak: None, ..array.clone() })))

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::dynamic::{Built, DynArray, State};
 use super::mask::Masked;
+use crate::memory::on_no_tasks_account;
 use crate::types::{Result, drop_links};
 
 type Build = dyn Fn(&[DynArray]) -> DynArray + Send + Sync;
@@ -37,7 +38,8 @@ impl Recipe {
             }
             if path.len() == depth {
                 if recipe.outcome.get().is_none() {
-                    let built = (recipe.build)(&recipe.inputs).into_built()?;
+                    let built =
+                        on_no_tasks_account(|| (recipe.build)(&recipe.inputs).into_built())?;
                     recipe.outcome.get_or_init(|| Ok(built));
                 }
                 path.pop();

@@ -107,7 +107,7 @@ impl DynArray {
     /// Evaluates now, into memory if that takes little of the limit and into a file otherwise.
     pub(crate) fn kept(&self) -> Result<Self> {
         let runtime = Runtime::current()?;
-        let most = Room(runtime.budget().unpinned()).table_bytes();
+        let most = runtime.budget().keepable(Room(runtime.budget().unpinned()).table_bytes());
         let node = compute::persist(&self.node()?, most, &runtime)?;
         Ok(Self::new(Ok(Built { node, weak: None, ..self.built()?.clone() })))
     }

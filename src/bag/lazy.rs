@@ -25,11 +25,13 @@ pub struct Bag<T, C = Boxed<T>> {
     built: Result<(BagRef, C)>,
     /// Present if the items are known to serialise.
     pub(super) coding: Option<Coding<Vec<T>>>,
+    /// What an item holds besides itself, unless a closure made it.
+    pub(super) owned_bytes: fn(&T) -> usize,
 }
 
 impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     pub(super) fn new(node: Result<BagRef>, chain: C) -> Self {
-        Self { built: node.map(|node| (node, chain)), coding: None }
+        Self { built: node.map(|node| (node, chain)), coding: None, owned_bytes: |_| 0 }
     }
 
     /// Lets the results that are made of its items travel in a job.
@@ -37,7 +39,8 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     where
         T: Stored,
     {
-        Self { coding: Some(Coding::STORED), ..self }
+        let owned_bytes = |item: &T| postcard::experimental::serialized_size(item).unwrap_or(0);
+        Self { coding: Some(Coding::STORED), owned_bytes, ..self }
     }
 
     /// The node that follows this bag's, whose operation `make` builds from the chain.
@@ -60,7 +63,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
             let node = BagNode::new(origin, op, Some(&node))?;
             Ok((node, wrap(Arc::new(Link { before, closure, origin }))))
         });
-        Bag { built, coding: None }
+        Bag { built, coding: None, owned_bytes: |_| 0 }
     }
 
     /// What `function` makes of each item.
@@ -89,6 +92,7 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
     {
         Bag {
             coding: self.coding,
+            owned_bytes: self.owned_bytes,
             ..self.step((Origin::here("filter"), BagOp::Step), test, Filter)
         }
     }
@@ -126,13 +130,13 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
         let built = self.parts().and_then(|(node, chain)| {
             Ok((BagNode::new(origin, BagOp::Step, Some(&node))?, Boxed::new(chain)))
         });
-        Bag { built, coding: self.coding }
+        Bag { built, coding: self.coding, owned_bytes: self.owned_bytes }
     }
 }
 
 impl<T, C: Clone> Clone for Bag<T, C> {
     fn clone(&self) -> Self {
-        Self { built: self.built.clone(), coding: self.coding }
+        Self { built: self.built.clone(), ..*self }
     }
 }
 

@@ -29,7 +29,7 @@ struct InOrder<A> {
     coding: Option<Coding<A>>,
     allowance: Allowance,
     /// What making a partial result has spent of an allowance.
-    weigh: fn(&A) -> usize,
+    weigh: Box<dyn Fn(&A) -> usize + Send + Sync>,
 }
 
 struct Queue<A> {
@@ -47,7 +47,7 @@ impl<'a, A: Send + 'static> Ending<'a, A> {
     pub(super) fn run(
         self,
         partial: impl Fn(&Part, &Allowance) -> Result<A> + Send + Sync + 'static,
-        weigh: fn(&A) -> usize,
+        weigh: impl Fn(&A) -> usize + Send + Sync + 'static,
         merge: impl Fn(&mut A, A) + Send + Sync + 'static,
     ) -> Result<Option<A>> {
         let Self { job, partitions, origin, coding } = self;
@@ -55,7 +55,7 @@ impl<'a, A: Send + 'static> Ending<'a, A> {
         let state = replicated(|channel| {
             sent = coding.filter(|_| channel.is_open()).map(|coding| (channel, coding));
             let (merge, allowance) = (Box::new(merge), Allowance::of(job));
-            InOrder { queue: queue.into(), merge, coding, allowance, weigh }
+            InOrder { queue: queue.into(), merge, coding, allowance, weigh: Box::new(weigh) }
         });
         let shared = Arc::clone(&state);
         let work = move |part: &Part| match sent {
@@ -95,7 +95,7 @@ impl<A: Send> Replica for InOrder<A> {
     }
 }
 
-/// The memory that the vectors of one result may take.
+/// The memory that the items of one result may take.
 pub(super) struct Allowance {
     most_bytes: usize,
     used: AtomicUsize,
@@ -111,23 +111,9 @@ impl Allowance {
         Self { most_bytes: self.most_bytes, used: 0.into() }
     }
 
-    #[inline]
-    pub(super) fn push<T>(&self, items: &mut Vec<T>, item: T) -> Result<()> {
-        items.push(item);
-        let run = Self::run::<T>();
-        if items.len().is_multiple_of(run) { self.spend(run * size_of::<T>()) } else { Ok(()) }
-    }
-
-    /// Counts the items that make no whole run.
-    pub(super) fn finish<T>(&self, items: &[T]) -> Result<()> {
-        self.spend(items.len() % Self::run::<T>() * size_of::<T>())
-    }
-
-    /// How many items are counted at once.
-    fn run<T>() -> usize {
-        /// Enough that threads seldom meet at the counter.
-        const RUN_BYTES: usize = 16 << 10;
-        RUN_BYTES.div_ceil(size_of::<T>().max(1))
+    /// An empty vector that is counted, with what `owned_bytes` says of each item.
+    pub(super) fn list<T>(&self, owned_bytes: fn(&T) -> usize) -> List<'_, T> {
+        List { allowance: self, owned_bytes, items: Vec::new(), unspent: 0 }
     }
 
     fn spend(&self, bytes: usize) -> Result<()> {
@@ -140,4 +126,34 @@ impl Allowance {
         );
         Err(Error::new(ErrorKind::Memory, cause))
     }
+}
+
+pub(super) struct List<'a, T> {
+    allowance: &'a Allowance,
+    owned_bytes: fn(&T) -> usize,
+    pub(super) items: Vec<T>,
+    unspent: usize,
+}
+
+impl<T> List<'_, T> {
+    #[inline]
+    pub(super) fn push(&mut self, item: T) -> Result<()> {
+        /// Enough that threads seldom meet at the counter.
+        const RUN_BYTES: usize = 16 << 10;
+        self.unspent += weight(&item, self.owned_bytes);
+        self.items.push(item);
+        match self.unspent < RUN_BYTES {
+            true => Ok(()),
+            false => self.allowance.spend(std::mem::take(&mut self.unspent)),
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<Vec<T>> {
+        self.allowance.spend(self.unspent).map(|()| self.items)
+    }
+}
+
+#[inline]
+pub(super) fn weight<T>(item: &T, owned_bytes: fn(&T) -> usize) -> usize {
+    size_of::<T>() + if std::mem::needs_drop::<T>() { owned_bytes(item) } else { 0 }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::merge::{Allowance, Ending};
+use super::merge::{Allowance, Ending, weight};
 use super::pass::{Part, Pass, call, caught};
 use super::{Bag, Chain};
 use crate::compute::{BagOp, BagRef, Compute, Requests, Results, left_in_driver, unshared};
@@ -115,15 +115,16 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
     }
 
     fn collected(&self, origin: Origin) -> BagResult<Vec<T>> {
+        let owned_bytes = self.owned_bytes;
         self.result((origin, self.coding), move |chain, ending| {
             let partial = move |part: &Part, allowance: &Allowance| {
-                let mut items = Vec::new();
-                chain.feed(part, |item| allowance.push(&mut items, item))?;
-                allowance.finish(&items).map(|()| items)
+                let mut list = allowance.list(owned_bytes);
+                chain.feed(part, |item| list.push(item))?;
+                list.finish()
             };
             ending.run(
                 partial,
-                |items| size_of_val(&items[..]),
+                move |items| items.iter().map(|it| weight(it, owned_bytes)).sum(),
                 |all, mut more| all.append(&mut more),
             )
         })
@@ -132,26 +133,25 @@ impl<T: Clone + Send + Sync + 'static, C: Chain<Item = T>> Bag<T, C> {
     /// The first `count` items, or all if there are fewer. Reading stops once it has them.
     #[track_caller]
     pub fn take(&self, count: usize) -> BagResult<Vec<T>> {
-        let origin = Origin::here("take");
+        let (origin, owned_bytes) = (Origin::here("take"), self.owned_bytes);
         self.result((origin, self.coding), move |chain, Ending { job, partitions, coding, .. }| {
             let (taken, allowance) = (Arc::new(Turns::new(Vec::new())), Allowance::of(job));
             let (turns, missing) = (Arc::clone(&taken), AtomicUsize::new(count));
             let work = move |part: &Part| {
-                let (wanted, mut items) = (missing.load(Relaxed), Vec::new());
+                let (wanted, mut list) = (missing.load(Relaxed), allowance.list(owned_bytes));
                 if wanted == 0 {
                     return Err(Error::enough());
                 }
                 // An error counts only if the items before it prove too few.
                 let outcome = caught(&mut || {
                     chain.feed(part, |item| {
-                        allowance.push(&mut items, item)?;
-                        if items.len() < wanted { Ok(()) } else { Err(Error::enough()) }
+                        list.push(item)?;
+                        if list.items.len() < wanted { Ok(()) } else { Err(Error::enough()) }
                     })
                 });
                 let mut all = turns.wait(part.task)?;
-                items.truncate(count - all.len());
-                allowance.finish(&items)?;
-                all.append(&mut items);
+                list.items.truncate(count - all.len());
+                all.append(&mut list.finish()?);
                 if all.len() == count {
                     return Err(Error::enough());
                 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow_array::LargeBinaryArray;
 use serde::Serialize;
 
+use super::finite::check_finite;
 use super::pass::{Part, Pass};
 use super::{Bag, Chain};
 use crate::compute::{BagJob, BagNode, BagOp, BagRef, Compute, Partitions, Requests, Results};
@@ -43,13 +44,15 @@ impl<T: 'static, C: Chain<Item = T>> Bag<T, C> {
         self.save(path.as_ref(), Origin::here("save_text"), |item, text| write!(text, "{item}"))
     }
 
-    /// A pending write of JSON Lines. `path` is as for [`save_text`](Self::save_text).
+    /// A pending write of JSON Lines. `path` is as for [`save_text`](Self::save_text). An item that
+    /// holds a NaN or an infinity is an error, since JSON has neither.
     #[track_caller]
     pub fn save_ndjson(&self, path: impl AsRef<Path>) -> SaveBag
     where
         T: Serialize,
     {
         self.save(path.as_ref(), Origin::here("save_ndjson"), |item, text| {
+            check_finite(&item)?;
             Ok(serde_json::to_writer(text, &item)?)
         })
     }

@@ -22,7 +22,7 @@ mod sealed {
         fn narrow(total: Self::Wide) -> Result<Self>;
     }
 
-    #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
     pub struct Compensated {
         sum: f64,
         lost: f64,

@@ -189,6 +189,16 @@ impl<'a> Call<'a> {
         Ok(self.optional::<Vec<AxisId>>("axis")?.map_or_else(|| (..).into(), Axes::from))
     }
 
+    /// xarray's `skipna`, which a name that starts with `nan` has by default.
+    pub(super) fn skips_nan(&self) -> Result<bool> {
+        self.or("skipna", self.function.starts_with("nan"))
+    }
+
+    /// The form of a function that keeps NaN, or the one that [skips it](Self::skips_nan).
+    pub(super) fn by_skipna<F>(&self, keeping: F, skipping: F) -> Result<F> {
+        Ok(if self.skips_nan()? { skipping } else { keeping })
+    }
+
     pub(super) fn reduced_axes(&self) -> Result<ReduceAxes> {
         // NumPy lets a scalar be reduced along its first or last axis.
         let array = self.array()?;

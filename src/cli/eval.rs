@@ -119,10 +119,24 @@ fn check_arguments(matches: &ArgMatches) -> Result<()> {
             crate::io::remote::shown(path)
         )));
     }
+    if let Some(path) = stats.filter(|path| holds_data(path) && !matches.get_flag("overwrite")) {
+        let path = path.display();
+        return fail(format_args!(
+            "{path} exists and holds no statistics; give --overwrite to replace it"
+        ));
+    }
     match stats.filter(|path| path.is_dir() || !absolute(path).parent().is_some_and(Path::is_dir)) {
         Some(path) => fail(format_args!("{}: not a file in a folder that exists", path.display())),
         None => Ok(()),
     }
+}
+
+/// Whether it is a file with anything in it but what [`write_stats`] wrote.
+fn holds_data(path: &Path) -> bool {
+    const MOST_STATS_BYTES: u64 = 1024;
+    let is_stats = || fs::read_to_string(path).is_ok_and(|text| text.contains("\"chunks_read\""));
+    let file = fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > 0);
+    file.is_some_and(|it| it.len() > MOST_STATS_BYTES || !is_stats())
 }
 
 fn evaluate(program: &str, session: &Session, matches: &ArgMatches) -> Result<String> {

@@ -11,7 +11,6 @@ import collections
 import concurrent.futures
 import contextlib
 import functools
-import importlib.util
 import itertools
 import json
 import os
@@ -248,6 +247,13 @@ class Bridge:
         return self.adopt(client)
 
     def start_local(self, _: int, workers: int, threads: int) -> object:
+        try:
+            security = distributed.Security.temporary()
+        except ImportError:
+            raise RuntimeError(
+                f"{sys.executable} cannot import `cryptography`, which makes the keys that keep "
+                "this machine's other users out of a local cluster; install it"
+            ) from None
         cluster = distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
@@ -255,8 +261,7 @@ class Bridge:
             dashboard_address="127.0.0.1:0",
             # It cannot see the children, which keep their own limit.
             memory_limit=0,
-            # Keys made for the occasion keep this machine's other users out.
-            security=True if importlib.util.find_spec("cryptography") else None,
+            security=security,
         )
         return self.adopt(distributed.Client(self.cleanup.enter_context(cluster)))
 

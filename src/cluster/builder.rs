@@ -95,6 +95,7 @@ impl ClusterBuilder {
     }
 
     /// Starts a scheduler and `workers` processes on 127.0.0.1, which share this machine's cores.
+    /// They talk over TLS, with keys that Python's package `cryptography` makes for the occasion.
     pub fn local(self, workers: usize) -> Result<Cluster> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let Some(threads) = cores.checked_div(workers) else {

@@ -2,7 +2,6 @@
 //!
 //! Its first line gives its digest. It holds nothing that a new one could not rebuild from the stage.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -59,9 +58,14 @@ type Answer = Box<dyn FnOnce(Result<()>) + Send>;
 
 struct Child {
     stage: Stage,
-    /// For functions. Each job has one of its own with the same settings.
+    /// Jobs and functions share its memory.
     runtime: Runtime,
-    jobs: HashMap<u64, (Sender<Order>, JoinHandle<()>)>,
+    /// The part of the latest job. The driver runs one at a time, so the earlier ones are over.
+    job: u64,
+    /// Present until that job is stopped.
+    orders: Option<Sender<Order>>,
+    /// It ends after those of all jobs so far.
+    thread: Option<JoinHandle<()>>,
 }
 
 /// Serves until its input closes, and gives the exit status.
@@ -114,41 +118,54 @@ impl Child {
             })?;
         }
         let runtime = Runtime::builder().threads(threads).memory_bytes(settings.memory).build()?;
-        Ok(Self { stage, runtime, jobs: HashMap::new() })
+        Ok(Self { stage, runtime, job: 0, orders: None, thread: None })
     }
 
     fn order(&mut self, part: u64, order: Order) -> Result<()> {
-        if !self.jobs.contains_key(&part) {
-            let (stage, (sender, orders)) = (self.stage.part(part)?, channel());
-            let runtime = Runtime::builder()
-                .threads(self.runtime.threads())
-                .memory_bytes(self.runtime.memory_limit())
-                .build()?;
-            let job = move || {
-                follow(stage.depot(), orders, || runtime.as_current(|| run(&stage)).map(drop))
-            };
-            self.jobs.insert(part, (sender, spawn(job)?));
+        if part < self.job {
+            (order.answer)(Ok(()));
+            return Ok(());
         }
-        let refused = self.jobs[&part].0.send(order);
-        refused.map_err(|_| Error::new(ErrorKind::Cluster, "the thread of a job has ended"))
+        if part > self.job || self.orders.is_none() {
+            let (stage, runtime) = (self.stage.part(part)?, self.runtime.clone());
+            let (sender, orders) = channel();
+            self.end_job(move || {
+                follow(stage.depot(), orders, || runtime.as_current(|| run(&stage)).map(drop))
+            })?;
+            (self.job, self.orders) = (part, Some(sender));
+        }
+        let sent = self.orders.as_ref().and_then(|orders| orders.send(order).ok());
+        sent.ok_or_else(|| Error::new(ErrorKind::Cluster, "the thread of a job has ended"))
     }
 
     fn stop(&mut self, part: u64, answer: Answer) -> Result<()> {
-        let thread = self.jobs.remove(&part).map(|(_orders, thread)| thread);
-        let wait = move || {
-            drop(thread.map(JoinHandle::join));
+        if part < self.job {
             answer(Ok(()));
-        };
-        spawn(wait).map(drop)
+            return Ok(());
+        }
+        self.end_job(move || answer(Ok(())))
+    }
+
+    /// Runs `then` once the job has ended. Until then its pins would change the plans of the next.
+    fn end_job(&mut self, then: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.orders = None;
+        let earlier = self.thread.take();
+        self.thread = Some(spawn(move || {
+            drop(earlier.map(JoinHandle::join));
+            then();
+        })?);
+        Ok(())
     }
 
     fn call(&self, part: u64, answer: Answer) -> Result<()> {
         let (stage, runtime) = (self.stage.part(part)?, self.runtime.clone());
+        let is_beside_job = self.orders.is_some();
         let commit = move || {
             if stage.get::<Result<Vec<u8>>>(OUTCOME)?.is_some() {
                 return Ok(());
             }
-            let outcome = catch_unwind(AssertUnwindSafe(|| runtime.as_current(|| run(&stage))));
+            let outcome =
+                catch_unwind(AssertUnwindSafe(|| runtime.serve(is_beside_job, || run(&stage))));
             stage.put(
                 OUTCOME,
                 &outcome.unwrap_or_else(|payload| Err(Error::panicked("the call", &*payload))),
@@ -184,4 +201,66 @@ fn private_stdout() -> io::Result<impl Write> {
 #[cfg(not(unix))]
 fn private_stdout() -> io::Result<impl Write> {
     Ok(io::stdout())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::super::stage::Request;
+    use super::*;
+    use crate::array::LazyArray;
+    use crate::compute::Compute;
+    use crate::schedule::Workers;
+    use crate::types::CallResult;
+
+    static MEETING: Barrier = Barrier::new(2);
+
+    /// Has the whole limit from one meeting to the next.
+    fn hoard((): ()) -> Result<()> {
+        let runtime = Runtime::current()?;
+        let _all = runtime.budget().overdraw(runtime.memory_limit());
+        MEETING.wait();
+        MEETING.wait();
+        Ok(())
+    }
+
+    fn fill((): ()) -> CallResult<usize> {
+        Ok(LazyArray::<u8>::ones([1 << 20]).compute()?.len())
+    }
+
+    #[test]
+    fn a_job_and_functions_share_one_limit() -> Result<()> {
+        Jobs::new().job(hoard).function(fill).serve();
+        let folder = tempfile::tempdir().unwrap();
+        let stage = Stage::create(folder.path())?;
+        stage.put_settings(8 << 20)?;
+        let names = [std::any::type_name_of_val(&hoard), std::any::type_name_of_val(&fill)];
+        let create = |part, position: usize| {
+            let name = names[position].into();
+            stage.create_part(part, &Request { position, name, arguments: Vec::new() })
+        };
+        let (answers, answered) = channel();
+        let answer = || -> Answer {
+            let answers = answers.clone();
+            Box::new(move |outcome| drop(answers.send(outcome)))
+        };
+        let call = |child: &Child, part| {
+            let stage = create(part, 1)?;
+            child.call(part, answer())?;
+            answered.recv().unwrap()?;
+            stage.load::<Result<Vec<u8>>>(OUTCOME)?
+        };
+
+        let mut child = Child::start(&stage.location, 2)?;
+        create(0, 0)?;
+        child.order(0, Order { step: 0, batch: 0, batches: 1, answer: Box::new(drop) })?;
+        MEETING.wait();
+        assert_eq!(call(&child, 1).unwrap_err().kind(), ErrorKind::Memory);
+        MEETING.wait();
+        child.stop(0, answer())?;
+        answered.recv().unwrap()?;
+        assert_eq!(crate::journal::decode::<usize>(&call(&child, 2)?)?, 1 << 20);
+        Ok(())
+    }
 }

@@ -6,8 +6,6 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::bridge::{Bridge, notify};
@@ -16,8 +14,9 @@ use super::stage::{Request, Stage};
 use super::{ClusterBuilder, Jobs};
 use crate::compute::{Compute, Runtime};
 use crate::delayed::{Eventual, waiting};
-use crate::journal::{self, decode, encode};
+use crate::journal::{self, decode};
 use crate::schedule::team::{Dispatcher, Work, lead};
+use crate::types::stored::{Stored, packed};
 use crate::types::{CallResult, Error, ErrorKind, Result, lock};
 
 /// A Dask cluster whose workers run this binary.
@@ -79,12 +78,12 @@ impl Cluster {
     /// on one machine under the same memory limit. Jobs on one `Cluster` run one at a time.
     pub fn run<A, C, F>(&self, job: F, arguments: A) -> Result<C::Output>
     where
-        A: Serialize + DeserializeOwned,
+        A: Stored,
         C: Compute,
         F: Fn(A) -> Result<C> + 'static,
     {
         // The driver too gets what survives serialisation.
-        let received = decode(&encode(&arguments)?)?;
+        let received = decode(&packed(&arguments)?)?;
         self.lead(&job, &arguments, || job(received)?.compute())?
     }
 
@@ -92,7 +91,7 @@ impl Cluster {
     pub(crate) fn lead<F: 'static, R>(
         &self,
         _job: &F,
-        arguments: &impl Serialize,
+        arguments: &impl Stored,
         program: impl FnOnce() -> R,
     ) -> Result<R> {
         if Runtime::chosen().is_some() || journal::role().is_some() {
@@ -113,8 +112,8 @@ impl Cluster {
     #[track_caller]
     pub fn submit<A, T, F>(&self, _function: F, arguments: A) -> Eventual<T>
     where
-        A: Serialize,
-        T: DeserializeOwned + Clone + Send + Sync + 'static,
+        A: Stored,
+        T: Stored + Clone + Send + Sync,
         F: Fn(A) -> CallResult<T> + 'static,
     {
         let submitted = self.part::<F>(false, &arguments).map(|(part, name)| {
@@ -145,11 +144,11 @@ impl Cluster {
     fn part<F: 'static>(
         &self,
         is_job: bool,
-        arguments: &impl Serialize,
+        arguments: &impl Stored,
     ) -> Result<(Part, &'static str)> {
         let ((position, name), number) =
             (Jobs::served()?.find::<F>(is_job)?, self.parts.fetch_add(1, Relaxed));
-        let request = Request { position, name: name.into(), arguments: encode(arguments)? };
+        let request = Request { position, name: name.into(), arguments: packed(arguments)? };
         let stage = self.stage.create_part(number, &request)?;
         Ok((Part { number, stage, bridge: Arc::clone(&self.bridge) }, name))
     }

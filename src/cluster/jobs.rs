@@ -3,12 +3,12 @@
 use std::any::{TypeId, type_name};
 use std::sync::OnceLock;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::child;
 use crate::compute::Compute;
-use crate::journal::{decode, encode};
+use crate::journal::decode;
+use crate::types::stored::{Stored, packed};
 use crate::types::{CallResult, Error, ErrorKind, Result};
 
 /// The argument with which a Dask worker starts the binary. The location of the stage follows it.
@@ -50,12 +50,12 @@ impl Jobs {
     }
 
     /// Adds a function for [`Cluster::submit`](super::Cluster::submit), which one worker calls.
-    pub fn function<A: DeserializeOwned, T: Serialize>(
+    pub fn function<A: DeserializeOwned, T: Stored>(
         self,
         function: impl Fn(A) -> CallResult<T> + Send + Sync + 'static,
     ) -> Self {
         self.with(function, false, |function, arguments| {
-            encode(&function(decode(arguments)?).map_err(Error::of_user)?)
+            packed(&function(decode(arguments)?).map_err(Error::of_user)?)
         })
     }
 

@@ -246,7 +246,10 @@ pub(super) fn reserve(
     let reservation = budget.reserve_unless(bytes, || is_nested() || context.check().is_err());
     context.check()?;
     reservation.ok_or_else(|| {
-        let holder = if is_nested() { "the computation around it" } else { "persisted arrays" };
+        let holder = match is_nested() {
+            true => "the computation around it or beside it",
+            false => "persisted arrays, or by what other computations keep",
+        };
         let cause = format!(
             "a computation needs {}, but the memory limit is taken by {holder}",
             ByteSize(bytes)

@@ -244,6 +244,14 @@ impl Runtime {
         with_local(&IS_NESTED, is_nested, body)
     }
 
+    /// Runs a function that was submitted to a worker. It must not wait for the memory of a job,
+    /// which may be waiting for its thread.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn serve<R>(&self, is_beside_job: bool, function: impl FnOnce() -> R) -> R {
+        let function = || Self::nested_if(is_beside_job, function);
+        self.as_current(|| self.0.budget.apart(self.memory_limit(), function))
+    }
+
     /// Whether there was a thread for `lane`.
     fn place(&self, lane: impl FnOnce() + Send + 'static, place: Place) -> bool {
         match &self.0.pool {
@@ -265,6 +273,12 @@ impl Runtime {
 
     /// Runs `tasks` with this as the current runtime.
     pub(super) fn enclose<R>(&self, tasks: impl FnOnce() -> R) -> R {
+        self.enclose_in(self.0.budget.unpinned(), tasks)
+    }
+
+    /// The same, on a thread other than the one that planned them for `room`.
+    fn enclose_in<R>(&self, room: usize, tasks: impl FnOnce() -> R) -> R {
+        let tasks = || self.0.budget.apart(room, tasks);
         Self::nested_if(true, || {
             with_local(&spill::FOLDER, self.spill_dir(), || self.as_current(tasks))
         })
@@ -281,15 +295,19 @@ impl Workers for Runtime {
     }
 
     fn spawn(&self, lane: Box<dyn FnOnce() + Send>, place: Place) {
-        let runtime = self.clone();
+        let (runtime, room) = (self.clone(), self.0.budget.unpinned());
         // A lane that cannot start only leaves its tasks to the others.
-        self.place(move || runtime.enclose(lane), place);
+        self.place(move || runtime.enclose_in(room, lane), place);
     }
 }
 
 impl Crew for Runtime {
     fn threads(&self) -> usize {
         self.0.threads
+    }
+
+    fn memory(&self) -> &Budget {
+        &self.0.budget
     }
 
     fn cancellations(&self) -> u64 {

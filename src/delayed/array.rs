@@ -1,7 +1,9 @@
 //! Arrays that are made of delayed blocks, and the blocks of an array as delayed calls.
 
-use std::sync::Arc;
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::fast::FixedState;
 use ndarray::{Array, ArrayD, Dimension, IntoDimension};
 
 use super::Delayed;
@@ -26,8 +28,8 @@ impl<T: Element> LazyArray<T> {
     /// An array of `shape` whose chunks, of shape `chunk` and in row-major order, are `blocks`. Those
     /// at the far edges are cut off. A block of any other shape fails the computation.
     ///
-    /// A block runs when a task needs it and is then freed. What a plan reads twice is stored, but a
-    /// round that comes before the plan, as to learn the length of a selection, runs it too.
+    /// A block runs when a task needs it and is then freed. What a plan reads twice is stored. A block
+    /// runs again in a later round or computation, and it is an error if it then gives other values.
     ///
     /// ```
     /// use ndtile::prelude::*;
@@ -81,14 +83,17 @@ impl DynArray {
 }
 
 /// Checks the value of a block, and copies it.
-type Copier = fn(Value, BlockMut) -> Result<()>;
+type Copier = fn(Value, &mut BlockMut) -> Result<()>;
 
-fn copy_typed<T: Element, D: Dimension + 'static>(value: Value, output: BlockMut) -> Result<()> {
+fn copy_typed<T: Element, D: Dimension + 'static>(
+    value: Value,
+    output: &mut BlockMut,
+) -> Result<()> {
     let block = value.downcast_ref::<Array<T, D>>();
     copy(block.ok_or_else(|| Error::new(ErrorKind::DType, "it is no array"))?, output)
 }
 
-fn copy<T: Element, D: Dimension>(block: &Array<T, D>, output: BlockMut) -> Result<()> {
+fn copy<T: Element, D: Dimension>(block: &Array<T, D>, output: &mut BlockMut) -> Result<()> {
     if *block.shape() != output.region.len[..] {
         let (given, declared) = (Tuple(block.shape()), Tuple(&output.region.len));
         return Err(Error::new(ErrorKind::Shape, format!("its shape is {given}, not {declared}")));
@@ -102,12 +107,27 @@ struct Assembly {
     blocks: DelayedBlocks,
     cuts: Cuts,
     copy: Copier,
+    /// Of each block that has run, in any computation of this array.
+    hashes: Arc<[OnceLock<u64>]>,
+}
+
+impl Assembly {
+    /// Lengths, ranges and indices that came from an earlier run would not fit other values.
+    fn check_unchanged(&self, number: usize, elements: &[u8]) -> Result<()> {
+        let hash = FixedState::default().hash_one(elements);
+        let cause = "it ran again and gave other values; persist the array, so that it runs once";
+        match *self.hashes[number].get_or_init(|| hash) == hash {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Value, cause)),
+        }
+    }
 }
 
 impl GatherKernel for Assembly {
-    fn run(&self, _: &mut dyn Fetch, output: BlockMut, _: &mut [u8]) -> Result<()> {
+    fn run(&self, _: &mut dyn Fetch, mut output: BlockMut, _: &mut [u8]) -> Result<()> {
         let number = self.cuts.number(&output.region.start);
-        (self.copy)(self.blocks.value(number)?, output)
+        (self.copy)(self.blocks.value(number)?, &mut output)
+            .and_then(|()| self.check_unchanged(number, output.bytes))
             .map_err(|error| Error::new(error.kind(), format_args!("block {number}: {error}")))
     }
 
@@ -134,12 +154,18 @@ fn assembled(
         Err(error) => return DynArray::of_node(Err(error.at(at))),
     };
     let bytes = volume(&chunks.cuts.spans()).saturating_mul(dtype.size());
+    let hashes: Arc<[_]> = blocks.iter().map(|_| OnceLock::new()).collect();
     let array = DynArray::deferred(&[], dtype, shape, at, move |_, room| {
         let reading = bytes.saturating_mul(BLOCKS_TO_READ_ONE).saturating_add(READER_BYTES);
         let credit = reading.min(room.table_bytes());
         let blocks = DelayedBlocks::new(&blocks, credit)?;
         let gather = Gather {
-            kernel: Box::new(Assembly { blocks, cuts: chunks.cuts.clone(), copy }),
+            kernel: Box::new(Assembly {
+                blocks,
+                cuts: chunks.cuts.clone(),
+                copy,
+                hashes: Arc::clone(&hashes),
+            }),
             chunks: chunks.clone(),
             overlapping: AxisSet::default(),
             inputs: Vec::new(),

@@ -21,7 +21,7 @@ const ASSUMED_BLOCK_BYTES: usize = 64 << 20;
 impl LazyFrame {
     /// A table whose rows are those of `blocks`, which must have the names and types of `schema`.
     ///
-    /// A block runs when a task needs it and is then freed, so a query with several rounds may run it in each.
+    /// A block runs when a task needs it and is then freed. Rows that several rounds read are stored.
     #[track_caller]
     pub fn from_delayed(
         blocks: impl IntoIterator<Item = Delayed<RecordBatch>>,
@@ -86,6 +86,10 @@ impl RowSource for Stack {
 
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    fn runs_calls(&self) -> bool {
+        true
     }
 
     fn size_hint(&self) -> usize {

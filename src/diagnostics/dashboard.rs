@@ -1,9 +1,11 @@
 //! Serves a recorder's page to browsers on this machine.
 //!
 //! It changes nothing, and answers only requests that name it as their host: otherwise a foreign
-//! site could point its own name at 127.0.0.1 and read the page.
+//! site could point its own name at 127.0.0.1 and read the page. The page's path is random, which
+//! keeps the machine's other users out.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
@@ -28,10 +30,12 @@ const HEADERS: [(&str, &str); 5] = [
 pub struct Dashboard {
     server: Arc<Server>,
     port: u16,
+    path: String,
 }
 
 impl Recorder {
-    /// Serves the live page at 127.0.0.1, on `port` or, if that is 0, on any free one.
+    /// Serves the live page at 127.0.0.1, on `port` or, if that is 0, on any free one. Its
+    /// [address](Dashboard::url) has a random path.
     ///
     /// ```
     /// use ndtile::{Recorder, Runtime};
@@ -49,18 +53,21 @@ impl Recorder {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|it| refuse(&it))?;
         let port = listener.local_addr().map_err(|it| refuse(&it))?.port();
         let server = Arc::new(Server::from_listener(listener, None).map_err(|it| refuse(&it))?);
-        let (recorder, requests) = (self.clone(), Arc::clone(&server));
-        let serve = move || requests.incoming_requests().for_each(|it| answer(it, &recorder));
+        // Its keys come from the system's random source.
+        let random = RandomState::new();
+        let path = format!("/{:016x}{:016x}/", random.hash_one(0), random.hash_one(1));
+        let (recorder, requests, own) = (self.clone(), Arc::clone(&server), path.clone());
+        let serve = move || requests.incoming_requests().for_each(|it| answer(it, &own, &recorder));
         let thread = std::thread::Builder::new().name("ndtile-dashboard".into());
         thread.spawn(serve).map_err(|it| refuse(&it))?;
-        Ok(Dashboard { server, port })
+        Ok(Dashboard { server, port, path })
     }
 }
 
 impl Dashboard {
     /// The address to open.
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/", self.port)
+        format!("http://127.0.0.1:{}{}", self.port, self.path)
     }
 }
 
@@ -76,15 +83,15 @@ impl fmt::Debug for Dashboard {
     }
 }
 
-fn answer(request: Request, recorder: &Recorder) {
-    let (status, kind, body) = match request.url() {
+fn answer(request: Request, path: &str, recorder: &Recorder) {
+    let (status, kind, body) = match request.url().strip_prefix(path) {
         _ if !is_for_loopback(&request) => {
             (403, TEXT, "the host must be 127.0.0.1 or localhost\n".into())
         }
         _ if *request.method() != Method::Get => (405, TEXT, "the dashboard is read-only\n".into()),
-        "/" => (200, "text/html; charset=utf-8", page::html(&recorder.state(), true)),
-        "/state" => (200, "application/json", recorder.state()),
-        _ => (404, TEXT, "there is no such page\n".into()),
+        Some("") => (200, "text/html; charset=utf-8", page::html(&recorder.state(), true)),
+        Some("state") => (200, "application/json", recorder.state()),
+        _ => (404, TEXT, "there is no such page; open the whole address that ndtile gave\n".into()),
     };
     let headers = HEADERS.into_iter().chain([("Content-Type", kind)]);
     let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());

@@ -151,7 +151,7 @@ impl History {
         let now = self.began.get_or_insert_with(Instant::now).elapsed().as_nanos() as u64;
         let reserved = self.budget.as_ref().map_or(0, |budget| match self.runs.is_empty() {
             // The computation that has just ended is about to give the rest back.
-            true => budget.limit() - budget.unpinned(),
+            true => budget.limit() - budget.obtainable(),
             false => budget.reserved(),
         });
         self.seen.timeline.sample(now, reserved);

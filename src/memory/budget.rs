@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use super::account::{Account, BudgetId};
 use crate::types::{lock, unpoisoned};
 
 /// How often a waiting computation looks for a cancellation.
@@ -14,6 +15,9 @@ const PATIENCE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub(crate) struct Budget {
+    pub(super) id: BudgetId,
+    /// What is pinned outside any task.
+    pub(super) common: Account,
     limit: usize,
     reserved: AtomicUsize,
     /// The part of `reserved` that outlives its computation, so waiting for it is pointless.
@@ -36,12 +40,11 @@ pub(crate) struct Reservation {
 }
 
 /// How long a reservation lasts.
-#[derive(Clone, Copy)]
 enum Term {
     Stage,
     #[cfg(feature = "tables")]
     Held,
-    Pinned,
+    Pinned(Account),
 }
 
 impl Budget {
@@ -57,15 +60,15 @@ impl Budget {
         self.reserved.load(SeqCst)
     }
 
-    /// What a computation can count on once the others have ended.
-    pub(crate) fn unpinned(&self) -> usize {
+    /// What would be left once all stages had ended. It depends on timing, so no plan may follow it.
+    pub(crate) fn obtainable(&self) -> usize {
         self.limit.saturating_sub(self.pinned.load(SeqCst))
     }
 
     /// What no computation holds from stage to stage.
     #[cfg(feature = "tables")]
     pub(crate) fn unheld(&self) -> usize {
-        self.unpinned().saturating_sub(self.held.load(SeqCst))
+        self.obtainable().saturating_sub(self.held.load(SeqCst))
     }
 
     /// The most that was reserved at once since the last call.
@@ -89,7 +92,7 @@ impl Budget {
             let mut looking = lock(&self.looking);
             let reservation = loop {
                 match self.try_reserve(bytes) {
-                    None if !give_up() && bytes <= self.unpinned() => {
+                    None if !give_up() && bytes <= self.obtainable() => {
                         looking = unpoisoned(self.released.wait_timeout(looking, PATIENCE)).0;
                     }
                     outcome => break outcome,
@@ -136,11 +139,18 @@ impl Reservation {
     }
 
     /// Keeps `bytes` of this beyond the end of the computation, and returns the rest.
-    pub(crate) fn pin(mut self, bytes: usize) -> Self {
+    pub(crate) fn pin(self, bytes: usize) -> Self {
+        let account = self.budget.account();
+        self.pin_on(account, bytes)
+    }
+
+    /// The same, on behalf of the thread that has `account`.
+    pub(crate) fn pin_on(mut self, account: Account, bytes: usize) -> Self {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
         self.budget.pinned.fetch_add(bytes, SeqCst);
-        Self { budget: Arc::clone(&self.budget), bytes, term: Term::Pinned }
+        account.0.fetch_add(bytes, SeqCst);
+        Self { budget: Arc::clone(&self.budget), bytes, term: Term::Pinned(account) }
     }
 }
 
@@ -151,7 +161,10 @@ impl Drop for Reservation {
             Term::Stage => {}
             #[cfg(feature = "tables")]
             Term::Held => _ = budget.held.fetch_sub(*bytes, SeqCst),
-            Term::Pinned => _ = budget.pinned.fetch_sub(*bytes, SeqCst),
+            Term::Pinned(account) => {
+                account.0.fetch_sub(*bytes, SeqCst);
+                budget.pinned.fetch_sub(*bytes, SeqCst);
+            }
         }
         budget.reserved.fetch_sub(*bytes, SeqCst);
         if budget.waiters.load(SeqCst) > 0 {

@@ -5,6 +5,7 @@
 
 mod explain;
 mod lower;
+mod rescans;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub(crate) fn run(
     let mut outlets: Vec<_> = query.roots.iter().copied().zip(drains).collect();
     while !outlets.is_empty() {
         let wanted = planner.forget_all_but(outlets.iter().map(|outlet| outlet.0));
+        planner.store_rescanned(&wanted, outlets.iter().map(|outlet| outlet.0), rounds)?;
         let heads = planner.heads();
         let mut passes: BTreeMap<usize, Vec<Feed>> = BTreeMap::new();
         for (root, drain) in outlets.extract_if(.., |outlet| heads[outlet.0].is_some()) {

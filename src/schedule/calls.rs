@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::Place;
+use crate::memory::Budget;
 use crate::types::{Error, ErrorKind, Origin, Result, lock};
 
 /// What a call gives.
@@ -55,6 +56,8 @@ pub(crate) trait Job: Send + Sync {
 /// The runtime, as calls see it.
 pub(crate) trait Crew: Send + Sync {
     fn threads(&self) -> usize;
+
+    fn memory(&self) -> &Budget;
 
     /// How often it has been cancelled.
     fn cancellations(&self) -> u64;

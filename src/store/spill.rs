@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::io::TemporaryFile;
+#[cfg(feature = "tables")]
+use crate::memory::Account;
 use crate::memory::{Budget, Reservation};
 use crate::types::Result;
 
@@ -14,9 +16,9 @@ pub(crate) struct Spill {
     folder: Option<Arc<Path>>,
     /// Bytes that blobs may still take in memory. The rest of the budget is left to tasks.
     allowance: AtomicUsize,
-    /// Whether its blobs outlive the computation.
+    /// Present if its blobs outlive the computation.
     #[cfg(feature = "tables")]
-    is_lasting: bool,
+    account: Option<Account>,
     /// Bytes of blobs that are not in memory.
     #[cfg(feature = "tables")]
     passed_over: AtomicUsize,
@@ -29,7 +31,7 @@ impl Spill {
             folder,
             allowance: 0.into(),
             #[cfg(feature = "tables")]
-            is_lasting: false,
+            account: None,
             #[cfg(feature = "tables")]
             passed_over: 0.into(),
         })
@@ -42,10 +44,10 @@ impl Spill {
         bytes: usize,
     ) -> Arc<Self> {
         Arc::new(Self {
+            allowance: budget.keepable(bytes).into(),
+            account: Some(budget.account()),
             budget,
             folder,
-            allowance: bytes.into(),
-            is_lasting: true,
             passed_over: 0.into(),
         })
     }
@@ -65,7 +67,10 @@ impl Spill {
     #[cfg(feature = "tables")]
     pub(super) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Allowed> {
         self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
-        let keep = |it: Reservation| if self.is_lasting { it.pin(bytes) } else { it.hold() };
+        let keep = |it: Reservation| match &self.account {
+            Some(account) => it.pin_on(account.clone(), bytes),
+            None => it.hold(),
+        };
         let held = self.budget.try_reserve(bytes).map(keep);
         let allowed = Allowed { spill: Arc::clone(self), bytes, held };
         allowed.held.is_some().then_some(allowed)

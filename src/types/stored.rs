@@ -1,17 +1,20 @@
 //! Users' values as postcard bytes, for the store and for other processes.
 
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display, Write};
+use std::hash::BuildHasher;
 
+use foldhash::quality::FixedState;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Error, ErrorKind, Result};
 
-/// What can go through the store, or to another process: `Serialize + DeserializeOwned + PartialEq`.
+/// What can go through the store, or to another process: `Serialize + DeserializeOwned + PartialEq + Debug`.
 /// A value that is not read back equal, as when serde skips a field, fails the computation.
-pub trait Stored: Serialize + DeserializeOwned + PartialEq + 'static {}
+/// One that holds a NaN equals nothing, so it must print the same instead.
+pub trait Stored: Serialize + DeserializeOwned + PartialEq + Debug + 'static {}
 
-impl<T: Serialize + DeserializeOwned + PartialEq + 'static> Stored for T {}
+impl<T: Serialize + DeserializeOwned + PartialEq + Debug + 'static> Stored for T {}
 
 /// That a `T` is [`Stored`], for code that has no such bound.
 pub(crate) struct Coding<T> {
@@ -19,7 +22,7 @@ pub(crate) struct Coding<T> {
     pub(crate) unpack: fn(&[u8]) -> Result<T>,
 }
 
-#[cfg(feature = "bags")]
+#[cfg(any(feature = "bags", feature = "cluster"))]
 impl<T: Stored> Coding<T> {
     pub(crate) const STORED: Self = Self { pack, unpack };
 }
@@ -44,11 +47,40 @@ impl<T> Copy for Coding<T> {}
 pub(crate) fn pack<T: Stored>(value: &T, bytes: &mut Vec<u8>) -> Result<()> {
     let start = bytes.len();
     postcard::to_io(value, &mut *bytes).map_err(unfit)?;
+    let copy = unpack::<T>(&bytes[start..])?;
     // One that holds a NaN equals nothing.
-    match unpack::<T>(&bytes[start..])? != *value && T::eq(value, value) {
-        true => Err(changed(std::any::type_name::<T>())),
-        false => Ok(()),
+    match copy == *value || !T::eq(value, value) && imprint(&copy) == imprint(value) {
+        true => Ok(()),
+        false => Err(changed(std::any::type_name::<T>())),
     }
+}
+
+/// A hash of the words that `value` prints, in any order, since a copy of a hash map has another.
+fn imprint(value: &dyn Debug) -> Option<u64> {
+    #[derive(Default)]
+    struct Words {
+        ended: u64,
+        latest: u64,
+    }
+    impl Write for Words {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            for byte in text.bytes() {
+                if !b" ,:()[]{}".contains(&byte) {
+                    self.latest = FixedState::default().hash_one((self.latest, byte));
+                } else {
+                    self.ended = self.ended.wrapping_add(std::mem::take(&mut self.latest));
+                }
+            }
+            Ok(())
+        }
+    }
+    let mut words = Words::default();
+    write!(words, "{value:?} ").ok().map(|()| words.ended)
+}
+
+#[cfg(feature = "cluster")]
+pub(crate) fn packed(value: &impl Stored) -> Result<Vec<u8>> {
+    Coding::STORED.packed(value)
 }
 
 pub(crate) fn unpack<R: DeserializeOwned>(bytes: &[u8]) -> Result<R> {
@@ -71,7 +103,7 @@ pub(crate) fn unfit(cause: impl Display) -> Error {
 fn changed(name: &str) -> Error {
     let cause = format!(
         "a {name} is not the same once it is serialised and read back; if serde skips a field of it, \
-         map it to a tuple first"
+         or it holds a NaN and its copy prints otherwise, map it to a tuple or a vector first"
     );
     Error::new(ErrorKind::Value, cause)
 }

@@ -58,6 +58,10 @@ def contents(path: Path) -> dict[Path, bytes]:
     return {it.relative_to(path): it.read_bytes() for it in files}
 
 
+def example() -> Path:
+    return Path(command()[0]).parent / "examples" / "cluster"
+
+
 def failure(*arguments: object) -> str:
     done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (1, "")
@@ -116,8 +120,8 @@ def test_a_program_runs_its_own_jobs_and_functions(dask: Dask, is_local: bool) -
     words = np.random.default_rng(2).integers(0, 5000, (4, 10_000, 6))
     for number, lines in enumerate(words):
         np.savetxt(f"{number}.txt", lines, "w%d")
-    example = Path(command()[0]).parent / "examples" / "cluster"
-    printed = subprocess.check_output([example, "*.txt", *[dask.address][is_local:]], text=True)
+    before = tasks_by_name(dask)
+    printed = subprocess.check_output([example(), "*.txt", *[dask.address][is_local:]], text=True)
     assert printed.splitlines() == [
         f"{words.size} words, {np.unique(words).size} distinct",
         # 1 - 1/48, for a sum of two uniform numbers that is cut off at 1.5.
@@ -125,7 +129,18 @@ def test_a_program_runs_its_own_jobs_and_functions(dask: Dask, is_local: bool) -
         "27: 111 steps",
         "97: 118 steps",
         "0: 0 never reaches 1",
+        "the call was cancelled",
     ]
+    naps = sum(count for name, count in (tasks_by_name(dask) - before).items() if "nap" in name)
+    assert is_local or 0 < naps < 50
+
+
+def test_a_local_cluster_does_not_start_without_keys(monkeypatch: pytest.MonkeyPatch) -> None:
+    Path("cryptography.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    done = subprocess.run([example(), "*.txt"], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert "cannot import `cryptography`" in done.stderr
 
 
 def start_long_job(dask: Dask) -> subprocess.Popen[str]:

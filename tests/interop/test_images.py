@@ -1,5 +1,6 @@
 """Filters and labels against SciPy, and TIFF files against what tifffile was given."""
 
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import pytest
 import scipy
 import tifffile
 from oracle import check, run
-from programs import Array, ndtile
+from programs import Array, command, ndtile
 from scipy import ndimage
 
 MODES = ["reflect", "mirror", "nearest", "wrap", "constant"]
@@ -135,6 +136,13 @@ def test_tiff(tmp_path: Path, shape: tuple[int, ...], dtype: str, options: dict[
     tifffile.imwrite(path, values, **options)
     expected = values.astype("float32") if dtype == "float16" else values
     np.testing.assert_array_equal(read(tmp_path, path), expected, strict=True)
+
+
+def test_a_volume_in_one_page_is_named(tmp_path: Path) -> None:
+    path = tmp_path / "x.tif"
+    tifffile.imwrite(path, noise((32, 32, 48), "uint16"), tile=(16, 16, 16), volumetric=True)
+    done = subprocess.run(command("info", path), capture_output=True, text=True)
+    assert "a volume (ImageDepth), which is not supported" in done.stderr
 
 
 def test_tiff_pages_and_series(tmp_path: Path) -> None:

@@ -125,6 +125,31 @@ fn a_field_that_serde_skips_is_not_lost_in_silence() {
 }
 
 #[test]
+fn a_nan_hides_no_skipped_field() {
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Sample {
+        levels: std::collections::HashMap<u8, f64>,
+        #[serde(skip)]
+        station: u8,
+    }
+    let groups = |station| {
+        let levels = (0..50).map(|n| (n, f64::from(n) * 0.0 / f64::from(n))).collect();
+        Bag::from_sequence([Sample { levels, station }], 1).group_by(|_| 0).compute()
+    };
+    assert!(groups(0).unwrap()[0].1[0].levels[&0].is_nan());
+    assert!(groups(7).unwrap_err().cause().contains("Sample"));
+}
+
+#[test]
+fn what_collected_groups_own_counts_against_the_limit() {
+    let groups =
+        Bag::from_sequence(0..6000, 8).map(|n| (n, "x".repeat(1000))).group_by(|it| it.0 / 4);
+    assert_eq!(groups.compute_on(&runtime(2, "8MiB")).unwrap_err().kind(), ErrorKind::Memory);
+    assert_eq!(groups.count().compute_on(&runtime(2, "8MiB")).unwrap(), 1500);
+    assert_eq!(groups.compute_on(&runtime(2, "16MiB")).unwrap().len(), 1500);
+}
+
+#[test]
 fn a_failure_names_its_operation_and_line() {
     let (numbers, runtime) = (Bag::from_sequence(0..1000, 10), runtime(3, "64MiB"));
     let (line, bad) = (line!(), numbers.filter(|n| *n != 700 || panic!("no {n}")));

@@ -164,6 +164,42 @@ fn fills_weights_and_index_modes_take_what_numpy_takes() {
 }
 
 #[test]
+fn reductions_take_xarrays_skipna() {
+    for (call, expected) in [
+        ("sum(skipna=True)", "8.0"),
+        ("sum(dtype='i4', skipna=True)", "8"),
+        ("prod(skipna=True)", "12.0"),
+        ("mean('time', skipna=True)", "4.0"),
+        ("mean('time', skipna=False)", "nan"),
+        ("mean('time', skipna=None)", "nan"),
+        ("var(ddof=1, skipna=True)", "8.0"),
+        ("std(skipna=True)", "2.0"),
+        ("min(skipna=True)", "2.0"),
+        ("argmax(skipna=True)", "2"),
+        ("median(skipna=True)", "4.0"),
+        ("quantile(0.25, skipna=True)", "3.0"),
+        ("cumsum('time', skipna=True)[2]", "8.0"),
+    ] {
+        assert_eq!(
+            words(&format!("array([2, nan, 6]).with_dims('time').{call}")),
+            expected,
+            "{call}"
+        );
+    }
+}
+
+#[test]
+fn stats_replace_no_other_file_unasked() {
+    let (folder, arguments) = (Folder::new(), ["eval", "1", "--stats", "data.csv"]);
+    let path = folder.0.path().join("data.csv");
+    fs::write(&path, "a\n1\n").unwrap();
+    assert!(folder.fails(1, &arguments).contains("--overwrite"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), "a\n1\n");
+    folder.succeeds(&[&arguments[..], &["--overwrite"]].concat());
+    folder.succeeds(&arguments);
+}
+
+#[test]
 fn errors_give_their_place_and_cause() {
     let nested = format!("{}1{}", "(".repeat(5000), ")".repeat(5000));
     let doubled = format!("a = 1; {}a", "a = a, a; ".repeat(60));

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod futures;
+mod memory;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex, mpsc};

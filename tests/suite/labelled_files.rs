@@ -59,6 +59,22 @@ fn members_share_coordinates_that_agree() -> Result<()> {
 }
 
 #[test]
+fn an_append_looks_for_repeated_labels_within_the_limit() -> Result<()> {
+    let folder = Folder::new();
+    along("n", DynArray::arange(0, 200_000, 2, DType::I32))
+        .save(folder.path("x.zarr"))
+        .compute()?;
+    let append = |label: i32, memory| {
+        let save = along("n", list(&[label])).save(folder.path("x.zarr")).append("n");
+        save.compute_on(&Runtime::builder().memory(memory).build()?)
+    };
+    append(200_000, "4MiB")?;
+    assert!(cause(append(4, "4MiB")).contains("raise the limit"));
+    assert!(cause(append(4, "16MiB")).contains("already"));
+    append(5, "16MiB")
+}
+
+#[test]
 fn an_append_converts_times_and_checks_the_rest() -> Result<()> {
     let (folder, x) = (Folder::new(), field());
     let append = |array: &DynArray| array.save(folder.path("x.zarr")).append("time").compute();

@@ -43,7 +43,7 @@ mod rehearsals;
 #[cfg(all(feature = "cluster", feature = "bags"))]
 mod rehearsed_calls;
 mod runtime;
-#[cfg(feature = "remote")]
+//TMP
 mod s3;
 #[cfg(feature = "zarr")]
 mod shapes;

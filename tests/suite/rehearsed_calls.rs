@@ -133,7 +133,7 @@ fn a_call_fails_as_on_one_machine() {
 
 #[test]
 fn a_value_that_serde_would_change_is_refused() {
-    #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
     struct Lossy {
         #[serde(skip)]
         lost: u8,

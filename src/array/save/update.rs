@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Draft, Save, Update};
 use crate::array::align::merge_dimensions;
-use crate::array::coordinate::Coordinate;
+use crate::array::coordinate::{Coordinate, label_runtime};
 use crate::array::dynamic::Built;
 use crate::array::line::Line;
 use crate::array::packing::{pack, unpack};
@@ -15,7 +15,10 @@ use crate::array::time::{NOT_A_TIME, TimeUnits, convert_times};
 use crate::array::{Dataset, DynArray, Index};
 use crate::io::remote::shown;
 use crate::io::{Attributes, Form, Packing, Placement, TextSpec, in_group, split_group};
-use crate::types::{DType, Dims, Number, Result, Tuple};
+use crate::types::{ByteSize, DType, Dims, ErrorKind, Number, Result, Tuple};
+
+/// What a label takes in a hash set that is growing.
+const KNOWN_BYTES: usize = 32;
 
 /// An update whose draft is being put together.
 struct Updating<'a> {
@@ -96,6 +99,13 @@ fn first_repeated<K: Hash + Eq>(
     let mut known = HashSet::new();
     old.into_iter().all(|key| known.insert(key)).then_some(())?;
     new.into_iter().position(|key| key.is_some_and(|key| known.contains(&key)))
+}
+
+/// The least and the greatest that are not NaN.
+fn bounds(labels: &Line) -> (f64, f64) {
+    let labels = (0..labels.len).map(|at| labels.get(at).to_f64());
+    labels
+        .fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), it| (least.min(it), most.max(it)))
 }
 
 /// What tells a label from others of its dtype. A missing one is like no other.
@@ -291,6 +301,20 @@ impl Updating<'_> {
     /// Refuses to give a dimension a label that it has. Both arrays hold stored numbers.
     fn check_new_numbers(&self, name: &str, old: &Built, new: &Built) -> Result<()> {
         let (old, new) = (Line::new(&old.bare())?, Line::new(&new.bare())?);
+        let ((least, most), (first, last)) = (bounds(&old), bounds(&new));
+        old.check().and(new.check())?;
+        if most < first || last < least {
+            return Ok(());
+        }
+        let needed = old.len.saturating_mul(KNOWN_BYTES);
+        if needed > label_runtime()?.memory_limit() / 2 {
+            let cause = format!(
+                "the new values of {name:?} lie among the stored ones, and looking for repeats needs {}, \
+                 over half of the memory limit; raise the limit",
+                ByteSize(needed)
+            );
+            return Err(self.save.origin.error(ErrorKind::Memory, cause));
+        }
         let known = (0..old.len).filter_map(|at| identity(old.get(at)));
         let repeated = first_repeated(known, (0..new.len).map(|at| identity(new.get(at))));
         old.check().and(new.check())?;

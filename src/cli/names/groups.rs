@@ -70,9 +70,9 @@ const METHODS: &[Function] = &[
     }),
     array(".min() .nanmin()", PLAIN, |c| reduce(c, ReduceKind::Min)),
     array(".max() .nanmax()", PLAIN, |c| reduce(c, ReduceKind::Max)),
-    array(".median() .nanmedian()", PLAIN, |c| statistic(c, Statistic::rank(None, skips_nan(c)?))),
+    array(".median() .nanmedian()", PLAIN, |c| statistic(c, Statistic::rank(None, c.skips_nan()?))),
     array(".quantile() .nanquantile()", "a q dim|axis * skipna", |c| {
-        statistic(c, Statistic::rank(Some(c.get("q")?), skips_nan(c)?))
+        statistic(c, Statistic::rank(Some(c.get("q")?), c.skips_nan()?))
     }),
     array(".count()", "a dim|axis", |c| statistic(c, Statistic::Count)),
     array(".any()", "a dim|axis", |c| statistic(c, Statistic::Any)),
@@ -148,12 +148,8 @@ fn handle(call: &Call) -> Result<Rc<Handle>> {
     }
 }
 
-fn skips_nan(call: &Call) -> Result<bool> {
-    call.or("skipna", call.function.starts_with("nan"))
-}
-
 fn reduce(call: &Call, kind: ReduceKind) -> Result<DynArray> {
-    statistic(call, Statistic::of(kind, skips_nan(call)?))
+    statistic(call, Statistic::of(kind, call.skips_nan()?))
 }
 
 fn statistic(call: &Call, statistic: Statistic) -> Result<DynArray> {

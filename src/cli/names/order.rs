@@ -13,9 +13,9 @@ const MOST_QUANTILES: usize = 1 << 16;
 
 const SORT: &str = "a axis|dim kind * stable";
 const TOP: &str = "a k axis|dim";
-const MEDIAN: &str = "a axis|dim * keepdims";
-const QUANTILE: &str = "a q axis|dim * method keepdims";
-const TOTAL: &str = "a axis|dim dtype";
+const MEDIAN: &str = "a axis|dim * keepdims skipna";
+const QUANTILE: &str = "a q axis|dim * method keepdims skipna";
+const TOTAL: &str = "a axis|dim dtype * skipna";
 const EXTREME: &str = "a axis|dim";
 const FILL: &str = "a axis|dim limit";
 
@@ -26,16 +26,18 @@ pub(super) const ROWS: &[Function] = &[
     array("topk .topk()", TOP, |c| top(c, DynArray::topk)),
     array("argtopk .argtopk()", TOP, |c| top(c, DynArray::argtopk)),
     value("unique", "a|ar * return_inverse return_counts", unique),
-    array("median .median()", MEDIAN, |c| Ok(c.array()?.median_axis(c.reduced_axes()?))),
-    array("nanmedian", MEDIAN, |c| Ok(c.array()?.nanmedian_axis(c.reduced_axes()?))),
-    array("quantile .quantile()", QUANTILE, |c| rank(c, |q| q, DynArray::quantile_axis)),
-    array("nanquantile", QUANTILE, |c| rank(c, |q| q, DynArray::nanquantile_axis)),
-    array("percentile", QUANTILE, |c| rank(c, Quantiles::percent, DynArray::quantile_axis)),
-    array("nanpercentile", QUANTILE, |c| rank(c, Quantiles::percent, DynArray::nanquantile_axis)),
-    array("cumsum .cumsum()", TOTAL, |c| total(c, None, DynArray::cumsum)),
-    array("cumprod .cumprod()", TOTAL, |c| total(c, None, DynArray::cumprod)),
-    array("nancumsum", TOTAL, |c| total(c, Some(0), DynArray::nancumsum)),
-    array("nancumprod", TOTAL, |c| total(c, Some(1), DynArray::nancumprod)),
+    array("median .median() nanmedian", MEDIAN, |c| {
+        let build: fn(&DynArray, ReduceAxes) -> DynArray = DynArray::median_axis;
+        Ok(c.by_skipna(build, DynArray::nanmedian_axis)?(&c.array()?, c.reduced_axes()?))
+    }),
+    array("quantile .quantile() nanquantile", QUANTILE, |c| rank(c, |q| q)),
+    array("percentile nanpercentile", QUANTILE, |c| rank(c, Quantiles::percent)),
+    array("cumsum .cumsum() nancumsum", TOTAL, |c| {
+        total(c, 0, DynArray::cumsum, DynArray::nancumsum)
+    }),
+    array("cumprod .cumprod() nancumprod", TOTAL, |c| {
+        total(c, 1, DynArray::cumprod, DynArray::nancumprod)
+    }),
     array("cummax .cummax()", EXTREME, |c| along(c.array()?, c, DynArray::cummax)),
     array("cummin .cummin()", EXTREME, |c| along(c.array()?, c, DynArray::cummin)),
     array("nancummax", EXTREME, |c| along(c.array()?, c, DynArray::nancummax)),
@@ -96,11 +98,9 @@ fn unique(call: &Call) -> Result<Value> {
     Value::sequence(Brackets::Tuple, arrays.map(Value::from))
 }
 
-fn rank(
-    call: &Call,
-    scaled: fn(Quantiles) -> Quantiles,
-    build: fn(&DynArray, ReduceAxes, Quantiles) -> DynArray,
-) -> Result<DynArray> {
+fn rank(call: &Call, scaled: fn(Quantiles) -> Quantiles) -> Result<DynArray> {
+    let build: fn(&DynArray, ReduceAxes, Quantiles) -> DynArray = DynArray::quantile_axis;
+    let build = call.by_skipna(build, DynArray::nanquantile_axis)?;
     let method = match call.or("method", String::from("linear"))?.as_str() {
         "linear" => Interpolation::Linear,
         "lower" => Interpolation::Lower,
@@ -130,14 +130,12 @@ fn rank(
 }
 
 /// With `dtype`, both the elements and the result are converted to it. NaN would not survive that, so
-/// it becomes `for_nan` first.
-fn total(call: &Call, for_nan: Option<i32>, build: Along) -> Result<DynArray> {
-    let x = call.array()?;
+/// one that is skipped becomes `identity` first.
+fn total(call: &Call, identity: i32, keeping: Along, skipping: Along) -> Result<DynArray> {
+    let (x, build) = (call.array()?, call.by_skipna(keeping, skipping)?);
     let Some(dtype) = call.optional::<DType>("dtype")? else { return along(x, call, build) };
-    let x = match for_nan {
-        Some(identity) if x.dtype()?.is_float() => x.is_nan().if_else(identity, &x),
-        _ => x,
-    };
+    let loses_nan = call.skips_nan()? && x.dtype()?.is_float();
+    let x = if loses_nan { x.is_nan().if_else(identity, &x) } else { x };
     Ok(along(x.astype(dtype), call, build)?.astype(dtype))
 }
 

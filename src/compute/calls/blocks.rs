@@ -41,5 +41,6 @@ pub(crate) fn prepared(root: &NodeRef) -> Result<NodeRef> {
     let runtime = Runtime::current()?;
     let room = || runtime.budget().unpinned();
     let roots = Session::around(&runtime, || Node::expanded(std::slice::from_ref(root), &room))?;
-    roots[0].with_broadcasts_kept(&|node| evaluate::persist(node, room() / 8, &runtime))
+    let most = || runtime.budget().keepable(room() / 8);
+    roots[0].with_broadcasts_kept(&|node| evaluate::persist(node, most(), &runtime))
 }

@@ -108,7 +108,10 @@ impl Session {
         let Agenda { joint, common, levels } = self.shares().agenda(&self.ledger(), roots);
         let common = early(common.iter().map(|(id, work)| (*id, work)), &self.runtime);
         for (id, work) in joint.into_iter().chain(common) {
-            let value = within(None, || work.job().run(Values::new()));
+            // As on one machine, where it is a task.
+            let memory = self.runtime.memory();
+            let value =
+                within(None, || memory.apart(memory.unpinned(), || work.job().run(Values::new())));
             self.supply(id, &work, value.map_err(|error| error.at(work.label().origin))?);
         }
         levels.into_iter().try_for_each(|calls| level::run(self, calls, &self.runtime))

@@ -233,7 +233,7 @@ Object.assign(byId("stream"), {
 // The last state stays on show once the program has ended.
 async function poll() {
   try {
-    state = await (await fetch("/state")).json();
+    state = await (await fetch("state")).json();
     setTimeout(poll, POLL_MS);
   } catch {
     isConnected = false;

@@ -25,6 +25,11 @@ pub(crate) trait RowSource: Send + Sync {
         false
     }
 
+    /// Whether a second scan would run users' calls again, which may be slow or give other rows.
+    fn runs_calls(&self) -> bool {
+        false
+    }
+
     /// A guess at the size of all its columns in memory, by which a join picks the side to keep.
     fn size_hint(&self) -> usize;
 

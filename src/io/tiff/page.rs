@@ -6,7 +6,7 @@ use std::io::BufReader;
 
 use tiff::decoder::{Decoder, IfdDecoder};
 use tiff::tags::{ByteOrder, Tag};
-use tiff::{TiffError, TiffResult};
+use tiff::{TiffError, TiffFormatError, TiffResult};
 
 use crate::io::container::MAX_TEXT_BYTES;
 use crate::io::input::invalid;
@@ -111,7 +111,16 @@ impl Layout {
 
 /// The pages that have full resolution.
 pub(super) fn read_all(file: &File, file_bytes: u64) -> TiffResult<Vec<Page>> {
-    let mut decoder = Decoder::new(BufReader::with_capacity(BUFFER_BYTES, file))?;
+    let mut decoder = Decoder::new(BufReader::with_capacity(BUFFER_BYTES, file)).map_err(
+        |error| match error {
+            // The crate checks the first page before it shows any tag, and knows nothing of depth.
+            TiffError::FormatError(TiffFormatError::InconsistentSizesEncountered) => damaged(
+                "its first page is damaged, or is a volume (ImageDepth), which is not supported; \
+             write a volume as one page a plane",
+            ),
+            other => other,
+        },
+    )?;
     let is_big_endian = decoder.byte_order() == ByteOrder::BigEndian;
     let (mut next, mut seen) = (decoder.ifd_pointer(), HashSet::new());
     let (mut pages, mut parts, mut text) = (Vec::new(), 0, 0);

@@ -38,6 +38,8 @@ pub(crate) struct Task {
     pub(super) stage: Option<u8>,
     /// How often the runtime had been cancelled when this was asked for.
     cancellations: u64,
+    /// What a plan could count on then.
+    room: usize,
     state: Mutex<State>,
 }
 
@@ -76,6 +78,7 @@ impl Task {
             stage: seat.watch.is_some().then_some(seat.stage),
             waits: job.label().effort == Effort::Waits,
             cancellations: group.cancellations_at_start(),
+            room: group.crew.memory().unpinned(),
             state: Mutex::new(State {
                 job: Some(job),
                 watch: seat.watch,
@@ -147,7 +150,7 @@ impl Task {
         let attempt = || {
             let job = job;
             self.check()?;
-            let outcome = job.run(inputs);
+            let outcome = self.group.crew.memory().apart(self.room, || job.run(inputs));
             self.check().and(outcome.map_err(|error| error.at(origin)))
         };
         let outcome = catch_unwind(AssertUnwindSafe(attempt))

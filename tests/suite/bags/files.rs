@@ -104,6 +104,18 @@ fn saved_items_are_a_line_each() {
 }
 
 #[test]
+fn a_float_that_json_lacks_is_not_saved_as_null() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("x.jsonl");
+    let save =
+        |x: f32| Bag::from_sequence([(1, vec![None, Some(x)])], 1).save_ndjson(&path).compute();
+    assert!(save(f32::NAN).unwrap_err().cause().starts_with("an item holds NaN"));
+    assert!(save(f32::NEG_INFINITY).unwrap_err().cause().starts_with("an item holds -inf"));
+    save(0.5).unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), "[1,[null,0.5]]\n");
+}
+
+#[test]
 fn a_failed_save_leaves_the_old_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("lines");

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Barrier};
 
-use ndarray::{Array, Array1, Array2};
+use ndarray::{Array, Array1, Array2, array};
 use ndtile::prelude::*;
 use ndtile::{ErrorKind, Result, waiting};
 
@@ -111,6 +111,22 @@ fn a_block_that_is_read_twice_runs_once() -> Result<()> {
 }
 
 #[test]
+fn a_block_that_changes_between_rounds_is_an_error() -> Result<()> {
+    let alternating = || {
+        let runs = Census::default();
+        let block = runs.call().then("draw", move |_| {
+            Ok(if runs.counts()[0] == 1 { array![1, -1, 2] } else { array![-1, 1, -2] })
+        });
+        LazyArray::<i32>::from_delayed([block], [3], [3])
+    };
+    let positives = |x: LazyArray<i32>| x.extract(x.greater(0)).compute();
+    let error = positives(alternating()).unwrap_err();
+    assert!(error.cause().starts_with("block 0: it ran again and gave other values"), "{error}");
+    assert_eq!(positives(alternating().persist()?)?, array![1, 2].into_dyn());
+    Ok(())
+}
+
+#[test]
 fn uneven_blocks_run_once_in_a_sum_and_in_a_median() -> Result<()> {
     let runs = Census::default();
     let parts = [80, 120].repeat(6).into_iter().map(|rows| {
@@ -196,6 +212,19 @@ fn batches_make_a_table_and_it_splits_into_them() -> Result<()> {
         assert_eq!(halves, [batch("n", 0..45), batch("n", 45..90)]);
         let sparse = LazyFrame::from_delayed(frame.head(2).to_delayed(5)?, schema.clone());
         assert_eq!(sparse.compute_on(&runtime)?.values::<i64>("n")?, [Some(0), Some(1)]);
+    }
+    type Query = fn(&LazyFrame) -> LazyFrame;
+    let queries: [(Query, usize); 4] = [
+        (|it| it.filter(col("n").gt(col("n").mean())), 45),
+        (|it| it.join(it, Join::inner(["n"])), 90),
+        (|it| LazyFrame::concat([it, it]).filter(col("n").gt(col("n").mean())), 90),
+        (|it| it.sort(["n"]).filter(col("n").lt(col("n").max())), 89),
+    ];
+    for (number, (query, height)) in queries.into_iter().enumerate() {
+        let runs = Census::default();
+        let block = |n: i64| runs.call().then("rows", move |_| Ok(batch("n", n * 10..n * 10 + 10)));
+        let table = query(&LazyFrame::from_delayed((0..9).map(block), schema.clone())).compute()?;
+        assert_eq!((table.height(), runs.counts()[0]), (height, 9), "query {number}");
     }
     let odd = LazyFrame::from_delayed([Delayed::value(batch("m", 0..1))], schema.clone());
     let error = odd.compute().unwrap_err();

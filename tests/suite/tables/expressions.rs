@@ -190,6 +190,9 @@ fn times_have_fields_intervals_and_arithmetic() {
             "2020-03-01|2020-03-01|2020-03-01|2020-03-01",
         ),
     ]);
+    let fine = col("t").str().slice(0, 10) + "T00:00:00.000000001";
+    fails(fine.str().to_datetime(None), ErrorKind::Value, "has nanoseconds");
+    fails(fine.str().try_to_datetime(Some("%FT%T.%f")), ErrorKind::Value, "has nanoseconds");
     fails(t.gt("soon"), ErrorKind::Value, "\"soon\" is no date");
     fails(t.dt().truncate("0d"), ErrorKind::Value, "not positive");
     fails(&t + duration("1mo"), ErrorKind::Value, "months vary");

@@ -20,7 +20,7 @@ use super::calendar::{Reading, compile_format};
 use super::step::Rule;
 use crate::kernel::rows::function::{Side, TextFunction};
 use crate::kernel::rows::layout::{TextBuilder, booleans, collect, push_piece};
-use crate::types::Result;
+use crate::types::{Error, ErrorKind, Result};
 
 impl Binder {
     pub(super) fn text(&mut self, function: &TextFunction, x: Id) -> Result<Id> {
@@ -136,22 +136,35 @@ impl Binder {
     }
 
     fn read_datetimes(&mut self, x: Id, format: Option<&str>, is_strict: bool) -> Result<Id> {
-        let datetime = |zone| DataType::Timestamp(TimeUnit::Microsecond, zone);
-        let Some(format) = format else {
-            let complaint =
-                "is no time in ISO 8601; give its format, such as \"%d/%b/%Y:%H:%M:%S %z\"";
-            let rule = if is_strict { Rule::Checked(complaint.into()) } else { Rule::Pure };
-            return self.parse_times(rule, x, &datetime(None), Reading::of_iso);
-        };
-        let items = compile_format(format, true)?;
-        let has_offset = items.iter().any(|item| {
+        let items = format.map(|format| compile_format(format, true)).transpose()?;
+        let has_offset = items.iter().flatten().any(|item| {
             use Fixed::*;
             matches!(item, Item::Fixed(TimezoneOffset | TimezoneOffsetColon | RFC2822 | RFC3339))
         });
-        let complaint = format!("is no time in the format {format:?}");
+        let to = DataType::Timestamp(TimeUnit::Microsecond, has_offset.then(|| "UTC".into()));
+        let complaint = match format {
+            Some(format) => format!("is no time in the format {format:?}"),
+            None => "is no time in ISO 8601; give its format, such as \"%d/%b/%Y:%H:%M:%S %z\"".into(),
+        };
         let rule = if is_strict { Rule::Checked(complaint) } else { Rule::Pure };
-        let to = datetime(has_offset.then(|| "UTC".into()));
-        self.parse_times(rule, x, &to, move |text| Reading::of_format(text, &items))
+        self.kernel(rule, &[x], to.clone(), move |columns| {
+            let (texts, mut too_fine) = (columns[0].as_string::<i32>(), None);
+            let times = collect(&to, texts.len(), texts.nulls(), |row| {
+                let text = texts.value(row);
+                let time = match &items {
+                    Some(items) => Reading::of_format(text, items),
+                    None => Reading::of_iso(text),
+                }?;
+                too_fine = too_fine.or((time.nanosecond % 1000 != 0).then_some(text));
+                time.ticks(TimeUnit::Microsecond, None)
+            });
+            let Some(text) = too_fine else { return times };
+            let cause = format!(
+                "{text:?} has nanoseconds, and to_datetime keeps microseconds; cast ISO 8601 text to \
+                 datetime64[ns] instead, or cut the last digits off"
+            );
+            Err(Error::new(ErrorKind::Value, cause))
+        })
     }
 
     fn count(
