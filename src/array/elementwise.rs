@@ -23,9 +23,19 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
     /// Whether `|self - other| <= atol + rtol * |other|`. NaN is close to nothing. NumPy's defaults
     /// are `1e-5` and `1e-8`.
     fn isclose<Element>[other](rtol: f64, atol: f64) -> bool {
+        let is_near = |y: &DynArray, tolerance: DynArray| {
+            x.binary(Binary::Sub, y, at).abs().less_equal(tolerance)
+        };
         let (y, tolerance) = match other.weak() {
             Some(Number::Complex(y)) => (y.into(), (atol + rtol * y.norm()).into()),
-            Some(y) => (y.to_f64().into(), (atol + rtol * y.to_f64().abs()).into()),
+            Some(y) => {
+                let (y, tolerance) = (y.to_f64(), atol + rtol * y.to_f64().abs());
+                // What equals a number that is finite in any dtype is also near it.
+                if y.abs() <= f32::MAX.into() && tolerance >= 0.0 {
+                    return is_near(&y.into(), tolerance.into());
+                }
+                (y.into(), tolerance.into())
+            }
             None => {
                 let is_inexact = other.is(|dtype| dtype.part().is_float());
                 let y = if is_inexact { other } else { other.astype(DType::F64) };
@@ -33,8 +43,7 @@ methods! { |x, at| for LazyArray -> LazyArray, Scalar -> Scalar: {
                 (y, tolerance)
             }
         };
-        let near = x.binary(Binary::Sub, &y, at).abs().less_equal(tolerance);
-        near & y.is_finite() | x.equal(y)
+        is_near(&y, tolerance) & y.is_finite() | x.equal(y)
     }
 
     /// Whether both elements are non-zero.

@@ -97,7 +97,7 @@ fn skip_nan(kind: ReduceKind) -> Reduction {
 }
 
 impl DynArray {
-    pub(super) fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
+    pub(crate) fn reduce(&self, reduction: Reduction, over: ReduceAxes, at: Origin) -> Self {
         if let Some(total) = self.masked().and_then(|it| it.total(reduction, &over, at)) {
             return total;
         }

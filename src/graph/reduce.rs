@@ -33,7 +33,7 @@ impl Node {
         let dtype = reduction.output(input.dtype);
         if let Some(axis) = axes.iter().find(|&axis| input.shape[axis] == 0) {
             let of_nothing = match reduction.kind {
-                ReduceKind::Sum => 0.0,
+                ReduceKind::Sum | ReduceKind::Norm => 0.0,
                 ReduceKind::Prod => 1.0,
                 ReduceKind::Mean | ReduceKind::Var(_) | ReduceKind::Std(_) => f64::NAN,
                 ReduceKind::Min | ReduceKind::Max | ReduceKind::ArgMin | ReduceKind::ArgMax => {

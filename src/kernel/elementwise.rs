@@ -4,6 +4,7 @@
 //! set, never on its neighbours, its position or the length of the strip.
 
 mod cast;
+pub(super) mod constant;
 mod float;
 mod integer;
 mod math;

@@ -10,6 +10,8 @@ mod fold;
 #[cfg(feature = "tables")]
 mod grouped;
 mod integer;
+mod narrow;
+mod norm;
 mod pairs;
 mod product;
 mod scatter;
@@ -19,9 +21,9 @@ mod tests;
 mod variance;
 
 use self::extreme::{ArgExtreme, Extreme};
-#[cfg(feature = "tables")]
 pub(super) use self::float::Float;
 use self::fold::{Kernels, kernels};
+#[cfg(feature = "tables")]
 pub(crate) use self::grouped::Grouped;
 use self::integer::{IntegerProduct, IntegerSum};
 use self::product::Product;
@@ -105,10 +107,11 @@ impl Reducer {
             (Kind::Sum, F64, true) => kernels::<Sum<f64, true, false>>(),
             (Kind::Mean, F32, true) => kernels::<Sum<f32, true, true>>(),
             (Kind::Mean, F64, true) => kernels::<Sum<f64, true, true>>(),
-            (Kind::Sum | Kind::Mean, Bool | I8 | U8, _) => kernels::<IntegerSum<u8>>(),
-            (Kind::Sum | Kind::Mean, I16 | U16, _) => kernels::<IntegerSum<u16>>(),
-            (Kind::Sum | Kind::Mean, I32 | U32, _) => kernels::<IntegerSum<u32>>(),
+            (Kind::Sum | Kind::Mean, Bool | I8 | U8, _) => narrow::kernels::<IntegerSum<u8>>(),
+            (Kind::Sum | Kind::Mean, I16 | U16, _) => narrow::kernels::<IntegerSum<u16>>(),
+            (Kind::Sum | Kind::Mean, I32 | U32, _) => narrow::kernels::<IntegerSum<u32>>(),
             (Kind::Sum | Kind::Mean, I64 | U64, _) => kernels::<IntegerSum<u64>>(),
+            (Kind::Norm, ..) => kernels::<norm::Norm>(),
             (Kind::Prod, F32, _) => kernels::<Product<f32>>(),
             (Kind::Prod, F64, _) => kernels::<Product<f64>>(),
             (Kind::Prod, _, _) => kernels::<IntegerProduct>(),
@@ -243,7 +246,7 @@ impl Reducer {
 
 fn extreme_kernels<T: extreme::Ordered>(kind: ReduceKind) -> &'static Kernels {
     match kind {
-        ReduceKind::Min | ReduceKind::Max => kernels::<Extreme<T>>(),
+        ReduceKind::Min | ReduceKind::Max => narrow::kernels::<Extreme<T>>(),
         _ => kernels::<ArgExtreme<T>>(),
     }
 }

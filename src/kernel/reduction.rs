@@ -16,6 +16,8 @@ pub(crate) enum ReduceKind {
     Mean,
     Var(Ddof),
     Std(Ddof),
+    /// The square root of the sum of squares, of `f64`. It skips nothing.
+    Norm,
     Min,
     Max,
     ArgMin,
@@ -41,7 +43,7 @@ impl Reduction {
     pub(crate) fn input(self, dtype: DType) -> DType {
         use ReduceKind::*;
         match self.kind {
-            Prod | Var(_) | Std(_) => self.output(dtype),
+            Prod | Var(_) | Std(_) | Norm => self.output(dtype),
             Sum | Mean | Min | Max | ArgMin | ArgMax => dtype,
         }
     }
@@ -51,6 +53,7 @@ impl Reduction {
         match self.kind {
             ArgMin | ArgMax => DType::I64,
             Min | Max => dtype,
+            Norm => DType::F64,
             Var(_) | Std(_) if dtype.is_complex() => dtype.part(),
             _ if dtype.part().is_float() => dtype,
             Mean | Var(_) | Std(_) => DType::F64,

@@ -4,6 +4,8 @@
 //! the start of the next, so nothing is ever subtracted: an infinity or a NaN leaves when its
 //! element does, and nothing cancels. Blocks are placed by index, so tiles do not change the bits.
 
+mod line;
+
 use std::ops::Range;
 
 use super::block::{ApplyKernel, Block, BlockMut};
@@ -141,6 +143,12 @@ impl Rolling {
         self.before + self.after + 1
     }
 
+    /// How many elements the window of result `index` has.
+    #[inline(always)]
+    fn window_at(&self, index: usize) -> usize {
+        (index + self.after + 1).min(self.len) - index.saturating_sub(self.before)
+    }
+
     fn planes(&self) -> usize {
         match self.reduction.kind {
             ReduceKind::Var(_) | ReduceKind::Std(_) => 3,
@@ -154,10 +162,25 @@ impl Rolling {
         (BLOCK_STATES / self.window()).clamp(NARROW, WIDE).min(cols)
     }
 
-    /// The words for the ends of one block.
+    /// The words for the ends of one block, or for the ends and starts of a line.
     fn state_words(&self, output: &[usize]) -> usize {
         let cols = volume(output) / output[self.axis].max(1);
-        self.window().min(output[self.axis]) * self.lanes(cols) * self.planes()
+        let (along, wide) =
+            (output[self.axis], self.window().min(output[self.axis]) * self.lanes(cols));
+        let line = 2 * self.span().min(along);
+        self.planes()
+            * match volume(&output[self.axis + 1..]) >= NARROW || self.turns(output) {
+                // A box at the edge of the array may be narrower.
+                true => wide.max(line),
+                false => line,
+            }
+    }
+
+    /// Whether lanes along the last axis are transposed. Only a variance is slow enough to repay that.
+    fn turns(&self, output: &[usize]) -> bool {
+        self.planes() == 3
+            && self.axis + 1 == output.len()
+            && volume(&output[..self.axis]) >= NARROW
     }
 
     fn run_as<T: Float>(&self, input: &Block, mut output: BlockMut, scratch: &mut [u8]) {
@@ -167,7 +190,7 @@ impl Rolling {
         let (ends, spare) = scratch.split_at_mut(8 * self.state_words(&output.region.len));
         let ends: &mut [f64] = bytemuck::cast_slice_mut(ends);
         let (from, to) = (input.elements::<T>(), output.elements::<T>());
-        if self.axis + 1 < input.region.rank() || from.len() / given < NARROW {
+        if !self.turns(&input.region.len) {
             for (from, to) in from.chunks(given * cols).zip(to.chunks_mut(wanted.len() * cols)) {
                 self.dispatch(Rows { from, to, first, wanted: wanted.clone(), cols }, ends);
             }
@@ -210,20 +233,13 @@ impl Rolling {
     ) {
         let (cols, lanes) = (rows.cols, self.lanes(rows.cols));
         if cols < NARROW {
-            return (0..cols)
-                .for_each(|col| self.strip::<T, S, P, 1>(summary, &mut rows, col, 1, ends));
+            return (0..cols).for_each(|col| self.line(summary, &mut rows, col, ends));
         }
         Isa::best().run(
             #[inline(always)]
             || {
                 for col in (0..cols).step_by(lanes) {
-                    self.strip::<T, S, P, WIDE>(
-                        summary,
-                        &mut rows,
-                        col,
-                        lanes.min(cols - col),
-                        ends,
-                    );
+                    self.strip(summary, &mut rows, col, lanes.min(cols - col), ends);
                 }
             },
         );
@@ -232,7 +248,7 @@ impl Rolling {
     /// Does `lanes` lanes from `col` on. Place `p` is index `p - before`, so that the window of
     /// result `i` is places `i..i + window`.
     #[inline(always)]
-    fn strip<T: Float, S: Summary<P>, const P: usize, const W: usize>(
+    fn strip<T: Float, S: Summary<P>, const P: usize>(
         &self,
         summary: S,
         rows: &mut Rows<T>,
@@ -241,12 +257,12 @@ impl Rolling {
         ends: &mut [f64],
     ) {
         let (window, wanted, cols) = (self.window(), rows.wanted.clone(), rows.cols);
-        let (lanes, from, first) = (if W == 1 { 1 } else { lanes.min(W) }, rows.from, rows.first);
+        let (lanes, from, first) = (lanes.min(WIDE), rows.from, rows.first);
         let row = |place: usize| {
             let index = place.checked_sub(self.before).filter(|&index| index < self.len)?;
             Some(&from[(index - first) * cols + col..][..lanes])
         };
-        let (mut running, mut start) = (Running([[0.0; W]; P]), wanted.start);
+        let (mut running, mut start) = (Running([[0.0; WIDE]; P]), wanted.start);
         while start < wanted.end {
             let next = (start / window + 1) * window;
             let stop = next.min(wanted.end);
@@ -268,8 +284,7 @@ impl Rolling {
                 if index > start {
                     running.add(summary, row(index + window - 1));
                 }
-                let len =
-                    (index + self.after + 1).min(self.len) - index.saturating_sub(self.before);
+                let len = self.window_at(index);
                 let least = self.min_periods.max(if self.reduction.skip_nan { 0 } else { len });
                 let end = &ends[(index - start) * P * lanes..][..P * lanes];
                 let out = &mut rows.to[(index - wanted.start) * cols + col..][..lanes];
@@ -280,10 +295,10 @@ impl Rolling {
     }
 }
 
-/// The states of up to `W` lanes, a plane at a time.
-struct Running<const P: usize, const W: usize>([[f64; W]; P]);
+/// The states of up to [`WIDE`] lanes, a plane at a time.
+struct Running<const P: usize>([[f64; WIDE]; P]);
 
-impl<const P: usize, const W: usize> Running<P, W> {
+impl<const P: usize> Running<P> {
     #[inline(always)]
     fn clear<S: Summary<P>>(&mut self, lanes: usize) {
         for plane in 0..P {
@@ -302,7 +317,7 @@ impl<const P: usize, const W: usize> Running<P, W> {
 
     #[inline(always)]
     fn add<T: Float, S: Summary<P>>(&mut self, summary: S, row: Option<&[T]>) {
-        for (lane, value) in (0..W).zip(row.unwrap_or(&[])) {
+        for (lane, value) in (0..WIDE).zip(row.unwrap_or(&[])) {
             let state = S::merge(self.get(lane), summary.of((*value).into()));
             for (plane, word) in self.0.iter_mut().zip(state) {
                 plane[lane] = word;
@@ -321,7 +336,7 @@ impl<const P: usize, const W: usize> Running<P, W> {
     ) {
         let lanes = out.len();
         assert_eq!(end.len(), P * lanes);
-        for (lane, out) in (0..W).zip(out) {
+        for (lane, out) in (0..WIDE).zip(out) {
             let mut left = [0.0; P];
             for (plane, word) in left.iter_mut().enumerate() {
                 // SAFETY: `end` has `P` planes of `lanes`, as asserted.
@@ -346,8 +361,7 @@ fn transpose<T>(from: &[T], to: &mut [T], rows: usize) {
 
 impl ApplyKernel for Rolling {
     fn scratch_bytes(&self, inputs: &[Dims], output: &[usize]) -> usize {
-        let lanes = if self.axis + 1 == output.len() { volume(&output[..self.axis]) } else { 0 };
-        let turned = if lanes < NARROW { 0 } else { lanes.min(TURNED) };
+        let turned = if self.turns(output) { volume(&output[..self.axis]).min(TURNED) } else { 0 };
         let spare = (inputs[0][self.axis] + output[self.axis]).saturating_mul(turned);
         (self.state_words(output).saturating_mul(8))
             .saturating_add(spare.saturating_mul(self.dtype.size()))

@@ -1,19 +1,9 @@
 //! Norms of vectors and matrices. They are reductions of elementwise work, and so take one pass.
 
 use crate::array::table::methods;
-use crate::array::typed::sealed::Face;
-use crate::array::{DynArray, LazyArray, ReduceAxes, keepdims};
+use crate::array::{DynArray, ReduceAxes, keepdims};
+use crate::kernel::reduction::{ReduceKind, Reduction};
 use crate::types::{DType, Dims, Element, ErrorKind, Origin, Result, Tuple};
-
-/// Squares are summed in two ranges, each scaled by a power of two. Elements from `LARGE` up are
-/// scaled down as far as leaves their squares normal, and the rest up as far as 2^59 of them allow.
-const LARGE: f64 = 4.0;
-const DOWN: f64 = power_of_two(-513);
-const UP: f64 = power_of_two(480);
-
-const fn power_of_two(exponent: i64) -> f64 {
-    f64::from_bits(((1023 + exponent) as u64) << 52)
-}
 
 /// A norm of a matrix, with NumPy's `ord` for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +38,7 @@ methods! { |x, at| for LazyArray -> Scalar: {
     /// # Ok::<(), ndtile::Error>(())
     /// ```
     fn norm<Element>() -> <T::Float as Element>::Real {
-        in_f64(x, at, |x, is_narrow| Ok(euclidean(x, is_narrow, &(..).into())))
+        in_f64(x, at, move |x, is_narrow| Ok(euclidean(x, is_narrow, &(..).into(), at)))
     }
 }}
 
@@ -59,7 +49,7 @@ methods! { |x, at| for LazyArray -> LazyArray: {
     fn vector_norm<Element>(p: f64, axes: impl Into<ReduceAxes>) -> <T::Float as Element>::Real {
         let axes: ReduceAxes = axes.into();
         in_f64(x, at, move |x, is_narrow| Ok(match p {
-            2.0 => euclidean(x, is_narrow, &axes),
+            2.0 => euclidean(x, is_narrow, &axes, at),
             0.0 => x.count_nonzero_axis(axes.clone()),
             1.0 => x.abs().sum_axis(axes.clone()),
             f64::INFINITY => greatest(&x.abs(), axes.clone(), at)?,
@@ -79,7 +69,7 @@ methods! { |x, at| for LazyArray -> LazyArray: {
             let sums = |axis: usize| x.abs().sum_axis(keepdims(axis));
             let singular_values = || singular_values(x, rows, columns);
             Ok(match norm {
-                MatrixNorm::Frobenius => euclidean(x, is_narrow, &axes),
+                MatrixNorm::Frobenius => euclidean(x, is_narrow, &axes, at),
                 MatrixNorm::MaxColumnSum => greatest(&sums(rows), both(), at)?,
                 MatrixNorm::MinColumnSum => sums(rows).min_axis(both()),
                 MatrixNorm::MaxRowSum => greatest(&sums(columns), both(), at)?,
@@ -109,27 +99,18 @@ fn in_f64(
 }
 
 /// The squares of what `is_narrow` are all within the range of an `f64`.
-fn euclidean(x: &DynArray, is_narrow: bool, axes: &ReduceAxes) -> DynArray {
-    let sum = |square: &dyn Fn(&DynArray) -> DynArray| {
-        let is_complex = x.dtype().is_ok_and(DType::is_complex);
-        let squares = if is_complex { square(&x.real()) + square(&x.imag()) } else { square(x) };
-        squares.sum_axis(axes.clone())
+fn euclidean(x: &DynArray, is_narrow: bool, axes: &ReduceAxes, at: Origin) -> DynArray {
+    let norm = |x: &DynArray| match is_narrow {
+        true => (x * x).sum_axis(axes.clone()).sqrt(),
+        false => x.reduce(Reduction { kind: ReduceKind::Norm, skip_nan: false }, axes.clone(), at),
     };
-    if is_narrow {
-        return sum(&|x| x * x).sqrt();
+    if !x.dtype().is_ok_and(DType::is_complex) {
+        return norm(x);
     }
-    // NaN goes into both sums.
-    let typed = |x: &DynArray| LazyArray::<f64>::wrap(x.clone());
-    let square = |x: f64| x * x;
-    let large = move |x: f64| square(if x.abs() < LARGE { 0.0 } else { x } * DOWN);
-    let small = move |x: f64| square(if x.abs() >= LARGE { 0.0 } else { x } * UP);
-    let large = sum(&|x| typed(x).mapv(large).into());
-    let small = sum(&|x| typed(x).mapv(small).into());
-    let root = move |large: f64, small: f64| match large == 0.0 {
-        true => small.sqrt() / UP,
-        false => (large + small * (DOWN / UP) * (DOWN / UP)).sqrt() / DOWN,
-    };
-    typed(&large).zip_with(&typed(&small), root).into()
+    let (re, im) = (norm(&x.real()), norm(&x.imag()));
+    // `hypot` alone would let an infinity hide a NaN.
+    let sum = &re + &im;
+    sum.is_nan().if_else(&sum, re.hypot(&im))
 }
 
 /// The greatest of `magnitudes`, or zero if there are none.

@@ -151,6 +151,16 @@ impl PassDraft {
         (most.unwrap_or(0) / volume(&self.shape)).max(1)
     }
 
+    /// The largest element that its main sweep loads or gives, in bytes.
+    pub(super) fn widest(&self) -> usize {
+        let loaded = self.sweeps[0].loads().map(|(_, _, dtype)| dtype);
+        loaded
+            .chain(self.drains().iter().map(|drain| drain.dtype))
+            .map(DType::size)
+            .max()
+            .unwrap_or(1)
+    }
+
     pub(super) fn drains(&self) -> &[DrainDraft] {
         &self.sweeps[0].drains
     }

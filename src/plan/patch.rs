@@ -16,7 +16,7 @@ const ROOM_A_TASK: usize = 16 << 10;
 /// Tasks are not joined below this number merely to save work.
 const FEW_TASKS: usize = 8;
 /// Bytes of input that a task should take for each byte of states that it hands over.
-const WORK_TO_STATES: usize = 16;
+const WORK_TO_STATES: usize = 64;
 
 struct Patch<'a> {
     tiler: &'a Tiler<'a>,

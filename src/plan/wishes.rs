@@ -96,9 +96,12 @@ impl Wishes {
             raise(&mut stream, run_along(order, shape, TRANSPOSED_SIDE));
         }
         let is_exchanged = |window: &Window| matches!(window.route, Via::Exchange { whole: false });
+        // With no buffer to keep in cache, narrow elements get as many bytes as those of `f64` do.
+        let is_unbuffered = windows.is_empty() && pass.sweeps.len() == 1;
+        let packing = if is_unbuffered { (size_of::<f64>() / pass.widest()).max(1) } else { 1 };
         let usual = match pass.has_kernels() && windows.iter().any(is_exchanged) {
             true => EXCHANGED_TILE_ELEMENTS,
-            false => TILE_ELEMENTS,
+            false => TILE_ELEMENTS * packing,
         } / pass.weight();
         let mut elements = (volume(shape) / 16).min(usual).max(task_elements(dag, pass).min(usual));
         for drain in pass.drains() {
@@ -113,7 +116,11 @@ impl Wishes {
                         .collect();
                     raise(
                         &mut stream,
-                        run_along(&reduced, shape, if folds_columns { FOLDED_ROWS } else { 1 }),
+                        run_along(
+                            &reduced,
+                            shape,
+                            if folds_columns { FOLDED_ROWS * packing } else { 1 },
+                        ),
                     );
                 }
                 Output::File(_) if drain.to.chunks(shape).is_none() => {

@@ -7,6 +7,7 @@ use crate::array::shape::offsets;
 use crate::graph::{Node, Op};
 use crate::io::Access;
 use crate::kernel::block::Gather;
+use crate::kernel::map_op::Binary;
 use crate::kernel::product::{Group, Groups, Operand, gather};
 use crate::types::{DType, Dims, IndexMap, Origin, Result, Term, volume};
 
@@ -44,6 +45,12 @@ pub(super) fn product(
     let ends = Group::ALL.map(|last| order.partition_point(|&axis| group(axis) <= last));
     let groups = Groups { shape: order.iter().map(|&axis| len(axis)).collect(), ends };
 
+    // With one row or one column, each element of the other operand is used once, as it streams by.
+    let is_thin = groups.volume(Group::Rows).min(groups.volume(Group::Columns)) == 1;
+    if is_thin && dtype.is_float() {
+        let summed = Vec::from_iter(shape.len()..lens[0].len());
+        return Ok(arrays[0].binary(Binary::Mul, &arrays[1], at).sum_axis(&summed[..]));
+    }
     let working = working_dtype(dtype, groups.volume(Group::Inner));
     let arrays = Vec::from_iter(arrays.iter().map(|it| it.converted(working, at)));
     let sums = Factors { arrays: &arrays, groups, order: order.clone(), room, at }.sums()?;

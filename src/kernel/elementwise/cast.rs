@@ -1,10 +1,13 @@
 //! Conversions between dtypes, as NumPy's `astype` makes them.
 
-use num_traits::AsPrimitive;
+use std::slice;
+
+use num_traits::{AsPrimitive, Float};
 
 use super::Kernel;
 use super::math::SHIFTER;
-use super::sweep::{vector_kernel, with_bits, with_float, with_integer};
+use super::sweep::{in_blocks, vector_kernel, with_bits, with_float, with_integer};
+use crate::kernel::simd::Isa;
 use crate::types::DType;
 
 pub(super) fn kernel(source: DType, target: DType) -> Kernel {
@@ -47,11 +50,53 @@ fn convert<S: AsPrimitive<T>, T: Copy + 'static>() -> Kernel {
     vector_kernel!(|a: S| a.as_())
 }
 
-fn truncate<S: AsPrimitive<f64>, T: Copy + 'static>() -> Kernel
+fn truncate<S: Float + AsPrimitive<f64> + Small, T: Copy + 'static>() -> Kernel
 where
     u64: AsPrimitive<T>,
 {
-    vector_kernel!(|a: S| AsPrimitive::<T>::as_(wrapped_whole_part(a.as_())))
+    // SAFETY: this closure is called only as a `Kernel`. No element is out of range where `small` runs.
+    |isa, ports, len| unsafe {
+        let operand = ports.get(0);
+        let items = slice::from_raw_parts(operand.at(0), if operand.is_splat() { 1 } else { len });
+        if are_small::<S>(isa, items) {
+            in_blocks(isa, ports, len, |(a,): (S,)| (a.small() as u64).as_())
+        } else {
+            in_blocks(isa, ports, len, |(a,): (S,)| wrapped_whole_part(a.as_()).as_())
+        }
+    }
+}
+
+/// A float that one instruction converts, if its whole part fits 32 bits.
+trait Small: Copy {
+    const LIMIT: Self;
+
+    /// # Safety
+    /// The magnitude must be below [`LIMIT`](Self::LIMIT).
+    unsafe fn small(self) -> i32;
+}
+
+macro_rules! small {
+    ($($float:ty),+) => {$(
+        impl Small for $float {
+            const LIMIT: Self = (1u32 << 31) as Self;
+
+            #[inline(always)]
+            unsafe fn small(self) -> i32 {
+                // SAFETY: the caller's promise.
+                unsafe { self.to_int_unchecked() }
+            }
+        }
+    )+};
+}
+
+small!(f32, f64);
+
+#[inline(never)]
+fn are_small<S: Float + Small>(isa: Isa, items: &[S]) -> bool {
+    isa.run(
+        #[inline(always)]
+        || items.iter().fold(true, |all, item| all & (item.abs() < S::LIMIT)),
+    )
 }
 
 /// The whole part of `value` modulo 2^64, or 0 for NaN and from 2^83 on. Unlike `as`, it wraps

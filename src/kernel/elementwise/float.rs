@@ -1,8 +1,6 @@
 //! Kernels on floats that need no approximation.
 
-use num_traits::Float;
-
-use super::sweep::{scalar_kernel, vector_kernel, with_float};
+use super::sweep::{vector_kernel, with_float};
 use super::{Kernel, math};
 use crate::kernel::map_op::{Binary, Unary};
 use crate::types::DType;
@@ -39,34 +37,10 @@ pub(super) fn binary(op: Binary, dtype: DType) -> Kernel {
         Fmin => vector_kernel!(|a: T, b: T| if (a < b) | b.is_nan() { a } else { b }),
         Fmax => vector_kernel!(|a: T, b: T| if (a > b) | b.is_nan() { a } else { b }),
         CopySign => vector_kernel!(|a: T, b: T| a.copysign(b)),
-        Rem => scalar_kernel!(|a: T, b: T| a % b),
-        FloorDiv => scalar_kernel!(|a: T, b: T| divmod(a, b).0),
-        FloorMod => scalar_kernel!(|a: T, b: T| divmod(a, b).1),
-        Pow => scalar_kernel!(|a: T, b: T| a.powf(b)),
+        Rem | FloorDiv | FloorMod => math::division(op, dtype),
+        Pow => math::pow(dtype),
         Atan2 => math::atan2(dtype),
         Hypot => math::hypot(dtype),
         And | Or | Xor | Shl | Shr => unreachable!("{op:?} does not take {dtype}"),
     })
-}
-
-/// Python's `divmod`, with NumPy's results for a zero divisor.
-#[inline(always)]
-fn divmod<T: Float>(a: T, b: T) -> (T, T) {
-    let (zero, one) = (T::zero(), T::one());
-    let mut remainder = a % b;
-    if b == zero {
-        return (a / b, remainder);
-    }
-    let mut quotient = (a - remainder) / b;
-    if remainder == zero {
-        remainder = zero.copysign(b);
-    } else if (remainder < zero) != (b < zero) {
-        (quotient, remainder) = (quotient - one, remainder + b);
-    }
-    if quotient == zero {
-        return (zero.copysign(a / b), remainder);
-    }
-    // The quotient is whole but for rounding, so it goes to the nearest whole number.
-    let floor = quotient.floor();
-    (if quotient - floor > (one + one).recip() { floor + one } else { floor }, remainder)
 }

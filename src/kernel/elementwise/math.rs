@@ -5,8 +5,11 @@
 //! platform's where that is accurate enough, and pxfm's elsewhere.
 
 mod exponential;
+mod hyperbolic;
 mod lanes;
 mod power;
+mod precise;
+mod remainder;
 mod trigonometry;
 
 use elem_simd_math::{f32x, f64x};
@@ -14,9 +17,11 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::Kernel;
-use crate::kernel::map_op::Unary;
+use crate::kernel::map_op::{Binary, Unary};
 use crate::types::DType;
 use lanes::{above, below, math_kernel, nowhere, odd};
+use precise::{EXP_LIMIT, Precise};
+use remainder::{Division, divmod};
 
 /// Added to a float under 2^51, this rounds it and leaves the integer in the low bits of the sum.
 pub(super) const SHIFTER: f64 = (3u64 << 51) as f64;
@@ -46,7 +51,9 @@ fn unary_f64(op: Unary) -> Kernel {
         Cbrt => function!(f64, S::f64s, pxfm::f_cbrt, |s, x| u10::cbrt(s, x)),
         Exp => function!(f64, f64x8<S>, f64::exp, |_, x| exponential::exp(x)),
         Exp2 => function!(f64, S::f64s, f64::exp2, |s, x| u10::exp2(s, x)),
-        Expm1 => function!(f64, S::f64s, f64::exp_m1, |s, x| u10::expm1(s, x)),
+        Expm1 => function!(f64, f64x8<S>, f64::exp_m1, up to EXP_LIMIT, |_, x| {
+            below(x, 1e-17).select(x, Precise::of(x).exp_m1().high)
+        }),
         Log => function!(f64, S::f64s, f64::ln, |s, x| u10::log(s, x)),
         Log2 => function!(f64, S::f64s, f64::log2, |s, x| u10::log2(s, x)),
         Log10 => function!(f64, S::f64s, pxfm::f_log10, |s, x| u10::log10(s, x)),
@@ -59,13 +66,13 @@ fn unary_f64(op: Unary) -> Kernel {
         Asin => function!(f64, S::f64s, f64::asin, |s, x| u10::asin(s, x)),
         Acos => function!(f64, S::f64s, f64::acos, |s, x| u10::acos(s, x)),
         Atan => function!(f64, S::f64s, f64::atan, up to 1e300, |s, x| u10::atan(s, x)),
-        Sinh => function!(f64, S::f64s, pxfm::f_sinh, up to 709.0, |s, x| odd(x, u10::sinh(s, x))),
-        Cosh => function!(f64, S::f64s, pxfm::f_cosh, up to 709.0, |s, x| u10::cosh(s, x)),
-        Tanh => function!(f64, S::f64s, pxfm::f_tanh, |s, x| odd(x, u10::tanh(s, x))),
-        Asinh => function!(f64, S::f64s, pxfm::f_asinh, up to 1e150, |s, x| {
-            odd(x, u10::asinh(s, x.abs()))
+        Sinh => function!(f64, f64x8<S>, pxfm::f_sinh, up to EXP_LIMIT, |_, x| hyperbolic::sinh(x)),
+        Cosh => function!(f64, f64x8<S>, pxfm::f_cosh, up to EXP_LIMIT, |_, x| hyperbolic::cosh(x)),
+        Tanh => function!(f64, f64x8<S>, pxfm::f_tanh, |_, x| hyperbolic::tanh(x)),
+        Asinh => function!(f64, f64x8<S>, pxfm::f_asinh, up to 1e150, |_, x| hyperbolic::asinh(x)),
+        Acosh => math_kernel!(f64, f64x8<S>, |[x]| [pxfm::f_acosh(x)], |_, [x]| {
+            ([hyperbolic::acosh(x)], x.simd_le(1.0) | above(x, 1e150))
         }),
-        Acosh => function!(f64, S::f64s, pxfm::f_acosh, up to 1e150, |s, x| u10::acosh(s, x)),
         Atanh => function!(f64, S::f64s, pxfm::f_atanh, |s, x| odd(x, u10::atanh(s, x))),
         _ => unreachable!("{op:?} is not transcendental"),
     }
@@ -156,9 +163,49 @@ pub(super) fn hypot(dtype: DType) -> Kernel {
             ([(x * x + y * y).sqrt()], x.is_infinite() | y.is_infinite())
         })
     } else {
-        math_kernel!(f64, S::f64s, |[x, y]| [x.hypot(y)], |s, [x, y]| {
-            ([f64x::u05::hypot(s, x, y)], lanes::extreme(x, 1e290) | lanes::extreme(y, 1e290))
+        math_kernel!(f64, f64x8<S>, |[x, y]| [x.hypot(y)], |_, [x, y]| {
+            let (xx, yy) = (Precise::product(x, x), Precise::product(y, y));
+            let squares = Precise::sum(xx.high, yy.high).and(xx.low + yy.low).rounded();
+            let larger = x.abs().simd_gt(y.abs()).select(x, y);
+            ([squares.sqrt()], lanes::extreme(larger, 1e140) | x.is_infinite())
         })
+    }
+}
+
+/// [`Binary::Rem`], [`Binary::FloorDiv`] or [`Binary::FloorMod`], which are exact.
+pub(super) fn division(op: Binary, dtype: DType) -> Kernel {
+    macro_rules! floored {
+        ($T:ty, $part:tt) => {
+            math_kernel!($T, f64x8<S>, |[a, b]| [divmod(a as $T, b as $T).$part as f64], |_,
+                                                                                          [
+                a,
+                b,
+            ]| {
+                let division = Division::new(a, b, <$T>::MANTISSA_DIGITS);
+                ([division.floored()[$part]], division.unsure)
+            })
+        };
+    }
+    macro_rules! kernels {
+        ($T:ty) => {
+            match op {
+                Binary::FloorDiv => floored!($T, 0),
+                Binary::FloorMod => floored!($T, 1),
+                _ => math_kernel!($T, f64x8<S>, |[a, b]| [a % b], |_, [a, b]| {
+                    let division = Division::new(a, b, f64::MANTISSA_DIGITS);
+                    ([division.remainder.copysign(a)], division.unsure)
+                }),
+            }
+        };
+    }
+    if dtype == DType::F32 { kernels!(f32) } else { kernels!(f64) }
+}
+
+pub(super) fn pow(dtype: DType) -> Kernel {
+    if dtype == DType::F32 {
+        math_kernel!(f32, f64x8<S>, |[x, y]| [x.powf(y)], |_, [x, y]| power::coarse_pow(x, y))
+    } else {
+        math_kernel!(f64, f64x8<S>, |[x, y]| [x.powf(y)], |_, [x, y]| power::pow(x, y))
     }
 }
 

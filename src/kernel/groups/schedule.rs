@@ -19,6 +19,8 @@ const LEAST_ELEMENTS: usize = 1 << 16;
 const CHUNKS: Range<usize> = 8..64;
 /// A cohort is cut for the sake of parallelism only if its values are this many times its states.
 const VALUES_TO_STATES: usize = 4;
+/// The same, once there are the fewest [`CHUNKS`].
+const AMPLE_VALUES_TO_STATES: usize = 32;
 
 pub(crate) struct Problem {
     /// That of the values, which are not empty.
@@ -193,8 +195,12 @@ impl<'a> Tiles<'a> {
         let copies = 2 * problem.block_bytes / problem.state_bytes() / all_states;
         let parts = copies.clamp(CHUNKS.start, CHUNKS.end).div_ceil(self.across);
         let tile_bytes = volume(&self.cuts.spans()).saturating_mul(problem.size.max(4));
+        let outweighing =
+            |times: usize| (slots * problem.state_bytes() * times).div_ceil(tile_bytes);
+        let of_fewest = tiles.div_ceil(CHUNKS.start.div_ceil(self.across));
         (tiles.div_ceil(parts))
-            .max((slots * problem.state_bytes() * VALUES_TO_STATES).div_ceil(tile_bytes))
+            .max(outweighing(VALUES_TO_STATES))
+            .max(outweighing(AMPLE_VALUES_TO_STATES).min(of_fewest))
             .max(LEAST_ELEMENTS / volume(self.tile))
     }
 

@@ -56,6 +56,13 @@ impl ProgramBuilder {
     pub(crate) fn apply(&mut self, op: &MapOp, args: &[Wire], origin: Origin) -> Wire {
         let dtypes: SmallVec<[DType; 4]> = args.iter().map(|arg| self.nodes[arg.0].dtype).collect();
         let dtype = op.output(&dtypes).expect("operands have dtypes that the operation takes");
+        if let (MapOp::Binary(Binary::Pow), &[base, exponent]) = (op, args)
+            && let Source::Constant(exponent) = self.nodes[exponent.0].source
+            && dtype.is_integer()
+            && let exponent @ 2.. = exponent.number().to_i128()
+        {
+            return self.squared_and_multiplied(base, exponent, origin);
+        }
         let mut whole = |number: i32| self.constant(Value::new(Number::Int(number.into()), dtype));
         let (op, args) = match *op {
             MapOp::Powi(0) => return whole(1),
@@ -65,6 +72,14 @@ impl ProgramBuilder {
             _ => (op.clone(), args),
         };
         self.push(dtype, Source::Operation(op, origin), args)
+    }
+
+    fn squared_and_multiplied(&mut self, base: Wire, exponent: i128, origin: Origin) -> Wire {
+        let mut multiply = |a, b| self.apply(&MapOp::Binary(Binary::Mul), &[a, b], origin);
+        (0..exponent.ilog2()).rev().fold(base, |power, bit| {
+            let square = multiply(power, power);
+            if exponent >> bit & 1 == 1 { multiply(square, base) } else { square }
+        })
     }
 
     /// Compiles what the distinct `outputs` depend on.

@@ -2,9 +2,9 @@
 
 use smallvec::smallvec;
 
-use super::builder::{Node, Wire, Wires};
+use super::builder::{Node, Source, Wire, Wires};
 use crate::kernel::elementwise::merged::{self, Arithmetic, Link};
-use crate::kernel::elementwise::{self, Kernel};
+use crate::kernel::elementwise::{self, Kernel, constant};
 use crate::kernel::map_op::{MapOp, Unary};
 
 /// One call of a kernel.
@@ -58,8 +58,13 @@ impl<'a> Merger<'a> {
             let (kernel, results) = (elementwise::sin_cos(*dtype), Wires::from_slice(&results));
             return (wire.0 < twin.0).then(|| Loop { kernel, args: args.clone(), results });
         }
+        let last = &self.nodes[args[args.len() - 1].0];
+        let by_constant = match (op, &last.source) {
+            (&MapOp::Binary(op), &Source::Constant(value)) => constant::kernel(op, value),
+            _ => None,
+        };
         let alone =
-            || (elementwise::kernel(op, self.nodes[args[args.len() - 1].0].dtype), args.clone());
+            || (by_constant.unwrap_or_else(|| elementwise::kernel(op, last.dtype)), args.clone());
         let merged = self.merge_arithmetic(wire).or_else(|| self.merge_comparison(wire));
         let (kernel, args) = merged.unwrap_or_else(alone);
         Some(Loop { kernel, args, results: smallvec![wire] })

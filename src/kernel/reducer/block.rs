@@ -47,19 +47,23 @@ impl<'a, T: Copy> Block<'a, T> {
         })
     }
 
-    /// Calls `visit(lane, item, fresh)` on whole groups of lanes. The last group of a row overlaps
-    /// the one before it, and `fresh` is false for an item that was visited there.
+    /// Calls `visit(lane, item, fresh)` on whole groups of lanes, of each row in turn. The last group
+    /// of a row overlaps the one before it, and `fresh` is false for an item that was visited there.
     #[inline(always)]
     pub(super) fn sweep(self, mut visit: impl FnMut(usize, T, bool)) {
         /// A window on this masks the lanes of a last group.
         const FRESH: [[i64; LANES]; 2] = [[0; LANES], [-1; LANES]];
-        for row in self.each_row() {
-            let (groups, rest) = row.as_chunks::<LANES>();
-            for group in groups {
-                visit_group(group, &FRESH[1], &mut visit);
+        for start in (0..self.cols / LANES).map(|group| group * LANES) {
+            for row in self.each_row() {
+                // SAFETY: the row has this whole group.
+                visit_group(unsafe { &*row.as_ptr().add(start).cast() }, &FRESH[1], &mut visit);
             }
-            if let (1.., Some(group)) = (rest.len(), row.last_chunk()) {
-                visit_group(group, &FRESH.as_flattened()[rest.len()..][..LANES], &mut visit);
+        }
+        if let rest @ 1.. = self.cols % LANES {
+            for row in self.each_row() {
+                if let Some(group) = row.last_chunk() {
+                    visit_group(group, &FRESH.as_flattened()[rest..][..LANES], &mut visit);
+                }
             }
         }
     }

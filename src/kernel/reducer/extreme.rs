@@ -6,6 +6,7 @@
 
 use super::block::{Block, LANES, stored, tree};
 use super::fold::Fold;
+use super::narrow::Narrow;
 use super::{Reducer, Steps};
 use crate::kernel::reduction::ReduceKind;
 
@@ -15,6 +16,9 @@ const ONLY_NAN: &str = "a slice holds only NaN, so it has no least or greatest e
 /// A signed integer or a float.
 pub(super) trait Ordered: Copy + Default + PartialOrd {
     const IS_FLOAT: bool;
+    const LEAST: Self;
+    /// NaN, if there is one.
+    const MISSING: Self;
 
     /// The mask that flips elements.
     fn mask(is_min: bool, is_signed: bool) -> Self;
@@ -33,6 +37,8 @@ macro_rules! ordered_integers {
     ($($int:ty),*) => {$(
         impl Ordered for $int {
             const IS_FLOAT: bool = false;
+            const LEAST: Self = Self::MIN;
+            const MISSING: Self = Self::MIN;
 
             fn mask(is_min: bool, is_signed: bool) -> Self {
                 (if is_signed { 0 } else { Self::MIN }) ^ -Self::from(is_min)
@@ -88,6 +94,8 @@ macro_rules! ordered_floats {
     ($($float:ty: $int:ty),*) => {$(
         impl Ordered for $float {
             const IS_FLOAT: bool = true;
+            const LEAST: Self = Self::NEG_INFINITY;
+            const MISSING: Self = Self::NAN;
 
             fn mask(is_min: bool, _: bool) -> Self {
                 if is_min { -0.0 } else { 0.0 }
@@ -201,6 +209,27 @@ impl<T: Ordered> Fold for Extreme<T> {
     #[inline(always)]
     fn finish(self, key: i64, count: usize) -> Result<T, &'static str> {
         if count == 0 { Err(NO_ELEMENTS) } else { Ok(T::from_key(key).flip(self.mask)) }
+    }
+}
+
+impl<T: Ordered> Narrow for Extreme<T> {
+    /// A flipped item.
+    type Partial = T;
+
+    #[inline(always)]
+    fn nothing(self) -> T {
+        if self.skip_nan { T::MISSING } else { T::LEAST }
+    }
+
+    #[inline(always)]
+    fn add(self, best: T, item: T) -> T {
+        let item = item.flip(self.mask);
+        if if self.skip_nan { best } else { item }.is_nan() { item } else { greater(item, best) }
+    }
+
+    #[inline(always)]
+    fn widen(self, best: T, _: usize) -> i64 {
+        best.key(self.skip_nan)
     }
 }
 

@@ -1,14 +1,21 @@
 //! What a reducer defines, and the loops that apply it along rows and down columns.
 
+use std::slice;
+
 use super::block::{Block, LANES};
 use super::{MAX_PLANES, Reducer, States, Steps};
 use crate::kernel::panel::Panel;
 use crate::types::{Error, ErrorKind, Result};
 
 /// Rows folded between a load and a store of a state: as many streams as prefetchers follow well.
-const TALL: usize = 8;
+pub(super) const TALL: usize = 8;
 /// The same for the rows left over, and for thin arrays such as `(n, 3)`.
 const SHORT: usize = 3;
+
+/// A long row is read in this many places at once, which is a fifth faster from memory than in one.
+pub(super) const STREAMS: usize = 4;
+/// Bytes in such a part, at the least: prefetchers need a run-up.
+const SHORTEST_STREAM: usize = 4 << 10;
 
 /// One reduction of one element type. All but `new` must be `#[inline(always)]`, and `column` and
 /// `merge` free of branches, because the loops around them are vectorised across states.
@@ -20,7 +27,7 @@ pub(super) trait Fold: Copy {
 
     const PLANES: usize;
     const EMPTY: Self::State;
-    /// The most elements in a block: a multiple of `LANES`.
+    /// The most elements in a block: a multiple of `STREAMS * LANES`.
     const BLOCK: usize;
     /// The plane that counts the elements not skipped, as an `f64`.
     #[cfg(feature = "tables")]
@@ -41,7 +48,7 @@ pub(super) trait Fold: Copy {
 }
 
 /// Takes the first state, the step between the states of rows, and the rest as `update` does.
-type Update = unsafe fn(&Reducer, States, isize, Panel, usize, usize, Steps);
+pub(super) type Update = unsafe fn(&Reducer, States, isize, Panel, usize, usize, Steps);
 
 /// The loops of one [`Fold`], with its type erased. Their contracts are those of [`Reducer`].
 pub(super) struct Kernels {
@@ -58,15 +65,15 @@ pub(super) struct Kernels {
     pub(super) finish: unsafe fn(&Reducer, States, usize, usize, *mut u8) -> Result<()>,
 }
 
-pub(super) fn kernels<F: Fold>() -> &'static Kernels {
-    const {
+impl Kernels {
+    pub(super) const fn of<F: Fold>(fold_columns: Update) -> Self {
         assert!(F::PLANES <= MAX_PLANES && F::PLANES * 8 <= size_of::<F::State>());
         assert!(align_of::<F::State>() == align_of::<u64>());
-        &Kernels {
+        Self {
             planes: F::PLANES,
             init: init::<F>,
             fold_rows: fold_rows::<F>,
-            fold_columns: fold_columns::<F>,
+            fold_columns,
             fold_groups: super::scatter::fold_groups::<F>,
             #[cfg(feature = "tables")]
             count_plane: F::COUNT_PLANE,
@@ -74,6 +81,10 @@ pub(super) fn kernels<F: Fold>() -> &'static Kernels {
             finish: finish::<F>,
         }
     }
+}
+
+pub(super) fn kernels<F: Fold>() -> &'static Kernels {
+    const { &Kernels::of::<F>(fold_columns::<F>) }
 }
 
 #[inline(always)]
@@ -132,6 +143,12 @@ unsafe fn finish<F: Fold>(
     Ok(())
 }
 
+/// The elements in each of the [`STREAMS`] at the start of a row, in whole groups of lanes, or 0.
+pub(super) fn stream_len<T>(cols: usize) -> usize {
+    let len = cols / (STREAMS * LANES) * LANES;
+    if len * size_of::<T>() >= SHORTEST_STREAM { len } else { 0 }
+}
+
 unsafe fn fold_rows<F: Fold>(
     reducer: &Reducer,
     states: States,
@@ -143,14 +160,22 @@ unsafe fn fold_rows<F: Fold>(
 ) {
     let (fold, size) = (F::new(reducer), size_of::<F::Item>());
     if cols < LANES {
-        for row in 0..rows {
-            let states = states.at(row as isize * slot_step);
-            // SAFETY: the row and its state are the caller's.
+        let height = if slot_step == 0 { rows } else { 1 };
+        for first in (0..rows).step_by(height) {
+            let states = states.at(first as isize * slot_step);
+            // SAFETY: the rows and their state are the caller's.
             unsafe {
                 let mut state = load::<F>(states, 0);
-                for col in 0..cols {
-                    let item = *values.at(size, row, col).ptr.cast();
-                    state = F::merge(state, fold.column([item], positions.at(row, col)));
+                for row in first..first + height {
+                    let items = values.at(size, row, 0).ptr.cast();
+                    let (groups, rest) = slice::from_raw_parts(items, cols).as_chunks::<SHORT>();
+                    let along = |col| Steps { row: positions.col, ..positions.at(row, col) };
+                    for (number, &group) in groups.iter().enumerate() {
+                        state = F::merge(state, fold.column(group, along(number * SHORT)));
+                    }
+                    for (col, &item) in (cols - rest.len()..).zip(rest) {
+                        state = F::merge(state, fold.column([item], along(col)));
+                    }
                 }
                 store::<F>(states, 0, state);
             }
@@ -160,6 +185,7 @@ unsafe fn fold_rows<F: Fold>(
 
     // Short rows that share a state share a block, and so the cost of combining its lanes.
     let height = if slot_step == 0 { (F::BLOCK / cols.next_multiple_of(LANES)).max(1) } else { 1 };
+    let stream = if height == 1 { stream_len::<F::Item>(cols - LANES) } else { 0 };
     reducer.isa.run(
         #[inline(always)]
         move || {
@@ -171,14 +197,25 @@ unsafe fn fold_rows<F: Fold>(
                 let mut state = unsafe { load::<F>(states, 0) };
                 let mut col = 0;
                 while col < cols {
+                    let (mut values, mut positions) =
+                        (values.at(size, row, col), positions.at(row, col));
                     // No block is left narrower than `LANES`.
                     let left = cols - col;
-                    let width = if left <= F::BLOCK { left } else { F::BLOCK.min(left - LANES) };
-                    let (values, positions) = (values.at(size, row, col), positions.at(row, col));
+                    let mut width =
+                        if left <= F::BLOCK { left } else { F::BLOCK.min(left - LANES) };
+                    let mut height = height;
+                    if col < stream {
+                        (height, width) = (STREAMS, (F::BLOCK / STREAMS).min(stream - col));
+                        values.row_stride = stream as isize;
+                        positions.row = positions.col.wrapping_mul(stream as isize);
+                    }
                     // SAFETY: the block lies within the caller's panel.
                     let block = unsafe { Block::new(values, height, width, positions) };
                     state = fold.block(state, block);
                     col += width;
+                    if col == stream {
+                        col *= STREAMS;
+                    }
                 }
                 // SAFETY: the state is the caller's.
                 unsafe { store::<F>(states, 0, state) };
@@ -197,28 +234,41 @@ unsafe fn fold_columns<F: Fold>(
     cols: usize,
     positions: Steps,
 ) {
+    // The vector loop is taken only if the bands go forward through memory.
+    let (values, positions) = match slot_step == 0 && values.row_stride < 0 {
+        true => (
+            Panel {
+                row_stride: -values.row_stride,
+                ..values.at(size_of::<F::Item>(), rows - 1, 0)
+            },
+            Steps { row: positions.row.wrapping_neg(), ..positions.at(rows - 1, 0) },
+        ),
+        false => (values, positions),
+    };
+    let sizes: [(_, Update); 3] =
+        [(TALL, fold_bands::<F, TALL>), (SHORT, fold_bands::<F, SHORT>), (1, fold_bands::<F, 1>)];
     let mut row = 0;
-    while row < rows {
-        let (height, kernel): (_, Band) = match rows - row {
-            TALL.. if slot_step == 0 => (TALL, fold_band::<F, TALL>),
-            SHORT.. if slot_step == 0 => (SHORT, fold_band::<F, SHORT>),
-            _ => (1, fold_band::<F, 1>),
-        };
-        let states = states.at(row as isize * slot_step);
-        let values = values.at(size_of::<F::Item>(), row, 0);
-        // SAFETY: these rows and their states are the caller's.
-        unsafe { kernel(reducer, states, values, cols, positions.at(row, 0)) };
-        row += height;
+    for (height, kernel) in sizes {
+        let bands = if slot_step == 0 || height == 1 { (rows - row) / height } else { 0 };
+        if bands > 0 {
+            let values = values.at(size_of::<F::Item>(), row, 0);
+            // SAFETY: these rows and their states are the caller's.
+            unsafe {
+                kernel(reducer, states, slot_step, values, bands, cols, positions.at(row, 0))
+            };
+            row += bands * height;
+        }
     }
 }
 
-type Band = unsafe fn(&Reducer, States, Panel, usize, Steps);
-
-/// Folds `N` rows into `cols` adjacent states.
-unsafe fn fold_band<F: Fold, const N: usize>(
+/// Folds `bands` of `N` rows, each into `cols` adjacent states. The rows of one lie `bands` apart,
+/// so that each goes on where it left off in the last.
+unsafe fn fold_bands<F: Fold, const N: usize>(
     reducer: &Reducer,
     states: States,
+    slot_step: isize,
     values: Panel,
+    bands: usize,
     cols: usize,
     positions: Steps,
 ) {
@@ -227,19 +277,36 @@ unsafe fn fold_band<F: Fold, const N: usize>(
         #[inline(always)]
         move || {
             // Locals, unlike captures, are known not to change when a state is stored.
-            let (fold, states, values, cols, positions) = (fold, states, values, cols, positions);
-            let first = values.ptr.cast::<F::Item>();
-            for col in 0..cols {
-                let mut items = [F::Item::default(); N];
-                // SAFETY: the column and its state are the caller's.
-                unsafe {
-                    for (row, item) in items.iter_mut().enumerate() {
-                        *item = *first.offset(row as isize * values.row_stride).add(col);
-                    }
-                    let column = fold.column(items, positions.at(0, col));
-                    store::<F>(states, col, F::merge(load::<F>(states, col), column));
-                }
+            let (fold, cols, stride) = (fold, cols, values.row_stride * bands as isize);
+            for band in 0..bands {
+                let first = values.at(size_of::<F::Item>(), band, 0).ptr.cast::<F::Item>();
+                let states = states.at(band as isize * slot_step);
+                let row = positions.row.wrapping_mul(bands as isize);
+                let positions = Steps { row, ..positions.at(band, 0) };
+                // SAFETY: the band and its states are the caller's.
+                unsafe { fold_band::<F, N>(fold, states, (first, stride), cols, positions) };
             }
         },
     );
+}
+
+#[inline(always)]
+unsafe fn fold_band<F: Fold, const N: usize>(
+    fold: F,
+    states: States,
+    (first, stride): (*mut F::Item, isize),
+    cols: usize,
+    positions: Steps,
+) {
+    for col in 0..cols {
+        let mut items = [F::Item::default(); N];
+        // SAFETY: the column and its state are the caller's.
+        unsafe {
+            for (row, item) in items.iter_mut().enumerate() {
+                *item = *first.offset(row as isize * stride).add(col);
+            }
+            let column = fold.column(items, positions.at(0, col));
+            store::<F>(states, col, F::merge(load::<F>(states, col), column));
+        }
+    }
 }

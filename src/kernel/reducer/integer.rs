@@ -5,6 +5,7 @@ use num_traits::{AsPrimitive, PrimInt};
 
 use super::block::Block;
 use super::fold::Fold;
+use super::narrow::Narrow;
 use super::{Reducer, Steps};
 use crate::kernel::reduction::ReduceKind;
 
@@ -96,6 +97,33 @@ impl<T: Bits> Fold for IntegerSum<T> {
         }
     }
 }
+
+macro_rules! narrow_sums {
+    ($($item:ty: $double:ty),+) => {$(
+        impl Narrow for IntegerSum<$item> {
+            /// A sum of biased items.
+            type Partial = $double;
+
+            #[inline(always)]
+            fn nothing(self) -> $double {
+                0
+            }
+
+            #[inline(always)]
+            fn add(self, sum: $double, item: $item) -> $double {
+                sum + <$double>::from(item ^ self.bias)
+            }
+
+            #[inline(always)]
+            fn widen(self, sum: $double, rows: usize) -> [u64; 2] {
+                let sum = sum as i64 - rows as i64 * i64::from(self.bias);
+                [sum as u64, (sum >> 63) as u64]
+            }
+        }
+    )+};
+}
+
+narrow_sums!(u8: u16, u16: u32, u32: u64);
 
 /// Out of line, or this slow conversion is hoisted above the test that avoids it.
 #[cold]

@@ -4,7 +4,7 @@
 
 use super::block::{LANES, stored, total};
 use super::float::Float;
-use super::fold::{Fold, load, store};
+use super::fold::{Fold, STREAMS, load, store, stream_len};
 use super::sum::Sum;
 use super::{States, Steps};
 use crate::kernel::elementwise::merged::Arithmetic;
@@ -23,27 +23,30 @@ pub(super) unsafe fn fold_rows<T: Float + num_traits::Num>(
     rows: usize,
     cols: usize,
 ) {
+    let (stream, block) = (stream_len::<T>(cols), Plain::<T>::BLOCK);
     isa.run(
         #[inline(always)]
         // SAFETY: the rows and their states are the caller's.
         move || unsafe {
             for row in 0..rows {
                 let states = states.at(slots.at(row, 0).first);
-                let [left, right] = operands.map(|panel| {
-                    std::slice::from_raw_parts(
-                        panel.at(size_of::<T>(), row, 0).ptr.cast::<T>(),
-                        cols,
-                    )
-                });
+                let [left, right] =
+                    operands.map(|panel| panel.at(size_of::<T>(), row, 0).ptr.cast::<T>());
                 let mut state = load::<Plain<T>>(states, 0);
-                for (left, right) in
-                    left.chunks(Plain::<T>::BLOCK).zip(right.chunks(Plain::<T>::BLOCK))
-                {
-                    let total = match op {
-                        Arithmetic::Add => sum(left, right, T::add),
-                        Arithmetic::Sub => sum(left, right, T::sub),
-                        Arithmetic::Mul => sum(left, right, T::mul),
+                let mut col = 0;
+                while col < cols {
+                    let (streams, len) = match col < stream {
+                        true => (STREAMS, (block / STREAMS).min(stream - col)),
+                        false => (1, block.min(cols - col)),
                     };
+                    let (left, right, runs) =
+                        (left.add(col), right.add(col), [streams, stream, len]);
+                    let total = match op {
+                        Arithmetic::Add => sum(left, right, runs, T::add),
+                        Arithmetic::Sub => sum(left, right, runs, T::sub),
+                        Arithmetic::Mul => sum(left, right, runs, T::mul),
+                    };
+                    col = if col + len == stream { STREAMS * stream } else { col + len };
                     state = Plain::<T>::merge(state, Plain::<T>::state(total, -0.0, 0.0));
                 }
                 store::<Plain<T>>(states, 0, state);
@@ -52,19 +55,28 @@ pub(super) unsafe fn fold_rows<T: Float + num_traits::Num>(
     );
 }
 
+/// # Safety
+/// Each operand must have `count` runs of `len` elements, `step` apart. If there are several,
+/// `len` is a multiple of [`LANES`].
 #[inline(always)]
-fn sum<T: Float>(left: &[T], right: &[T], term: impl Fn(T, T) -> T) -> f64 {
-    let ((left, left_rest), (right, right_rest)) =
-        (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+unsafe fn sum<T: Float>(
+    left: *const T,
+    right: *const T,
+    [count, step, len]: [usize; 3],
+    term: impl Fn(T, T) -> T,
+) -> f64 {
+    // SAFETY: the caller's promise.
+    let term = |at: usize| -> f64 { unsafe { term(*left.add(at), *right.add(at)) }.into() };
     let mut sums = [0.0; LANES];
-    for (left, right) in left.iter().zip(right) {
-        // A loop over an iterator is not always unrolled, which leaves the lanes in memory.
-        let mut lane = 0;
-        while lane < LANES {
-            sums[lane] += term(left[lane], right[lane]).into();
-            lane += 1;
+    for group in 0..len / LANES {
+        for run in 0..count {
+            // A loop over an iterator is not always unrolled, which leaves the lanes in memory.
+            let (start, mut lane) = (run * step + group * LANES, 0);
+            while lane < LANES {
+                sums[lane] += term(start + lane);
+                lane += 1;
+            }
         }
     }
-    let rest = left_rest.iter().zip(right_rest).fold(0.0, |sum, (&a, &b)| sum + term(a, b).into());
-    total(stored(sums)) + rest
+    total(stored(sums)) + (len - len % LANES..len).fold(0.0, |sum, at| sum + term(at))
 }

@@ -26,7 +26,7 @@ fn skipping(kind: ReduceKind) -> Reduction {
 fn reductions() -> impl Iterator<Item = Reduction> {
     let spreads = [Var(Ddof::new(0.0)), Std(Ddof::new(1.0)), Var(Ddof::new(2.5))];
     let kinds = [Sum, Prod, Mean, Min, Max, ArgMin, ArgMax].into_iter().chain(spreads);
-    kinds.flat_map(|kind| [plain(kind), skipping(kind)])
+    kinds.flat_map(|kind| [plain(kind), skipping(kind)]).chain([plain(Norm)])
 }
 
 fn unit(seed: u64) -> f64 {
@@ -93,7 +93,7 @@ fn check_integers(kind: ReduceKind, dtype: DType, items: &[i128], expected: Opti
 
 /// Lanes by elements: around the vector, band, block and gather sizes.
 const SHAPES: [(u64, u64); 9] =
-    [(2, 0), (3, 1), (261, 2), (37, 15), (5, 16), (35, 47), (2, 521), (1, 1030), (1, 4111)];
+    [(2, 0), (3, 1), (261, 2), (37, 15), (5, 16), (35, 47), (2, 521), (1, 1030), (1, 8311)];
 
 #[test]
 fn integers_of_every_range() {
@@ -147,6 +147,29 @@ fn blocks_of_the_largest_integers_do_not_wrap() {
     for (dtype, item) in [(DType::U16, 65_535), (DType::I16, 32_767), (DType::I32, -(1 << 31))] {
         check_integers(Sum, dtype, &vec![item; 70_001], Some(item * 70_001));
     }
+}
+
+#[test]
+fn wide_and_tall_panels_of_bytes() {
+    check_all(DType::I8, (2051, 9), |lane, at| {
+        Number::Int(i128::from(splitmix64(lane << 32 | at)))
+    });
+    check_all(DType::U8, (33, 521), |_, _| Number::Int(255));
+}
+
+#[test]
+fn norms_neither_overflow_nor_vanish() {
+    for exponent in [-1070.0, -600.0, -403.0, -401.0, 0.0, 397.0, 399.0, 600.0, 1010.0] {
+        let unit = f64::exp2(exponent);
+        let items = [[3.0 * unit; 50], [0.0; 50], [-4.0 * unit; 50]].concat().repeat(8);
+        check_floats(plain(Norm), &items, 100.0 * unit, 1e-15);
+    }
+    check_floats(
+        plain(Norm),
+        &[[1e-300; 600], [1e300; 600], [1.0; 600]].concat(),
+        600f64.sqrt() * 1e300,
+        1e-15,
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::{LoadFrom, Sweep};
 use crate::kernel::panel::Panel;
 use crate::kernel::reducer::States;
 use crate::kernel::strided::Strided;
-use crate::types::{Dims, Region, Result};
+use crate::types::{Dims, Result};
 
 /// Bytes of one value in a block that is buffered. Smaller ones measure slower, although they fit in L1.
 const HOT_BLOCK_BYTES: usize = 64 << 10;
@@ -21,6 +21,12 @@ const FOLD_ROWS: usize = 16;
 const TRANSPOSED_COLS: usize = 512;
 /// A fold over rows shorter than this runs along another axis instead.
 const THIN: usize = 16;
+/// The rows that transposes and folds take at once.
+const BAND: usize = 8;
+/// A fold down the columns needs only rows this long, if it has whole bands of them.
+const VECTOR_BYTES: usize = 32;
+/// Columns whose states stay in a near cache from one band to the next.
+const FOLD_COLS: usize = 4096;
 
 /// The operands of one cell: a first element and a stride for each axis.
 #[derive(Default)]
@@ -95,8 +101,15 @@ impl<'a> Route<'a> {
             (0..axes.len()).filter(|&n| eligible(axes[n])).max_by_key(|&n| axes[n].len)
         };
         let mut col = outer.pop().unwrap_or(UNIT);
+        let widest = sweep.sizes().max().unwrap_or(1);
+        let has_bands = |n| {
+            let is_band = |&axis: &Axis| axis.len >= BAND && walker.stride(n, axis) == 0;
+            walker.stride(n, col) == 1
+                && col.len >= BAND.max(VECTOR_BYTES / widest)
+                && outer.iter().any(is_band)
+        };
         if col.len < THIN
-            && folds().next().is_some()
+            && !folds().all(has_bands)
             && let Some(long) = longest(&outer, &|axis| axis.len >= 4 * col.len)
         {
             outer.push(col);
@@ -119,11 +132,15 @@ impl<'a> Route<'a> {
         };
         let row = transposed.or(folded).or(next).map_or(UNIT, |n| outer.remove(n));
 
-        let widest = sweep.sizes().max().unwrap_or(1);
         let is_staged = |(n, load): (usize, &super::Load)| {
             walker.stride(n, col) != 1 || matches!(load.from, LoadFrom::Generated(..))
         };
         let buffered = sweep.program.is_some() || sweep.loads.iter().enumerate().any(is_staged);
+        // A lone fold reads each element once, where it lies, so no cache limits its blocks.
+        if !buffered && sweep.drains.len() == 1 && folds().count() == 1 {
+            let cols = if folded.is_some() { col.len.min(FOLD_COLS) } else { col.len };
+            return Self { walker, outer, row, col, block: (row.len, cols) };
+        }
         let hot = if buffered { (HOT_BLOCK_BYTES / widest).min(sweep.block) } else { sweep.block };
         let (cols, most) = match (transposed, folded) {
             (Some(_), _) => (TRANSPOSED_COLS.max(hot / row.len), sweep.block),
@@ -131,8 +148,7 @@ impl<'a> Route<'a> {
             (None, None) => (hot, hot),
         };
         let cols = cols.min(most).clamp(1, col.len);
-        // Transposes and folds both work in bands of eight rows.
-        let rows = if most / cols > 8 { most / cols / 8 * 8 } else { most / cols };
+        let rows = if most / cols > BAND { most / cols / BAND * BAND } else { most / cols };
         Self { walker, outer, row, col, block: (rows.min(row.len), cols) }
     }
 
@@ -142,38 +158,46 @@ impl<'a> Route<'a> {
         mut visit: impl FnMut(&[Panel], usize, usize) -> Result<()>,
     ) -> Result<()> {
         let Self { walker, outer, row, col, block } = self;
-        let lens: Dims = outer.iter().map(|axis| axis.len).collect();
-        let panel = |n| Panel {
-            ptr: std::ptr::null_mut(),
+        let panel = |(n, start): (usize, &Start)| Panel {
+            ptr: start.ptr,
             row_stride: walker.stride(n, *row),
             col_stride: walker.stride(n, *col),
         };
-        let mut panels: SmallVec<[Panel; 8]> = (0..walker.operands.len()).map(panel).collect();
-        let mut plane = walker.operands.clone();
-        Region::whole(&lens).split(
-            |_, index| index + 1,
-            |at| {
-                for (n, (corner, start)) in plane.iter_mut().zip(&walker.operands).enumerate() {
-                    let steps = outer
-                        .iter()
-                        .zip(&at.start)
-                        .map(|(&axis, &i)| walker.stride(n, axis) * i as isize);
-                    corner.ptr =
-                        start.ptr.wrapping_offset(steps.sum::<isize>() * start.size as isize);
+        let mut panels: SmallVec<[Panel; 8]> =
+            walker.operands.iter().enumerate().map(panel).collect();
+        // An odometer, with the bytes by which each turn of a wheel moves each operand.
+        let blocks = [(*row, block.0), (*col, block.1)];
+        let wheels = outer.iter().map(|&axis| (axis, 1)).chain(blocks).rev();
+        let mut rewound = SmallVec::<[isize; 8]>::from_elem(0, panels.len());
+        let mut moves = SmallVec::<[isize; 48]>::new();
+        let mut lens = SmallVec::<[(usize, usize); 6]>::new();
+        for (axis, step) in wheels {
+            let turns = (axis.len.div_ceil(step) - 1) as isize;
+            for (n, (start, rewound)) in walker.operands.iter().zip(&mut rewound).enumerate() {
+                let bytes = walker.stride(n, axis).wrapping_mul((step * start.size) as isize);
+                moves.push(bytes.wrapping_sub(*rewound));
+                *rewound = rewound.wrapping_add(bytes.wrapping_mul(turns));
+            }
+            lens.push((axis.len, step));
+        }
+        let mut left: Dims = lens.iter().map(|&(len, _)| len).collect();
+        let (panels, left, lens, moves) = (&mut panels[..], &mut left[..], &lens[..], &moves[..]);
+        loop {
+            visit(panels, block.0.min(left[1]), block.1.min(left[0]))?;
+            let mut wheel = 0;
+            while left[wheel] <= lens[wheel].1 {
+                left[wheel] = lens[wheel].0;
+                wheel += 1;
+                if wheel == lens.len() {
+                    return Ok(());
                 }
-                for r in (0..row.len).step_by(block.0) {
-                    for c in (0..col.len).step_by(block.1) {
-                        for (panel, corner) in panels.iter_mut().zip(&plane) {
-                            let steps =
-                                panel.row_stride * r as isize + panel.col_stride * c as isize;
-                            panel.ptr = corner.ptr.wrapping_offset(steps * corner.size as isize);
-                        }
-                        visit(&panels, block.0.min(row.len - r), block.1.min(col.len - c))?;
-                    }
-                }
-                Ok(())
-            },
-        )
+            }
+            left[wheel] -= lens[wheel].1;
+            let moves = &moves[wheel * panels.len()..];
+            for (panel, &bytes) in panels.iter_mut().zip(moves) {
+                panel.ptr = panel.ptr.wrapping_offset(bytes);
+            }
+        }
     }
 }
 

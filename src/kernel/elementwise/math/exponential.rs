@@ -9,7 +9,7 @@ use super::SHIFTER;
 use super::lanes::{above, polynomial};
 
 /// `ln(2) - LN_2`.
-const LN_2_REST: f64 = 2.3190468138462996e-17;
+pub(super) const LN_2_REST: f64 = 2.3190468138462996e-17;
 
 /// `e^r` on `|r| <= ln(2) / 2`, fitted for the least relative error. Evaluating its even and odd
 /// terms apart is no faster, and passes 1 ULP.
@@ -35,7 +35,7 @@ const NORMAL: f64 = 708.0;
 const SATURATED: f64 = 750.0;
 
 /// What an exponent field holds for 2^0.
-const BIAS: f64 = 1023.0;
+pub(super) const BIAS: f64 = 1023.0;
 
 /// Both branches give the same bits for a lane that either could take.
 #[inline(always)]

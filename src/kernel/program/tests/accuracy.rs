@@ -111,6 +111,10 @@ fn functions_of_two_arguments() {
         let column = arguments(dtype, &mut random);
         right.extend(column.iter().map(|_| random.pick(&column)));
         left.extend(column);
+        for limit in [3.0, 300.0].repeat(SAMPLES) {
+            left.push(float(random.float(600.0 / limit).exp(), dtype));
+            right.push(float(random.float(limit), dtype));
+        }
         for (op, exact) in functions {
             check(MapOp::Binary(op), &[&left, &right], |args| exact(args[0], args[1]));
         }

@@ -62,6 +62,78 @@ fn unary_operations() {
     }
 }
 
+fn on_integers(op: Binary, a: i128, b: i128) -> i128 {
+    use Binary::*;
+    let floor = || (a * b.signum()).div_euclid(b.abs());
+    let count = if (0..64).contains(&b) { b } else { 64 };
+    match op {
+        Add => a + b,
+        Sub => a - b,
+        Mul => a.wrapping_mul(b),
+        Div | Rem | FloorDiv | FloorMod if b == 0 => 0,
+        Div => a / b,
+        Rem => a % b,
+        FloorDiv => floor(),
+        FloorMod => a - floor() * b,
+        Pow => a.wrapping_pow(b as u32),
+        Minimum | Fmin => a.min(b),
+        Maximum | Fmax => a.max(b),
+        And => a & b,
+        Or => a | b,
+        Xor => a ^ b,
+        Shl => a << count,
+        _ => a >> count,
+    }
+}
+
+#[test]
+fn integer_operations_with_a_constant() {
+    use Binary::*;
+    let mut random = Random::new();
+    for dtype in DType::REAL.into_iter().filter(|dtype| dtype.is_integer()) {
+        let mut values = edges(dtype);
+        values.extend((0..60u32).map(|n| int(i128::from(random.bits() as i64) >> n, dtype)));
+        for op in [Div, Rem, FloorDiv, FloorMod, Pow, Shl, Shr] {
+            for (&constant, isa) in
+                values.iter().flat_map(|b| std::iter::repeat(b).zip(Isa::available()))
+            {
+                let b = constant.number().to_i128();
+                if op == Pow && !(0..1 << 32).contains(&b) {
+                    continue;
+                }
+                let mut builder = ProgramBuilder::default();
+                let args = [builder.input(dtype), builder.constant(constant)];
+                let result = builder.apply(&MapOp::Binary(op), &args, Origin::here("test"));
+                let results = run(&builder.finish(&[result], isa), &[&values], &[dtype]).unwrap();
+                let wanted =
+                    values.iter().map(|a| int(on_integers(op, a.number().to_i128(), b), dtype));
+                assert!(wanted.eq(results.concat()), "{op:?} of {dtype} by {b} on {}", isa.name());
+            }
+        }
+    }
+}
+
+#[test]
+fn remainders_near_whole_quotients() {
+    let mut random = Random::new();
+    for dtype in [DType::F32, DType::F64] {
+        let near_multiple = |bits: i32| {
+            let b = float(random.float(10.0), dtype);
+            let whole = random.float(2f64.powi(bits % 56)).round();
+            (float(whole * b.number().to_f64(), dtype), b)
+        };
+        let (left, right): (Vec<_>, Vec<_>) = (0..1000).map(near_multiple).unzip();
+        check(MapOp::Binary(Binary::Rem), &[&left, &right], |args| {
+            Some(Number::Float(args[0].to_f64() % args[1].to_f64()))
+        });
+        // The baseline has only the scalar code, which follows NumPy's.
+        for op in [Binary::FloorDiv, Binary::FloorMod].map(MapOp::Binary) {
+            let on = |isa| evaluate(&op, &[&left, &right], isa).unwrap();
+            assert!(on(Isa::best()) == on(Isa::Baseline), "{op:?} of {dtype}");
+        }
+    }
+}
+
 #[test]
 fn integer_operations() {
     use Binary::*;
@@ -73,27 +145,7 @@ fn integer_operations() {
             right.retain(|b| op != Pow || (0..1 << 32).contains(&b.number().to_i128()));
             let (left, right) = pairs(&edges(dtype), &right);
             check(MapOp::Binary(op), &[&left, &right], |args| {
-                let (a, b) = (args[0].to_i128(), args[1].to_i128());
-                let floor = || (a * b.signum()).div_euclid(b.abs());
-                let count = if (0..64).contains(&b) { b } else { 64 };
-                Some(Number::Int(match op {
-                    Add => a + b,
-                    Sub => a - b,
-                    Mul => a.wrapping_mul(b),
-                    Div | Rem | FloorDiv | FloorMod if b == 0 => 0,
-                    Div => a / b,
-                    Rem => a % b,
-                    FloorDiv => floor(),
-                    FloorMod => a - floor() * b,
-                    Pow => a.wrapping_pow(b as u32),
-                    Minimum | Fmin => a.min(b),
-                    Maximum | Fmax => a.max(b),
-                    And => a & b,
-                    Or => a | b,
-                    Xor => a ^ b,
-                    Shl => a << count,
-                    _ => a >> count,
-                }))
+                Some(Number::Int(on_integers(op, args[0].to_i128(), args[1].to_i128())))
             });
         }
     }
@@ -198,11 +250,15 @@ fn comparisons_and_selection() {
 fn casts() {
     for source in DType::REAL {
         for target in DType::REAL {
-            check(MapOp::Cast(target), &[&edges(source)], |args| match args[0] {
-                Number::Float(a) if target.is_integer() && a.abs() > 1e24 => None,
-                Number::Int(a) if target == DType::F32 => Some(Number::of(a as f32)),
-                number => Some(number),
-            });
+            let mut small = edges(source);
+            small.retain(|value| value.number().to_f64().abs() < 1e9);
+            for values in [edges(source), small] {
+                check(MapOp::Cast(target), &[&values], |args| match args[0] {
+                    Number::Float(a) if target.is_integer() && a.abs() > 1e24 => None,
+                    Number::Int(a) if target == DType::F32 => Some(Number::of(a as f32)),
+                    number => Some(number),
+                });
+            }
         }
     }
 }

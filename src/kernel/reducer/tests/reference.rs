@@ -34,6 +34,7 @@ pub(super) fn reference(reduction: Reduction, dtype: DType, lane: &[Number]) -> 
         Mean => Number::Float(integers().sum::<i128>() as f64 / count),
         Prod if dtype.is_float() => Number::Float(floats().product()),
         Prod => Number::Int(integers().fold(1, i128::saturating_mul)),
+        Norm => Number::Float(sum(lane.iter().map(|item| item.to_f64().powi(2))).sqrt()),
         Var(ddof) | Std(ddof) => {
             let (mean, freedom) = (sum(floats()) / count, count - ddof.get());
             let variance = match skip_nan && freedom <= 0.0 {
