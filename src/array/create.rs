@@ -51,8 +51,8 @@ constructors! { |dtype, at|
     fn full<Element>(shape: impl IntoDimension)[value] { filled(&dims(shape), value, dtype, at) }
     /// The identity matrix of `n` rows.
     fn eye<Element>(n: usize) {
-        let position = DynArray::new(generated(Generator::Position, &[n], at));
-        position.insert_axis(1).equal(&position).converted(dtype, at).into_built()
+        let [row, column] = [[n, 1], [1, n]].map(|it| DynArray::new(generated(Generator::Position, &it, at)));
+        row.equal(column).converted(dtype, at).into_built()
     }
     /// `start`, `start + step` and so on, up to but not including `stop`.
     #[doc(alias = "range")]

@@ -12,7 +12,7 @@ use super::take::{Exchange, rise};
 use super::typed::sealed::Face;
 use super::{DynArray, Index, LazyArray};
 use crate::kernel::block::{Gather, Reading};
-use crate::kernel::indexing::search::{SlabSearch, contains, count_before, float_keys};
+use crate::kernel::indexing::search::{KeySet, SlabSearch, count_before, float_keys};
 use crate::types::{
     AxisSet, Chunks, DType, Dims, Element, ErrorKind, Origin, Result, Tuple, volume,
 };
@@ -225,9 +225,9 @@ fn is_among(
         let places = search(&sorted, &needles, Side::Left, room, at)?;
         return Ok(sorted.take(places.minimum(len - 1), 0).equal(needles));
     }
-    let sorted = sorted.held()?.1;
+    let set = KeySet::new(sorted.held()?.1, room.block_bytes().min(volume(x.shape()?)));
     Ok(DynArray::map_strips(&[&needles], DType::Bool, at, move |inputs, out| {
-        contains(sorted.elements(), cast_slice(inputs[0]), out);
+        set.contains(cast_slice(inputs[0]), out);
         Ok(())
     }))
 }

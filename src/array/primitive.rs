@@ -9,7 +9,7 @@ use crate::graph::{Node, NodeRef, Op};
 use crate::kernel::block::{Apply, Gather};
 use crate::memory::Held;
 use crate::schedule::Workers;
-use crate::types::{ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, volume};
+use crate::types::{ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, row_major_strides, volume};
 
 /// The bytes that a computation has to work in, and the sizes that follow from them.
 #[derive(Clone, Copy, Debug)]
@@ -90,25 +90,39 @@ impl DynArray {
         })
     }
 
+    /// Whether its elements lie in memory in row-major order already, and are not just lent.
+    pub(super) fn is_held(&self) -> bool {
+        let Ok(Built { node, .. }) = self.built() else { return false };
+        let Op::Resident(array) = &node.op else { return false };
+        let dense = row_major_strides(&array.shape);
+        let is_dense = |axis: usize| array.shape[axis] == 1 || array.strides[axis] == dense[axis];
+        array.lease().is_none() && (0..dense.len()).all(is_dense)
+    }
+
+    /// In memory if it is there or takes at most `most_bytes`, and otherwise in a file.
+    fn stored(&self, most_bytes: usize) -> Result<NodeRef> {
+        let node = self.node()?;
+        if self.is_held() { Ok(node) } else { compute::persist(&node, most_bytes, &Runtime::current()?) }
+    }
+
     /// Evaluates now, into memory. Gives an array that reads the result, and its row-major elements.
     pub(crate) fn held(&self) -> Result<(Self, Held)> {
-        let node = compute::persist(&self.node()?, usize::MAX, &Runtime::current()?)?;
+        let node = self.stored(usize::MAX)?;
         let bytes = volume(&node.shape) * node.dtype.size();
         let Op::Resident(array) = &node.op else {
             let cause = format!("a table of {} does not fit; raise the limit", ByteSize(bytes));
             return Err(Error::new(ErrorKind::Memory, cause));
         };
         let elements = std::ptr::slice_from_raw_parts(array.first, bytes);
-        // SAFETY: `persist` leaves a dense array in a buffer that its `Resident` owns.
+        // SAFETY: a stored array is dense, and its `Resident` owns it.
         let held = unsafe { Held::new(elements, array.0.clone()) };
         Ok((Self::of_node(Ok(node)), held))
     }
 
     /// Evaluates now, into memory if that takes little of the limit and into a file otherwise.
     pub(crate) fn kept(&self) -> Result<Self> {
-        let runtime = Runtime::current()?;
-        let most = runtime.budget().keepable(Room(runtime.budget().unpinned()).table_bytes());
-        let node = compute::persist(&self.node()?, most, &runtime)?;
+        let most = Runtime::current()?.budget().keepable(Room::current()?.table_bytes());
+        let node = self.stored(most)?;
         Ok(Self::new(Ok(Built { node, weak: None, ..self.built()?.clone() })))
     }
 }

@@ -1,4 +1,4 @@
-//! Block kernels on faer and rustfft. Each runs on one thread, and states its scratch.
+//! Block kernels on faer and rustfft. Each states its scratch, and only [`dense`] uses more than one thread.
 
 pub(crate) mod clusters;
 pub(crate) mod dense;

@@ -13,5 +13,6 @@ mod partition;
 pub(crate) mod quantile;
 mod quick;
 pub(crate) mod runs;
+pub(crate) mod short;
 pub(crate) mod stream;
 pub(crate) mod top;

@@ -6,10 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use crate::array::primitive::Room;
 use crate::array::{DynArray, Index};
+use crate::compute::Runtime;
 use crate::graph::Op;
 use crate::kernel::block::{BlockMut, Fetch, Gather, GatherKernel};
-use crate::kernel::linalg::dense::{self, Routine};
+use crate::kernel::linalg::dense::{self, Routine, Threads};
 use crate::kernel::linalg::finite;
+use crate::memory::Reservation;
+use crate::schedule::{Place, Workers};
 use crate::types::{
     AxisSet, ByteSize, Chunks, DType, Dims, ErrorKind, Origin, Result, Tuple, volume,
 };
@@ -128,6 +131,20 @@ pub(super) fn finite(x: &DynArray, at: Origin) -> Result<DynArray> {
     Ok(DynArray::from_apply(finite::apply(), &[x], x.dtype()?, x.shape()?, at))
 }
 
+impl Threads for Runtime {
+    fn spare(&self) -> usize {
+        self.threads() - 1
+    }
+
+    fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.budget().try_reserve(bytes)
+    }
+
+    fn start(&self, helper: Box<dyn FnOnce() + Send>) {
+        self.spawn(helper, Place::Pool);
+    }
+}
+
 /// Refuses a kernel on a matrix of `shape` if one run, with its inputs, takes more than there is.
 pub(super) fn check_room(
     gather: &Gather,
@@ -162,7 +179,8 @@ pub(super) fn in_memory(
     let output: Dims = shape[..depth].iter().copied().chain(result).collect();
     Ok(DynArray::deferred(inputs, dtype, &output.clone(), at, move |inputs, room| {
         let (shape, grain) = (inputs[0].shape()?, inputs[0].grain(room)?);
-        let gather = dense::gather(routine, shape, &grain, &output, dtype, room.block_bytes());
+        let threads = Box::new(Runtime::current()?);
+        let gather = dense::gather(routine, shape, &grain, &output, dtype, room.block_bytes(), threads);
         check_room(&gather, &shape[depth..], dtype, room, at)?;
         let result = DynArray::from_gather(gather, &Vec::from_iter(inputs), dtype, at);
         // One matrix is one task, which the users of the result should not each repeat.

@@ -6,7 +6,7 @@ use super::factoring::{Interim, adjoint, check_room, columns, in_memory, several
 use super::qr::{self, Tree};
 use crate::array::primitive::Room;
 use crate::array::{DynArray, LazyArray};
-use crate::compute::Compute;
+use crate::compute::{Compute, Runtime};
 use crate::kernel::linalg::dense::{self, Routine};
 use crate::types::{DType, Element, Origin, Result};
 
@@ -77,8 +77,10 @@ impl DynArray {
         let at = Origin::here("singular_values");
         let [values] = several([self], move |[x]| {
             let (dtype, [mut wide]) = widened([x])?;
-            if x.ndim()? <= 2 {
-                let (rows, width) = sides(x, at)?;
+            if x.ndim()? <= 2
+                && let (rows, width) = sides(x, at)?
+                && rows != width
+            {
                 let tall = if rows < width { wide.t() } else { wide };
                 wide = qr::triangle(&[&admitted(&tall, Routine::SingularValues, at)?], at)?;
             }
@@ -154,7 +156,8 @@ pub(super) fn admitted(x: &DynArray, routine: Routine, at: Origin) -> Result<Dyn
     let (shape, dtype) = ([x.shape()?[1]; 2], x.dtype()?);
     let output = [shape[0], if routine == Routine::Svd { 1 + 2 * shape[0] } else { 1 }];
     Ok(DynArray::deferred(&[x], dtype, x.shape()?, at, move |inputs, room| {
-        let gather = dense::gather(routine, &shape, &shape, &output, dtype, room.block_bytes());
+        let threads = Box::new(Runtime::current()?);
+        let gather = dense::gather(routine, &shape, &shape, &output, dtype, room.block_bytes(), threads);
         check_room(&gather, &shape, dtype, room, at).map(|()| inputs[0].clone())
     }))
 }

@@ -137,6 +137,36 @@ fn square_matrices_meet_their_definitions() {
 }
 
 #[test]
+fn large_matrices_are_factored_alike_by_any_number_of_threads() {
+    let (side, mut draw) = (289, Draw(5));
+    let (general, eye) = (noise(&mut draw, side, side), Array2::<f64>::eye(side));
+    let positive = general.dot(&general.t()) + &eye;
+    let [a, b] = [&general, &positive].map(|it| LazyArray::from_ndarray(it.clone()));
+    let [found, other] = [1, 3].map(|threads| {
+        let wanted = vec![a.inv(), b.cholesky(), b.eigvalsh(), a.singular_values()];
+        wanted.compute_on(&runtime("1GiB", threads)).unwrap()
+    });
+    assert!(found == other);
+    let [inverse, factor] = [0, 1].map(|at| matrix(found[at].clone()));
+    assert_close(&general.dot(&inverse), &eye, 1e-9);
+    assert_close(&factor.dot(&factor.t()), &positive, 1e-11);
+    assert!((0..side).all(|at| (found[2][at] - 1.0 - found[3][side - 1 - at].powi(2)).abs() < 1e-11));
+}
+
+#[test]
+fn the_values_of_large_matrices_are_those_they_were_made_from() {
+    let (turn, values) = (hadamard(256, 256), ndarray::Array1::linspace(-3.0, 60.75, 256));
+    let x = LazyArray::from_ndarray((&turn * &values).dot(&turn.t()));
+    assert!((x.eigvalsh().compute().unwrap() - &values).iter().all(|it| it.abs() < 1e-12));
+    let mut sizes = values.abs().to_vec();
+    sizes.sort_by(|a, b| b.total_cmp(a));
+    let found = x.singular_values().compute().unwrap();
+    assert!(found.iter().zip(&sizes).all(|(found, size)| (found - size).abs() < 1e-12));
+    let diagonal = LazyArray::from_ndarray(Array2::from_diag(&values));
+    assert_eq!(diagonal.eigvalsh().compute().unwrap(), values.into_dyn());
+}
+
+#[test]
 fn factors_keep_the_labels_of_their_own_axis() {
     let x = LazyArray::<f32>::random([9, 4], 1).with_dimensions(["time", "cell"]);
     let (u, _, vt) = x.with_coordinate("time", LazyArray::arange(0, 9, 1)).svd();

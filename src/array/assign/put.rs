@@ -39,7 +39,8 @@ fn gathered(inputs: &[DynArray], axis: usize, room: Room, at: Origin) -> Result<
     }
     let mut all = Dims::from_slice(shape);
     all[axis] = count;
-    let kernel = Put { axis, count };
+    let known = if positions.is_held() { Some(positions.held()?.1) } else { None };
+    let kernel = Put { axis, count, known };
     let gather = Gather {
         scratch_bytes: kernel.scratch_bytes(&chunk, dtype.size()),
         kernel: Box::new(kernel),

@@ -148,7 +148,7 @@ fn labels(x: &Built, bits: &DynArray, neighbours: &Arc<Neighbours>, at: Origin) 
     let labels = match volume(&shape) {
         0 | 1 => bits.converted(dtype, at),
         _ => DynArray::deferred(&[bits], dtype, &x.node.shape, at, move |bits, room| {
-            let (tiles, numbering, memory) = survey(&bits[0], &shape, &neighbours, room, at)?;
+            let (tiles, numbering, memory) = survey(&bits[0], &shape, &neighbours, room.table_bytes(), room, at)?;
             Ok(DynArray::from_gather(
                 Paint::gather(&tiles, numbering, memory),
                 &[&bits[0]],
@@ -167,28 +167,31 @@ fn count(x: &Built, bits: &DynArray, neighbours: &Arc<Neighbours>, at: Origin) -
         return bits.count_nonzero().into_built();
     }
     let build = move |bits: &[DynArray], room| {
-        let (_, numbering, _) = survey(&bits[0], &shape, &neighbours, room, at)?;
+        let (_, numbering, _) = survey(&bits[0], &shape, &neighbours, 0, room, at)?;
         Ok(DynArray::full((), numbering.count(), DType::I64))
     };
     DynArray::deferred(&[bits], DType::I64, &[], at, build).into_built()
 }
 
-/// Goes through the packed mask of an array of `shape`. The reservation covers the numbering.
+/// Goes through the packed mask of an array of `shape`. The reservation covers the numbering,
+/// and the pieces that are kept for painting, in at most `keep_bytes`.
 fn survey(
     bits: &DynArray,
     shape: &[usize],
     neighbours: &Neighbours,
+    keep_bytes: usize,
     room: Room,
     at: Origin,
 ) -> Result<(Arc<Tiles>, Numbering, Reservation)> {
-    let tiles = Arc::new(Tiles::new(shape, neighbours.structure(shape.len()), room.block_bytes()));
+    let mut tiles = Tiles::new(shape, neighbours.structure(shape.len()), room.block_bytes());
+    let (kept, tiles) = (tiles.keep_within(keep_bytes), Arc::new(tiles));
     // Little else needs memory during this pass.
     let (most, runtime) = (4 * room.table_bytes(), Runtime::current()?);
     let reserve = |bytes| runtime.budget().overdraw(bytes).pin(bytes);
-    let (survey, for_summaries) = (Survey::new(Arc::clone(&tiles), most)?, reserve(most));
+    let (survey, for_summaries) = (Survey::new(Arc::clone(&tiles), most)?, reserve(most + kept));
     DynArray::from_gather(survey.gather(), &[bits], DType::U64, at).max().compute()?;
     let numbering = survey.finish();
     drop(for_summaries);
-    let memory = reserve(numbering.bytes());
+    let memory = reserve(numbering.bytes() + kept);
     Ok((tiles, numbering, memory))
 }

@@ -13,12 +13,12 @@ use crate::kernel::order::keys::Coding;
 use crate::kernel::order::merge::Merge;
 use crate::kernel::order::runs::{Outcome, SortLanes, SortRuns};
 use crate::kernel::order::top::{Candidates, Entry, Winners};
-use crate::types::{AxisSet, Chunks, DType, Dims, Element, IndexMap, Origin, Result};
+use crate::types::{AxisSet, Chunks, DType, Dims, Element, IndexMap, Origin, Result, volume};
 
-/// A merge reads about this many keys of a run at a time, or more, unless it takes only
-/// `LEAST_GROUP` runs.
-const PIECE_KEYS: usize = 512;
-const LEAST_GROUP: usize = 16;
+/// Fewer lanes than this leave threads idle, so long ones are cut into about this many runs.
+const ENOUGH_RUNS: usize = 16;
+/// A run of this many keys repays its merging.
+const LEAST_RUN_KEYS: usize = 1 << 16;
 /// The chunks of a merge whose cuts are found by one task.
 const CUT_CHUNKS: usize = 32;
 /// A heap beats a sort if it keeps at most one key in this many, or at most this many.
@@ -84,9 +84,10 @@ impl DynArray {
         Ok(Self::deferred(&[self], dtype, &shape, at, move |inputs, room| {
             let (keys, bytes) = (&inputs[0], lane_bytes(room));
             let is_few = k < len && k <= HEAP_SHARE.max(len / HEAP_SHARE);
+            let is_shared = volume(&keys.shape()?[..outer]) < ENOUGH_RUNS / 4 && len > 4 * LEAST_RUN_KEYS;
             let first = if is_few && k <= bytes / 2 / size_of::<Entry>() {
                 keys.by_heaps(outcome, k, room, at)?
-            } else if len <= bytes / (key.size() + dtype.size() + size_of::<i64>()) {
+            } else if !is_shared && len <= bytes / (key.size() + dtype.size() + size_of::<i64>()) {
                 keys.over_lanes(SortLanes(outcome), outer, dtype, &[len], at)?
             } else {
                 keys.by_merging(outcome, bytes, at)?
@@ -122,6 +123,7 @@ impl DynArray {
         let size = planes * dtype.size();
         // A merge holds its chunk, and sorts up to half as much again.
         let most = bytes / (size + (size + outcome.scratch_bytes(dtype.size())) * 3 / 2);
+        let most = most.min(LEAST_RUN_KEYS.max(len / ENOUGH_RUNS));
         let unit = 1 << (most.ilog2() - 2);
         let chunk = most / unit * unit;
         let shaped = |last: &[usize]| -> Dims { [lanes, last].concat().into() };
@@ -130,17 +132,15 @@ impl DynArray {
         let (mut runs, mut run) = (len.div_ceil(chunk), chunk);
         let along = Need::Near { axis: outer, step: run, before: 0, after: run - 1 };
         let apply = Apply {
-            kernel: Box::new(SortRuns { outcome, run }),
+            kernel: Box::new(SortRuns::new(outcome, run, Merge::new(outcome, runs, run, chunk).segment)),
             inputs: vec![(0..outer).map(Need::same).chain([along]).collect()],
             whole: (outer + 1..outer + 3).collect(),
         };
         let shape = shaped(&[runs, planes, run]);
         let mut sorted = Self::from_apply(apply, &[&self.converted(dtype, at)], dtype, &shape, at);
         while runs > 1 {
-            let groups = runs.div_ceil(LEAST_GROUP.max(chunk / PIECE_KEYS));
-            let group = runs.div_ceil(groups);
-            let segment = 1 << (chunk / 4 / group).ilog2();
-            let merge = Merge { outcome, runs, group, run, chunk, segment };
+            let merge @ Merge { group, segment, .. } = Merge::new(outcome, runs, run, chunk);
+            let groups = runs.div_ceil(group);
             let gather = |kernel, chunks, tiles: &[Dims]| Gather {
                 kernel,
                 chunks,

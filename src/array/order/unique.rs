@@ -4,12 +4,16 @@ use ndarray::{Array2, s};
 
 use super::{ascending, lane_bytes};
 use crate::array::primitive::Room;
+use crate::array::take::Order;
 use crate::array::typed::sealed::Face;
 use crate::array::{DynArray, LazyArray};
 use crate::kernel::order::distinct::Distinct;
 use crate::kernel::order::keys::Coding;
 use crate::kernel::order::runs::Outcome;
 use crate::types::{DType, Element, ErrorKind, Origin, Result, volume};
+
+/// A table of more keys than this is slower than a sort that spills nothing.
+const MOST_CACHED_KEYS: usize = 1 << 16;
 
 impl DynArray {
     /// The distinct elements in ascending order, with one NaN last if there is any. The length of the
@@ -48,7 +52,10 @@ impl DynArray {
             return Ok(Self::zeros([2, 0], DType::I64));
         }
         let bytes = lane_bytes(room);
-        let blank = Distinct { counts: Default::default(), most: bytes / Distinct::KEY_BYTES };
+        let sorts_in_memory = len <= room.table_bytes() / self.dtype()?.size();
+        let most = if sorts_in_memory { MOST_CACHED_KEYS } else { usize::MAX };
+        let blank =
+            Distinct { counts: Default::default(), most: most.min(bytes / Distinct::KEY_BYTES) };
         match self.survey(&self.stream(0, 1, room)?, vec![blank], bytes, at) {
             Ok(lanes) => {
                 let mut rows = Vec::from_iter(
@@ -61,12 +68,11 @@ impl DynArray {
                 let sorted = self.ravel().first_sorted(Outcome::Keys, len, at)?.kept()?;
                 let changes = sorted.slice(s![1..]).not_equal(sorted.slice(s![..-1]));
                 let edge = Self::ones([1], DType::Bool);
-                let bounds = Self::concatenate([&edge, &changes, &edge], 0).flatnonzero().kept()?;
+                let bounds = Self::concatenate([&edge, &changes, &edge], 0).flatnonzero();
+                let bounds = Self::new(bounds.into_built());
                 let (starts, ends) = (bounds.slice(s![..-1]), bounds.slice(s![1..]));
-                Ok(Self::stack(
-                    [sorted.take(&starts, 0).converted(DType::I64, at), ends - starts],
-                    0,
-                ))
+                let values = sorted.built()?.taken(&starts, None, 0, Order::Rising, at);
+                Ok(Self::stack([Self::new(values).converted(DType::I64, at), ends - starts], 0))
             }
             Err(error) => Err(error),
         }

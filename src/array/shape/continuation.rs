@@ -12,6 +12,11 @@ use crate::types::{
     check_shape, volume,
 };
 
+/// A larger box is worth cutting among threads.
+const SMALL_BOX_BYTES: usize = 1 << 20;
+/// A window with this many elements for each of its input's is mostly repeats.
+const MANY_REPEATS: usize = 4;
+
 methods! { |x, at| for LazyArray -> LazyArray: {
     /// Adds elements before and after each axis: one pair of widths an axis, or one pair for all.
     /// A width may exceed its axis. Padded axes lose their coordinates.
@@ -135,6 +140,7 @@ impl Built {
 }
 
 /// Takes the changed axes whole where a chunk has at least half of each, and otherwise goes by chunks.
+/// It does that too where the whole axes are large, and would be cheap to share among threads.
 fn expand(
     window: Continuation,
     x: &DynArray,
@@ -143,12 +149,17 @@ fn expand(
     at: Origin,
 ) -> Result<DynArray> {
     let (grain, dtype, shape) = (x.grain(room)?, x.dtype()?, window.shape.clone());
-    let is_nearly_whole = |axis: usize| 2 * declared[axis].max(grain[axis]) >= window.from[axis];
     let least = |lens: &[usize]| {
         let len = |axis| if window.changes(axis) { lens[axis] } else { grain[axis] };
         volume(&(0..lens.len()).map(len).collect::<Dims>()).saturating_mul(dtype.size())
     };
-    let fits = least(&window.from).saturating_add(least(&shape)) <= room.block_bytes();
+    let (taken, given) = (least(&window.from), least(&shape));
+    let is_small = given <= SMALL_BOX_BYTES;
+    let is_nearly_whole = |axis: usize| {
+        2 * grain[axis].max(if is_small { declared[axis] } else { 0 }) >= window.from[axis]
+    };
+    let fits = taken.saturating_add(given) <= room.block_bytes()
+        && (is_small || given / MANY_REPEATS < taken);
     Ok(match fits && (0..shape.len()).all(|axis| !window.changes(axis) || is_nearly_whole(axis)) {
         true => DynArray::from_apply(window.into_apply(), &[x], dtype, &shape, at),
         false => {

@@ -45,7 +45,12 @@ impl Exchange {
         at: Origin,
     ) -> Result<(Self, DynArray)> {
         let (len, row_bytes) = (keys.shape()?[0], row_bytes.max(8));
-        let block = 1 << (room.block_bytes() / (8 + 2 * row_bytes)).clamp(2, 1 << 30).ilog2();
+        // Only a file needs the long segments of large blocks, which would leave threads idle.
+        let most = match len.saturating_mul(row_bytes) <= room.table_bytes() {
+            true => MOST_DIGITS * LEAST_SEGMENT_BYTES / row_bytes,
+            false => 1 << 30,
+        };
+        let block = 1 << (room.block_bytes() / (8 + 2 * row_bytes)).min(most).max(2).ilog2();
         let (block, bits) = (len.min(block), end.div_ceil(slab).next_power_of_two().ilog2());
         let segments = room.table_bytes() / 2 / SEGMENT_BYTES / len.div_ceil(block);
         if segments < 2 {

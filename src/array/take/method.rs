@@ -19,6 +19,8 @@ const SLAB_BYTES: usize = 256 << 10;
 const POSITION_BYTES: usize = 12;
 /// Reading a source this many times costs about what storing it and reading it back does.
 const MOST_READS: usize = 3;
+/// Sorting this many positions costs more than looking them up wherever they lead.
+const MANY_POSITIONS: usize = 1 << 12;
 
 pub(super) fn take(
     x: &DynArray,
@@ -30,7 +32,7 @@ pub(super) fn take(
 ) -> Result<DynArray> {
     let (shape, size, new) = (x.shape()?, x.dtype()?.size(), positions.shape()?);
     let (count, is_small) = (volume(new), volume(shape) * size <= room.table_bytes());
-    if is_small && count > shape[axis] {
+    if is_small && count > shape[axis] || x.is_held() && count >= MANY_POSITIONS {
         return from_table(x, positions, axis, at);
     }
     let flat = positions.ravel();
@@ -87,7 +89,17 @@ fn by_known(
             <= MOST_READS * visits(positions, picking.grain)
     };
     let wide = Picking::new(x, axis, positions.len(), Order::Rising, room)?;
-    if positions.is_sorted() || is_cheap(&wide) {
+    let is_sorted = positions.is_sorted();
+    // Holding the source reads no more than twice what is needed.
+    if !is_sorted
+        && positions.len() >= MANY_POSITIONS
+        && row_bytes(x, axis)? <= short_row_bytes(room)
+        && volume(shape) * x.dtype()?.size() <= room.table_bytes()
+        && 2 * visits(positions, wide.grain) >= shape[axis].div_ceil(wide.grain)
+    {
+        return from_table(x, &flat, axis, at);
+    }
+    if is_sorted || is_cheap(&wide) {
         return wide.pick(x, &flat, Some(held.clone()), false, at);
     }
     // Storing a source that is smaller than the result costs less than narrow chunks cost its users.
@@ -109,7 +121,14 @@ fn by_known(
 
 /// The cells of length `cell` that hold `positions`, in order.
 fn distinct(positions: &[i64], cell: usize) -> Vec<i64> {
-    let mut cells = Vec::from_iter(positions.iter().map(|position| position / cell as i64));
+    let cells = positions.iter().map(|position| position / cell as i64);
+    let end = positions.iter().max().map_or(0, |&last| last as usize / cell + 1);
+    if end <= positions.len() {
+        let mut is_met = vec![false; end];
+        cells.for_each(|cell| is_met[cell as usize] = true);
+        return (0..end as i64).filter(|&cell| is_met[cell as usize]).collect();
+    }
+    let mut cells = Vec::from_iter(cells);
     cells.sort_unstable();
     cells.dedup();
     cells

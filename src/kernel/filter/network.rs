@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, cast_slice_mut};
 
+use crate::kernel::order::short::comparators;
 use crate::kernel::simd::Isa;
 
 /// Two of the widest registers, which keeps a window of 5 x 5 x 5 within L1.
@@ -16,17 +17,7 @@ pub(super) struct Network {
 impl Network {
     /// Batcher's odd-even merge sort, less the comparators that do not lead to the middle wire.
     pub(super) fn new(wires: usize) -> Self {
-        let mut comparators = Vec::new();
-        for merged in (0..wires.next_power_of_two().ilog2()).map(|level| 1 << level) {
-            for gap in (0..=usize::ilog2(merged)).rev().map(|level| 1 << level) {
-                for start in (gap % merged..wires - gap).step_by(2 * gap) {
-                    let lows = start..(start + gap).min(wires - gap);
-                    let within =
-                        lows.filter(|low| low / (2 * merged) == (low + gap) / (2 * merged));
-                    comparators.extend(within.map(|low| (low as u16, (low + gap) as u16)));
-                }
-            }
-        }
+        let mut comparators = comparators(wires);
         let mut matters = Vec::from_iter((0..wires).map(|wire| wire == wires / 2));
         comparators.reverse();
         comparators.retain(|&(low, high)| {

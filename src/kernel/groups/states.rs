@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::kernel::panel::Panel;
 use crate::kernel::reducer::{NOWHERE, Reducer, States, Steps};
 use crate::kernel::reduction::{ReduceKind, Reduction};
-use crate::kernel::simd::Isa;
+use crate::kernel::simd::{Isa, LOOKAHEAD, is_distant, prefetch};
 use crate::types::{DType, Error, ErrorKind, Result, Value};
 
 /// From this mean length on, runs of equal ids fold faster than their elements do one by one.
@@ -91,7 +91,11 @@ impl<'a> Table<'a> {
         inner: Range<usize>,
     ) {
         let Some(reducer) = self.folding.reducer else {
-            for &id in ids {
+            let ahead = if is_distant(self.words) { LOOKAHEAD } else { ids.len() };
+            for (at, &id) in ids.iter().enumerate() {
+                if let Some(&later) = ids.get(at + ahead) {
+                    prefetch(self.words.as_ptr().wrapping_add(later as usize));
+                }
                 if let Some(count) = self.words.get_mut(id as usize) {
                     *count += 1;
                 }

@@ -2,8 +2,34 @@
 
 use super::{carve, carved_bytes, stretch};
 use crate::kernel::block::{BlockMut, Fetch, GatherKernel};
+use crate::kernel::simd::Isa;
 use crate::memory::Held;
 use crate::types::Result;
+
+/// The flags that are looked at together.
+const GROUP: usize = 8;
+
+/// For each set of a group's flags, as bits, their offsets.
+static OFFSETS: [[u32; GROUP]; 1 << GROUP] = {
+    let (mut offsets, mut set) = ([[0; GROUP]; 1 << GROUP], 0);
+    while set < offsets.len() {
+        let (mut left, mut count) = (set, 0);
+        while left != 0 {
+            offsets[set][count] = left.trailing_zeros();
+            (left, count) = (left & (left - 1), count + 1);
+        }
+        set += 1;
+    }
+    offsets
+};
+
+/// Eight flags as bits, the first of them lowest.
+#[inline(always)]
+pub(crate) fn as_bits(flags: [u8; 8]) -> u8 {
+    /// Moves the low bit of each byte of a word into its top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    (u64::from_le_bytes(flags).wrapping_mul(GATHER) >> 56) as u8
+}
 
 /// A line of `len`, which is counted in blocks and read in pieces.
 #[derive(Clone, Copy)]
@@ -15,7 +41,7 @@ pub(crate) struct Line {
 
 impl Line {
     pub(crate) fn scratch_bytes(self) -> usize {
-        carved_bytes(&[self.piece, (self.piece + 1) * 4])
+        carved_bytes(&[self.piece, (self.piece + GROUP) * 4])
     }
 
     fn pieces(self, block: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
@@ -34,7 +60,10 @@ impl GatherKernel for Tally {
             for piece in self.0.pieces(block) {
                 let flags = &mut scratch[..piece.len()];
                 inputs.read(0, &stretch(piece), flags)?;
-                *count += u64::from(flags.iter().map(|&flag| u32::from(flag)).sum::<u32>());
+                let in_byte = |few: &[u8]| few.iter().fold(0u8, |sum, &flag| sum.wrapping_add(flag));
+                let (blocks, rest) = flags.as_chunks::<128>();
+                let sums = blocks.iter().map(|it| in_byte(it)).chain([in_byte(rest)]);
+                *count += sums.map(u64::from).sum::<u64>();
             }
         }
         Ok(())
@@ -47,16 +76,23 @@ pub(crate) struct Nonzero {
     pub(crate) before: Held,
 }
 
-/// Writes the offsets of the flags that are set, and gives their number. `out` has one to spare.
+/// Writes the offsets of the flags that are set, and gives their number. `out` has a group to spare.
+#[inline(always)]
 fn offsets(flags: &[u8], out: &mut [u32]) -> usize {
-    let mut count = 0;
-    for (first, group) in (0..).step_by(32).zip(flags.chunks(32)) {
-        if group != [0; 32] {
-            for (offset, &flag) in (first..).zip(group) {
-                out[count] = offset;
-                count += usize::from(flag);
+    let ((strips, rest), mut count) = (flags.as_chunks::<64>(), 0);
+    for (first, strip) in (0..).step_by(64).zip(strips) {
+        if strip.iter().fold(0, |any, flag| any | flag) != 0 {
+            for (number, &group) in strip.as_chunks().0.iter().enumerate() {
+                let (set, first) = (as_bits(group), first + (number * GROUP) as u32);
+                let (slots, offsets) = (&mut out[count..count + GROUP], &OFFSETS[usize::from(set)]);
+                (0..GROUP).for_each(|at| slots[at] = first + offsets[at]);
+                count += set.count_ones() as usize;
             }
         }
+    }
+    for (offset, &flag) in (64 * strips.len() as u32..).zip(rest) {
+        out[count] = offset;
+        count += usize::from(flag);
     }
     count
 }
@@ -64,7 +100,7 @@ fn offsets(flags: &[u8], out: &mut [u32]) -> usize {
 impl GatherKernel for Nonzero {
     fn run(&self, inputs: &mut dyn Fetch, mut out: BlockMut, mut scratch: &mut [u8]) -> Result<()> {
         let flags = carve::<u8>(&mut scratch, self.line.piece);
-        let found = carve::<u32>(&mut scratch, self.line.piece + 1);
+        let found = carve::<u32>(&mut scratch, self.line.piece + GROUP);
         let (before, mut next) = (self.before.elements::<u64>(), out.region.start[0]);
         let mut out = out.elements::<i64>();
         while !out.is_empty() {
@@ -72,7 +108,7 @@ impl GatherKernel for Nonzero {
             let mut unwanted = next - before[block] as usize;
             for piece in self.line.pieces(block) {
                 inputs.read(0, &stretch(piece.clone()), flags)?;
-                let count = offsets(&flags[..piece.len()], found);
+                let count = Isa::best().run(#[inline(always)] || offsets(&flags[..piece.len()], found));
                 let wanted = &found[unwanted.min(count)..count];
                 let (filled, rest) = out.split_at_mut(wanted.len().min(out.len()));
                 for (slot, &offset) in filled.iter_mut().zip(wanted) {

@@ -4,6 +4,7 @@ use super::{Rows, carve, carved_bytes, stretch, with_range};
 use crate::kernel::block::{BlockMut, Fetch, GatherKernel};
 use crate::kernel::panel::{self, Panel};
 use crate::kernel::simd::Isa;
+use crate::memory::Held;
 use crate::types::{Dims, Region, Result, Strides, Value, row_major_strides};
 
 /// The indices `start + step * i`, for each `i` in `len`, and what goes there.
@@ -106,6 +107,8 @@ impl GatherKernel for Patches {
 pub(crate) struct Put {
     pub(crate) axis: usize,
     pub(crate) count: usize,
+    /// The positions, if they are in memory.
+    pub(crate) known: Option<Held>,
 }
 
 impl Put {
@@ -116,6 +119,9 @@ impl Put {
 
     /// How many positions fall before `edge`, at which a chunk starts or ends.
     fn before(&self, inputs: &mut dyn Fetch, edge: usize) -> Result<usize> {
+        if let Some(known) = &self.known {
+            return Ok(known.elements::<u64>().partition_point(|&position| position < edge as u64));
+        }
         let (mut low, mut high, mut position) = (0, self.count, [0u64]);
         while low < high {
             let middle = low.midpoint(high);

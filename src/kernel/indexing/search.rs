@@ -3,12 +3,15 @@
 use super::{carve, carved_bytes, stretch};
 use crate::kernel::block::{BlockMut, Fetch, GatherKernel};
 use crate::kernel::simd::Isa;
+use crate::memory::Held;
 use crate::types::Result;
 
 /// Up to this many keys, comparing vectors with each beats halving.
 pub(crate) const FEW_KEYS: usize = 16;
 /// How many searches take each step together, so that their loads overlap.
 const BATCH: usize = 256;
+/// The most flags of a set. The memory limit does not count them.
+const MOST_FLAGS: usize = 4 << 20;
 
 /// Both zeros get one key, and every NaN the greatest.
 pub(crate) fn float_keys(numbers: &[f64], keys: &mut [u64]) {
@@ -54,8 +57,39 @@ pub(crate) fn count_before(sorted: &[u64], needles: &[u64], with_equal: bool, co
     }
 }
 
-/// Whether each of `needles` is among `sorted`.
-pub(crate) fn contains(sorted: &[u64], needles: &[u64], found: &mut [u8]) {
+/// Keys to look for.
+pub(crate) enum KeySet {
+    /// A flag for each key from `least` on, and then one that is not set.
+    Flags { least: u64, flags: Vec<u8> },
+    Sorted(Held),
+}
+
+impl KeySet {
+    /// `sorted` is not empty. Flags take its place if they fit in `bytes`.
+    pub(crate) fn new(sorted: Held, bytes: usize) -> Self {
+        let keys = sorted.elements::<u64>();
+        let (least, span) = (keys[0], keys[keys.len() - 1] - keys[0]);
+        if span >= bytes.min(MOST_FLAGS) as u64 {
+            return Self::Sorted(sorted);
+        }
+        let mut flags = vec![0; span as usize + 2];
+        keys.iter().for_each(|key| flags[(key - least) as usize] = 1);
+        Self::Flags { least, flags }
+    }
+
+    /// Whether each of `needles` is among them.
+    pub(crate) fn contains(&self, needles: &[u64], found: &mut [u8]) {
+        let (least, flags) = match self {
+            Self::Flags { least, flags } => (*least, &flags[..]),
+            Self::Sorted(sorted) => return are_among(sorted.elements(), needles, found),
+        };
+        for (found, needle) in found.iter_mut().zip(needles) {
+            *found = flags[needle.wrapping_sub(least).min(flags.len() as u64 - 1) as usize];
+        }
+    }
+}
+
+fn are_among(sorted: &[u64], needles: &[u64], found: &mut [u8]) {
     for (found, needles) in found.chunks_mut(BATCH).zip(needles.chunks(BATCH)) {
         let counts = &mut [0; BATCH][..needles.len()];
         count_before(sorted, needles, false, counts);

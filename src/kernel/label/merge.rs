@@ -5,6 +5,9 @@ use super::tiles::Pieces;
 use super::{Tiles, number_sets, unite};
 use crate::types::Region;
 
+/// Runs are sifted this many at a time, with no branch on each.
+const BATCH_RUNS: usize = 256;
+
 /// Where a piece begins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 struct Beginning {
@@ -28,20 +31,28 @@ pub(super) struct Summary {
     wholes: Vec<(usize, u32)>,
 }
 
-/// Visits each piece that has elements in the tile proper, in order, with the position of the first.
+/// Visits each piece that has elements in the tile proper, in order, with the position of the
+/// first and its segment.
 fn each_beginning(
     tiles: &Tiles,
     tile: &Region,
     pieces: &Pieces,
-    mut visit: impl FnMut(usize, usize),
+    mut visit: impl FnMut(usize, usize, usize),
 ) {
     let (runs, len): (&Runs, _) = (&pieces.runs, tile.len[tile.rank() - 1]);
-    let mut is_seen = vec![false; pieces.is_shared.len()];
+    let (mut is_seen, mut firsts) = (vec![false; pieces.is_shared.len()], [0; BATCH_RUNS]);
     for row in tiles.rows(tile, runs) {
-        for run in runs.in_row(row.number) {
-            let (piece, start) = (pieces.of_run[run] as usize, runs.runs[run][0] as usize);
-            if start < len && !std::mem::replace(&mut is_seen[piece], true) {
-                visit(piece, row.position + start);
+        let (own, segment) = (runs.in_row(row.number), tiles.segment(row.position));
+        for batch in own.clone().step_by(BATCH_RUNS) {
+            let mut count = 0;
+            for run in batch..own.end.min(batch + BATCH_RUNS) {
+                let is_seen = &mut is_seen[pieces.of_run[run] as usize];
+                let is_first = !*is_seen & ((runs.runs[run][0] as usize) < len);
+                (firsts[count], *is_seen) = (run, *is_seen | is_first);
+                count += usize::from(is_first);
+            }
+            for &run in &firsts[..count] {
+                visit(pieces.of_run[run] as usize, row.position + runs.runs[run][0] as usize, segment);
             }
         }
     }
@@ -61,8 +72,7 @@ impl Summary {
     pub(super) fn new(tiles: &Tiles, tile: &Region, pieces: &Pieces) -> Self {
         let (numbers, shared) = shared_numbers(pieces);
         let (mut beginnings, mut wholes) = (vec![NOWHERE; shared], Vec::<(usize, u32)>::new());
-        each_beginning(tiles, tile, pieces, |piece, position| {
-            let segment = tiles.segment(position);
+        each_beginning(tiles, tile, pieces, |piece, position, segment| {
             match (pieces.is_shared[piece], wholes.last_mut().filter(|last| last.0 == segment)) {
                 (true, last) => {
                     let wholes_before = last.map_or(0, |last| last.1);
@@ -161,17 +171,21 @@ impl Numbering {
     pub(super) fn labels(&self, tiles: &Tiles, tile: &Region, pieces: &Pieces) -> Vec<usize> {
         let (numbers, first) = (shared_numbers(pieces).0, self.first_piece[tiles.number(tile)]);
         let (mut labels, mut segment, mut wholes) = (vec![0; numbers.len()], 0, 0);
-        each_beginning(tiles, tile, pieces, |piece, position| {
-            let Beginning { position, wholes_before } = if pieces.is_shared[piece] {
-                self.beginnings[self.objects[first + numbers[piece] as usize] as usize]
-            } else {
-                let own = tiles.segment(position);
-                (segment, wholes) = (own, if own == segment { wholes + 1 } else { 1 });
-                Beginning { position, wholes_before: wholes - 1 }
-            };
-            let joined = self.positions.partition_point(|&other| other < position);
-            labels[piece] =
-                1 + joined + self.wholes_before[tiles.segment(position)] + wholes_before as usize;
+        let joined_before = |position| self.positions.partition_point(|&other| other < position);
+        let mut joined = 0;
+        each_beginning(tiles, tile, pieces, |piece, position, own| {
+            if pieces.is_shared[piece] {
+                let Beginning { position, wholes_before } =
+                    self.beginnings[self.objects[first + numbers[piece] as usize] as usize];
+                let wholes = self.wholes_before[tiles.segment(position)] + wholes_before as usize;
+                labels[piece] = 1 + joined_before(position) + wholes;
+                return;
+            }
+            if self.positions.get(joined).is_some_and(|&next| next < position) {
+                joined = joined_before(position);
+            }
+            (segment, wholes) = (own, if own == segment { wholes + 1 } else { 1 });
+            labels[piece] = joined + self.wholes_before[segment] + wholes;
         });
         labels
     }

@@ -9,6 +9,7 @@ use crate::journal::{Replicated, State};
 use crate::kernel::block::{
     Apply, ApplyKernel, Block, BlockMut, Fetch, Gather, GatherKernel, Need, Reading,
 };
+use crate::kernel::indexing::nonzero::as_bits;
 use crate::memory::Reservation;
 use crate::types::{AxisSet, ByteSize, Chunks, DType, Dims, Error, ErrorKind, Region, Result};
 
@@ -32,15 +33,13 @@ impl ApplyKernel for Pack {
     }
 
     fn run(&self, inputs: &[Block], mut output: BlockMut, _: &mut [u8]) -> Result<()> {
-        /// Moves the low bit of each byte of a word into its top byte.
-        const GATHER: u64 = 0x0102_0408_1020_4080;
         let len = inputs[0].region.len[output.region.rank() - 1];
         let rows = output.elements::<u64>().chunks_exact_mut(len.div_ceil(WORD));
         for (row, out) in inputs[0].bytes.chunks_exact(len).zip(rows) {
             let (words, rest) = row.as_chunks::<WORD>();
             for (out, word) in out.iter_mut().zip(words) {
                 *out = word.as_chunks().0.iter().rfold(0, |bits, &eight| {
-                    bits << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56
+                    bits << 8 | u64::from(as_bits(eight))
                 });
             }
             if let Some(out) = out.get_mut(words.len()) {
@@ -136,7 +135,9 @@ impl GatherKernel for Survey {
         let (tiles, last) = (&self.tiles, output.region.rank() - 1);
         let (words, mut tile) = (output.region.range(last), output.region);
         tile.set_range(last, WORD * words.start..tiles.shape[last].min(WORD * words.end));
-        let summary = Summary::new(tiles, &tile, &tiles.pieces(&tile, inputs, scratch)?);
+        let pieces = tiles.pieces(&tile, inputs, scratch)?;
+        let summary = Summary::new(tiles, &tile, &pieces);
+        tiles.swap_kept(&tile, Some(pieces));
         self.found.change((tiles.number(&tile), summary))
     }
 }
@@ -149,7 +150,7 @@ pub(crate) struct Paint {
 }
 
 impl Paint {
-    /// `memory` stands for `numbering` in the budget.
+    /// `memory` stands for `numbering` and the kept pieces in the budget.
     pub(crate) fn gather(tiles: &Arc<Tiles>, numbering: Numbering, memory: Reservation) -> Gather {
         let kernel = Self { tiles: Arc::clone(tiles), numbering, _memory: memory };
         tiles.gather(Box::new(kernel), Chunks::regular(&tiles.shape, &tiles.tile))

@@ -3,6 +3,8 @@
 //! A *segment* is a part of a tile that is contiguous in the whole array's row-major order. Objects
 //! are counted by the segment in which they begin, which is what numbers them in that order.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::runs::{Runs, advance};
 use super::{Structure, WORD};
 use crate::kernel::block::Fetch;
@@ -24,6 +26,8 @@ pub(crate) struct Tiles {
     pub(super) structure: Structure,
     /// The last axis that is cut, or else the first.
     cut: usize,
+    /// The pieces of each tile, from its survey until it is painted, if there is room for them all.
+    kept: Vec<Mutex<Option<Pieces>>>,
 }
 
 /// The components of a tile and the layers beyond it.
@@ -61,7 +65,23 @@ impl Tiles {
                 tile[axis].div_ceil(2).next_multiple_of(if axis == last { WORD } else { 1 });
             cut = cut.max(axis);
         }
-        Self { shape: shape.into(), tile, structure, cut }
+        Self { shape: shape.into(), tile, structure, cut, kept: Vec::new() }
+    }
+
+    /// Has the pieces of all tiles kept if `most_bytes` is enough for that, and gives what it takes.
+    pub(crate) fn keep_within(&mut self, most_bytes: usize) -> usize {
+        let bytes = self.count().saturating_mul(self.heap_bytes());
+        if bytes > most_bytes {
+            return 0;
+        }
+        self.kept.resize_with(self.count(), Mutex::default);
+        bytes
+    }
+
+    /// Swaps `pieces` for those that are kept of `tile`, if any may be.
+    pub(super) fn swap_kept(&self, tile: &Region, pieces: Option<Pieces>) -> Option<Pieces> {
+        let mut slot = self.kept.get(self.number(tile))?.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut slot, pieces)
     }
 
     fn along(&self, axis: usize) -> usize {
@@ -121,6 +141,9 @@ impl Tiles {
         bits: &mut dyn Fetch,
         scratch: &mut [u8],
     ) -> Result<Pieces> {
+        if let Some(pieces) = self.swap_kept(tile, None) {
+            return Ok(pieces);
+        }
         let extended = self.extended(tile);
         let words = packed(&extended);
         bits.read(0, &words, scratch)?;

@@ -1,7 +1,12 @@
 //! Runs a [`Routine`] on each matrix of a stack, with the whole matrix in memory.
 
+mod crew;
+mod panels;
 mod routine;
+mod values;
 
+use self::crew::Crew;
+pub(crate) use self::crew::Threads;
 pub(crate) use self::routine::Routine;
 use super::field::with_field;
 use crate::kernel::block::{BlockMut, Fetch, Gather, GatherKernel, Reading};
@@ -11,11 +16,15 @@ use crate::types::{Chunks, DType, Dims, Region, Result, Tuple, volume};
 const CHUNK_BYTES: usize = 1 << 20;
 /// faer's products pack this many rows of one operand and columns of the other.
 const PACKING_DEPTH: usize = 512;
+/// A matrix with this many rows and columns repays sharing among threads.
+const SHARED_SIDE: usize = 256;
 
 struct Dense {
     routine: Routine,
     /// Of the first input.
     shape: Dims,
+    threads: Option<Box<dyn Threads>>,
+    heap_bytes: usize,
 }
 
 /// For a stack of `shape` that comes in `grain`s, and a result of shape `output`. A routine with
@@ -27,6 +36,7 @@ pub(crate) fn gather(
     output: &[usize],
     dtype: DType,
     block_bytes: usize,
+    threads: Box<dyn Threads>,
 ) -> Gather {
     let (depth, size) = (shape.len() - 2, dtype.size());
     let (rows, columns) = (shape[depth], shape[depth + 1]);
@@ -45,9 +55,11 @@ pub(crate) fn gather(
     let tile: Dims = chunk[..depth].iter().copied().chain([rows, columns]).collect();
     let sides = (routine == Routine::Solve).then(|| chunk.clone());
     let width = sides.as_ref().map_or(0, |it| it[depth + 1]);
-    let own = with_field!(dtype, T => routine.scratch_bytes::<T>(rows, columns, width));
+    let own = with_field!(dtype, T => routine.scratch_bytes::<T>(rows, columns));
+    let heap_bytes = (PACKING_DEPTH.min(rows) * size).saturating_mul(rows + columns + width);
+    let threads = (rows.min(columns) >= SHARED_SIDE).then_some(threads);
     Gather {
-        kernel: Box::new(Dense { routine, shape: shape.into() }),
+        kernel: Box::new(Dense { routine, shape: shape.into(), threads, heap_bytes }),
         chunks: Chunks::regular(output, &chunk),
         overlapping: (0..depth).filter(|&axis| !chunk[axis].is_multiple_of(grain[axis])).collect(),
         scratch_bytes: own.saturating_add(volume(&tile).saturating_mul(size)),
@@ -56,7 +68,7 @@ pub(crate) fn gather(
             .chain(sides)
             .map(|tile| Reading { tile, is_scattered: false })
             .collect(),
-        heap_bytes: (PACKING_DEPTH.min(rows) * size).saturating_mul(rows + columns + width),
+        heap_bytes,
     }
 }
 
@@ -80,10 +92,11 @@ impl GatherKernel for Dense {
         }
         let matrices = matrices.chunks_exact_mut(volume(&self.shape[depth..]) * size);
         let results = output.bytes.chunks_exact_mut(volume(&output.region.len[depth..]) * size);
+        let crew = Crew::new(self.threads.as_deref(), self.heap_bytes);
         for (ordinal, (matrix, result)) in matrices.zip(results).enumerate() {
             let outcome = with_field!(output.dtype, T => {
                 let (matrix, result) = (bytemuck::cast_slice_mut(matrix), bytemuck::cast_slice_mut(result));
-                self.routine.run::<T>(matrix, self.shape[depth], result, scratch)
+                self.routine.run::<T>(&crew, matrix, self.shape[depth], result, scratch)
             });
             let place = |axis: usize| {
                 region.start[axis]

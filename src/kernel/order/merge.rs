@@ -13,6 +13,11 @@ use super::runs::Outcome;
 use crate::kernel::block::{BlockMut, Fetch, GatherKernel};
 use crate::types::{Dims, Region, Result};
 
+/// A merge reads about this many keys of a run at a time, or more, unless it takes only
+/// `LEAST_GROUP` runs.
+const PIECE_KEYS: usize = 512;
+const LEAST_GROUP: usize = 16;
+
 /// One level of merging, from `(.., runs, planes, run)` to `(.., groups, planes, group * run)`.
 #[derive(Clone, Copy)]
 pub(crate) struct Merge {
@@ -27,6 +32,12 @@ pub(crate) struct Merge {
 }
 
 impl Merge {
+    /// The level that merges `runs` of length `run`.
+    pub(crate) fn new(outcome: Outcome, runs: usize, run: usize, chunk: usize) -> Self {
+        let group = runs.div_ceil(runs.div_ceil(LEAST_GROUP.max(chunk / PIECE_KEYS)));
+        Self { outcome, runs, group, run, chunk, segment: 1 << (chunk / 4 / group).ilog2() }
+    }
+
     pub(crate) fn chunks(self) -> usize {
         self.group * (self.run / self.chunk)
     }

@@ -26,8 +26,9 @@ struct Window {
     ranks: Vec<(usize, usize)>,
     /// The words themselves, if they are few enough that there are no buckets.
     words: Vec<u64>,
-    /// Counts of the words, less `low`, by what is left after `shift`.
+    /// Counts of the words by what is left after `shift`, modulo their number, a power of two.
     buckets: Vec<usize>,
+    /// The least at which the words so far, from `least` to `greatest`, do not wrap onto each other.
     shift: u32,
     least: u64,
     greatest: u64,
@@ -63,18 +64,20 @@ impl Tally {
         for word in bits.iter().map(|bits| bits ^ flip) {
             let at = self.0.partition_point(|window| window.high < word);
             if let Some(window) = self.0.get_mut(at).filter(|window| window.low <= word) {
-                window.add(&[word]);
+                window.add(&[word], 0);
             }
         }
     }
 
     /// Adds what a copy of the empty tally has learnt.
     pub(crate) fn merge(&mut self, other: Self) {
-        for (window, other) in self.0.iter_mut().zip(other.0) {
-            window.words.extend(other.words);
-            window.buckets.iter_mut().zip(other.buckets).for_each(|(sum, count)| *sum += count);
-            window.least = window.least.min(other.least);
-            window.greatest = window.greatest.max(other.greatest);
+        for (window, mut other) in self.0.iter_mut().zip(other.0) {
+            window.words.append(&mut other.words);
+            if other.least <= other.greatest {
+                window.widen(other.least, other.greatest);
+                other.widen(window.least, window.greatest);
+                window.buckets.iter_mut().zip(other.buckets).for_each(|(sum, count)| *sum += count);
+            }
         }
     }
 
@@ -94,10 +97,31 @@ impl Window {
     /// A window on `count` words, that holds `room` words or counts at most.
     fn new(low: u64, high: u64, count: usize, room: usize) -> Self {
         let bits = room.min(MOST_BUCKETS).ilog2();
-        let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(bits);
         let buckets = vec![0; if count > room.min(MOST_COLLECTED) { 1 << bits } else { 0 }];
         let (ranks, words) = (Vec::new(), Vec::new());
-        Self { low, high, ranks, words, buckets, shift, least: high, greatest: low }
+        Self { low, high, ranks, words, buckets, shift: 0, least: u64::MAX, greatest: 0 }
+    }
+
+    /// Makes the buckets reach from `least` to `greatest` too.
+    #[cold]
+    fn widen(&mut self, least: u64, greatest: u64) {
+        let (met, before, mask) = (self.met(), self.shift, self.buckets.len() - 1);
+        (self.least, self.greatest) = (self.least.min(least), self.greatest.max(greatest));
+        while (self.greatest >> self.shift) - (self.least >> self.shift) > mask as u64 {
+            self.shift += 1;
+        }
+        if self.shift > before {
+            let finer = std::mem::replace(&mut self.buckets, vec![0; mask + 1]);
+            for bucket in met {
+                let coarser = bucket >> (self.shift - before);
+                self.buckets[coarser as usize & mask] += finer[bucket as usize & mask];
+            }
+        }
+    }
+
+    /// What is left after `shift` of the words so far.
+    fn met(&self) -> RangeInclusive<u64> {
+        self.least >> self.shift..=self.greatest >> self.shift
     }
 
     /// Adds those of the words that lie in it.
@@ -109,13 +133,17 @@ impl Window {
             #[inline(always)]
             || {
                 for strip in bits.chunks(STRIP_WORDS) {
-                    if strip.iter().fold(false, |any, &bits| any | holds(bits)) {
-                        let mut count = 0;
-                        for &bits in strip {
-                            inside[count % STRIP_WORDS] = bits ^ flip;
-                            count += usize::from(holds(bits));
+                    match strip.iter().map(|&bits| usize::from(holds(bits))).sum() {
+                        0 => {}
+                        STRIP_WORDS => self.add(strip, flip),
+                        _ => {
+                            let mut count = 0;
+                            for &bits in strip {
+                                inside[count % STRIP_WORDS] = bits;
+                                count += usize::from(holds(bits));
+                            }
+                            self.add(&inside[..count], flip);
                         }
-                        self.add(&inside[..count]);
                     }
                 }
             },
@@ -123,17 +151,18 @@ impl Window {
     }
 
     #[inline(always)]
-    fn add(&mut self, words: &[u64]) {
+    fn add(&mut self, bits: &[u64], flip: u64) {
+        let words = bits.iter().map(|bits| bits ^ flip);
         if self.buckets.is_empty() {
-            return self.words.extend_from_slice(words);
+            return self.words.extend(words);
         }
-        let (low, shift, mut least, mut greatest) =
-            (self.low, self.shift, self.least, self.greatest);
-        for &word in words {
-            self.buckets[((word - low) >> shift) as usize] += 1;
-            (least, greatest) = (least.min(word), greatest.max(word));
+        let is_new = |word| (word < self.least) | (word > self.greatest);
+        if words.clone().fold(false, |any, word| any | is_new(word)) {
+            let (least, greatest) = (words.clone().min(), words.clone().max());
+            self.widen(least.unwrap_or(self.least), greatest.unwrap_or(self.greatest));
         }
-        (self.least, self.greatest) = (least, greatest);
+        let (shift, mask, buckets) = (self.shift, self.buckets.len() - 1, &mut self.buckets[..]);
+        words.for_each(|word| buckets[(word >> shift) as usize & mask] += 1);
     }
 
     /// Settles each of its ranks in `found`, or puts it in a narrower window among `next`.
@@ -141,13 +170,14 @@ impl Window {
         if self.buckets.is_empty() {
             return select(&mut self.words, 0, &self.ranks, found);
         }
-        let (mut bucket, mut before) = (0, 0);
-        for (number, rank) in self.ranks {
-            while rank >= before + self.buckets[bucket] {
-                before += self.buckets[bucket];
+        let (mut bucket, mut before) = (*self.met().start(), 0);
+        let count = |bucket: u64| self.buckets[bucket as usize % self.buckets.len()];
+        for &(number, rank) in &self.ranks {
+            while rank >= before + count(bucket) {
+                before += count(bucket);
                 bucket += 1;
             }
-            let start = self.low + ((bucket as u64) << self.shift);
+            let start = bucket << self.shift;
             let end = start.saturating_add((1 << self.shift) - 1);
             let (low, high) = (start.max(self.least), end.min(self.greatest));
             if low == high {
@@ -155,7 +185,7 @@ impl Window {
                 continue;
             }
             let mut window = (next.pop_if(|window| window.low == low))
-                .unwrap_or_else(|| Self::new(low, high, self.buckets[bucket], room));
+                .unwrap_or_else(|| Self::new(low, high, count(bucket), room));
             window.ranks.push((number, rank - before));
             next.push(window);
         }

@@ -3,7 +3,8 @@
 use super::keys::Key;
 use crate::kernel::simd::Isa;
 
-/// Moves the keys below `pivot` to the front, and counts them. `spare` is at least as long.
+/// Moves the keys below `pivot` to the front, and counts them. The others go to the rest of the
+/// same places in `spare`, which is as long.
 #[inline(always)]
 pub(super) fn partition<K: Key>(isa: Isa, keys: &mut [K], spare: &mut [K], pivot: K) -> usize {
     let len = keys.len();
@@ -21,7 +22,6 @@ pub(super) fn partition<K: Key>(isa: Isa, keys: &mut [K], spare: &mut [K], pivot
         low += usize::from(key < pivot);
         high -= usize::from(key >= pivot);
     }
-    keys[low..].copy_from_slice(&spare[low..]);
     low
 }
 

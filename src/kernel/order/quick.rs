@@ -13,65 +13,134 @@ const FEW_KEYS: usize = 16;
 /// From this many keys on, a pivot is worth a sample of `SAMPLE_KEYS` rather than of three.
 const SAMPLED_KEYS: usize = 256;
 const SAMPLE_KEYS: usize = 16;
+/// Keys are counted if they have no more values than they are many, and the counts stay in L2.
+const MOST_COUNTED: u64 = 1 << 15;
 
 /// Puts the keys of the `wanted` ranks in their sorted places, with none greater before any and none
 /// less after it. The starts of the ranges ascend, and so do their ends.
 pub(super) fn arrange<K: Key>(keys: &mut [K], spare: &mut [K], wanted: &[Range<usize>]) {
     let depth = 2 * keys.len().max(1).ilog2() + 8;
-    arrange_part(Isa::best(), keys, spare, 0, wanted, depth);
+    let (isa, ranks) = (Isa::best(), wanted.iter().map(Range::len).sum::<usize>());
+    // For a few ranks, the pivots find bounds soon enough.
+    let is_worth_bounds = keys.len() >= SAMPLED_KEYS && 2 * ranks >= keys.len();
+    let bounds = if is_worth_bounds { bounds(isa, keys) } else { [K::MIN, K::MAX] };
+    arrange_part(isa, Part::whole(keys, spare, bounds), wanted, depth);
 }
 
 pub(super) fn sort<K: Key>(keys: &mut [K], spare: &mut [K]) {
     arrange(keys, spare, std::slice::from_ref(&(0..keys.len())));
 }
 
-/// `keys` begins at rank `first`. After `depth` partitions the pivots are taken to be bad.
-fn arrange_part<K: Key>(
-    isa: Isa,
-    mut keys: &mut [K],
-    spare: &mut [K],
-    mut first: usize,
-    mut wanted: &[Range<usize>],
-    depth: u32,
-) {
+/// The least key and the greatest.
+fn bounds<K: Key>(isa: Isa, keys: &[K]) -> [K; 2] {
     isa.run(
         #[inline(always)]
         || {
+            let widen = |(min, max): (K, K), &key: &K| (min.min(key), max.max(key));
+            keys.iter().fold((K::MAX, K::MIN), widen).into()
+        },
+    )
+}
+
+/// Sorts keys that lie from `least` on by counting them, with a count for each value.
+#[inline(always)]
+fn sort_by_counting<K: Key>(keys: &mut [K], least: K, counts: &mut [u32]) {
+    let least: i64 = least.into();
+    counts.fill(0);
+    keys.iter().for_each(|&key| counts[(key.into() - least) as usize] += 1);
+    // Each value is written a fixed number of times at least, and the next covers the excess.
+    let mut rest = keys;
+    for (offset, &count) in counts.iter().enumerate() {
+        let key = K::wrapping(least + offset as i64);
+        match rest.first_chunk_mut::<FEW_KEYS>() {
+            Some(few) if count as usize <= FEW_KEYS => *few = [key; FEW_KEYS],
+            _ => rest[..count as usize].fill(key),
+        }
+        rest = &mut rest[count as usize..];
+    }
+}
+
+/// The keys of some neighbouring ranks. Partitions move them between two arrays, and never back.
+struct Part<'a, K> {
+    keys: &'a mut [K],
+    /// The same places in the other array.
+    spare: &'a mut [K],
+    /// Whether that is the one in which they must end.
+    is_away: bool,
+    first_rank: usize,
+    /// No key lies outside them.
+    bounds: [K; 2],
+}
+
+impl<'a, K: Key> Part<'a, K> {
+    fn whole(keys: &'a mut [K], spare: &'a mut [K], bounds: [K; 2]) -> Self {
+        Self { spare: &mut spare[..keys.len()], keys, is_away: false, first_rank: 0, bounds }
+    }
+
+    /// The keys below `pivot`, which is above the lower bound, and the others.
+    #[inline(always)]
+    fn split(self, isa: Isa, pivot: K) -> (Self, Self) {
+        let Self { keys, spare, is_away, first_rank, bounds } = self;
+        let cut = partition(isa, keys, spare, pivot);
+        let ((low, behind), (before, high)) = (keys.split_at_mut(cut), spare.split_at_mut(cut));
+        let (early, late) = ([bounds[0], pivot + K::from(-1)], [pivot, bounds[1]]);
+        (
+            Self { keys: low, spare: before, is_away, first_rank, bounds: early },
+            Self { keys: high, spare: behind, is_away: !is_away, first_rank: first_rank + cut, bounds: late },
+        )
+    }
+
+    /// The keys, in the array in which they must end, and the spare places.
+    #[inline(always)]
+    fn home(self) -> (&'a mut [K], &'a mut [K]) {
+        if !self.is_away {
+            return (self.keys, self.spare);
+        }
+        self.spare.copy_from_slice(self.keys);
+        (self.spare, self.keys)
+    }
+}
+
+/// After `depth` partitions the pivots are taken to be bad.
+fn arrange_part<K: Key>(isa: Isa, mut part: Part<K>, mut wanted: &[Range<usize>], depth: u32) {
+    isa.run(
+        #[inline(always)]
+        move || {
             for depth in (0..depth).rev() {
-                if wanted.is_empty() {
-                    return;
-                }
-                match keys.len() {
-                    ..=8 => return sort_within::<K, 8>(keys),
-                    9..=FEW_KEYS => return sort_within::<K, FEW_KEYS>(keys),
+                let (len, first, [least, greatest]) = (part.keys.len(), part.first_rank, part.bounds);
+                let span = i64::abs_diff(greatest.into(), least.into());
+                match len {
+                    _ if wanted.is_empty() || span == 0 || len == 0 => {
+                        part.home();
+                        return;
+                    }
+                    ..=8 => return sort_within::<K, 8>(part.home().0),
+                    9..=FEW_KEYS => return sort_within::<K, FEW_KEYS>(part.home().0),
                     #[cfg(target_arch = "x86_64")]
-                    _ if size_of_val(keys) <= network::MOST_BYTES
+                    _ if size_of_val(part.keys) <= network::MOST_BYTES
                         && !matches!(isa, Isa::Baseline) =>
                     {
                         // SAFETY: both of the other instruction sets include AVX2.
-                        return unsafe { network::sort(keys) };
+                        return unsafe { network::sort(part.home().0) };
+                    }
+                    _ if span < MOST_COUNTED.min(len as u64) => {
+                        let (keys, spare) = part.home();
+                        let counts = &mut bytemuck::cast_slice_mut(spare)[..=span as usize];
+                        return sort_by_counting(keys, least, counts);
                     }
                     _ => {}
                 }
                 let ranks =
                     wanted[0].start.saturating_sub(first)..wanted[wanted.len() - 1].end - first;
-                let pivot = pivot(keys, ranks);
-                let mut cut = partition(isa, keys, spare, pivot);
-                let is_least = cut == 0;
-                if is_least && pivot == K::MAX {
-                    return;
-                } else if is_least {
-                    cut = partition(isa, keys, spare, pivot + K::from(1));
-                }
-                let (low, high) = std::mem::take(&mut keys).split_at_mut(cut);
-                let early = &wanted[..wanted.partition_point(|it| it.start < first + cut)];
-                if !is_least && !early.is_empty() {
-                    arrange_part(isa, low, spare, first, early, depth);
-                }
-                (keys, first) = (high, first + cut);
-                wanted = &wanted[wanted.partition_point(|it| it.end <= first)..];
+                // A pivot with no key below it becomes the bound, and next time its equals are cut off.
+                let pivot = pivot(part.keys, ranks).max(least + K::from(1));
+                let (low, high) = part.split(isa, pivot);
+                let early = &wanted[..wanted.partition_point(|it| it.start < high.first_rank)];
+                arrange_part(isa, low, early, depth);
+                wanted = &wanted[wanted.partition_point(|it| it.end <= high.first_rank)..];
+                part = high;
             }
-            keys.sort_unstable();
+            part.home().0.sort_unstable();
         },
     );
 }
@@ -152,8 +221,11 @@ mod tests {
         sorted.sort();
         for wanted in [0..len, 0..1, len / 2..len / 2 + 1, len * 9 / 10..len] {
             let mut own = keys.clone();
-            arrange_part(isa, &mut own, &mut spare, 0, std::slice::from_ref(&wanted), depth);
+            let part = Part::whole(&mut own, &mut spare, [K::MIN, K::MAX]);
+            arrange_part(isa, part, std::slice::from_ref(&wanted), depth);
             assert_eq!(own[wanted.clone()], sorted[wanted]);
+            own.sort();
+            assert_eq!(own, sorted);
         }
         let (mut expected, mut order) = (Vec::from_iter(0..len as i64), vec![0; len]);
         expected.sort_by_key(|&at| keys[at as usize]);
@@ -165,7 +237,7 @@ mod tests {
     fn every_instruction_set_agrees_with_the_standard_sort() {
         for isa in Isa::available() {
             for len in (1..70).chain([100, 128, 129, 255, 256, 271, 3000]) {
-                for (spread, depth) in [(0, 30), (0, 2), (50, 30), (62, 30)] {
+                for (spread, depth) in [(0, 30), (0, 2), (1, 30), (50, 30), (56, 30), (62, 30)] {
                     check::<i32>(isa, len, spread, depth);
                     check::<i64>(isa, len, spread, depth);
                 }

@@ -1,11 +1,17 @@
 //! Sorts lanes, or the runs into which long lanes are cut.
 
+use std::ops::Range;
+
 use bytemuck::cast_slice_mut;
 
 use super::keys::{Key, with_key};
-use super::quick::{sort, sort_positions};
+use super::quick::{arrange, sort, sort_positions};
+use super::short;
 use crate::kernel::block::{ApplyKernel, Block, BlockMut};
 use crate::types::{Dims, Result};
+
+/// Sorting a shorter segment costs little more than finding its last key.
+const LEAST_UNSORTED_KEYS: usize = 1 << 10;
 
 /// What a sort is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +46,9 @@ impl ApplyKernel for SortLanes {
         with_key!(inputs[0].dtype, K => {
             let lanes = inputs[0].elements::<K>().chunks(len);
             match self.0 {
+                Outcome::Keys if len <= short::MOST_KEYS => {
+                    short::sort_lanes::<K>(inputs[0].elements(), output.elements(), len);
+                }
                 Outcome::Keys => {
                     for (lane, sorted) in lanes.zip(output.elements().chunks_mut(len)) {
                         sorted.copy_from_slice(lane);
@@ -59,11 +68,24 @@ impl ApplyKernel for SortLanes {
 
 /// Turns `(.., lane)` into `(.., runs, planes, run)`. The greatest key fills up the last run.
 pub(crate) struct SortRuns {
-    pub(crate) outcome: Outcome,
-    pub(crate) run: usize,
+    outcome: Outcome,
+    run: usize,
+    /// The ranks that get their keys, if no positions are wanted.
+    placed: Vec<Range<usize>>,
 }
 
 impl SortRuns {
+    /// A [merge](super::merge) sorts all that it reads, so within a `segment` only the last key need
+    /// be in its place.
+    pub(crate) fn new(outcome: Outcome, run: usize, segment: usize) -> Self {
+        let ends = (segment..=run).step_by(segment).map(|end| end - 1..end);
+        let placed = match segment < LEAST_UNSORTED_KEYS {
+            true => std::iter::once(0..run).collect(),
+            false => ends.collect(),
+        };
+        Self { outcome, run, placed }
+    }
+
     fn sort<K: Key>(&self, input: &Block, out: &mut [K], scratch: &mut [u8]) {
         let along = input.region.range(input.region.rank() - 1);
         let lanes = input.elements::<K>().chunks(along.len());
@@ -74,7 +96,8 @@ impl SortRuns {
             let (sorted, positions) = out.split_at_mut(self.run);
             if self.outcome == Outcome::Keys {
                 sorted[..keys.len()].copy_from_slice(keys);
-                sort(&mut sorted[..keys.len()], cast_slice_mut(scratch));
+                let placed = self.placed.partition_point(|ranks| ranks.start < keys.len());
+                arrange(&mut sorted[..keys.len()], cast_slice_mut(scratch), &self.placed[..placed]);
                 continue;
             }
             let (order, spare) = cast_slice_mut(scratch).split_at_mut(keys.len());

@@ -75,7 +75,24 @@ impl Planner<'_> {
             let even = whole.div_ceil(whole.div_ceil(self.lens[axis]));
             self.lens[axis] = even.next_multiple_of(self.units[axis]).min(self.lens[axis]);
         }
+        self.pair_up();
         Blocks { part_tiles: self.part_tiles(), lens: self.lens }
+    }
+
+    /// The last of a few large blocks that are odd in number would run alone, so it cuts the rows again.
+    fn pair_up(&mut self) {
+        let (enough, least) = SPLITS[0];
+        let blocks = self.groups.count(0..self.groups.axes(Group::Inner).start, &self.lens);
+        if (3..enough).contains(&blocks)
+            && blocks % 2 == 1
+            && self.operands.len() == 2
+            && let Some(axis) = self.longest(self.groups.axes(Group::Rows))
+            && self.units[axis] == 1
+            && self.lens[axis] >= least / 2
+        {
+            let whole = self.groups.shape[axis];
+            self.lens[axis] = whole.div_ceil(whole.div_ceil(self.lens[axis]) + 1);
+        }
     }
 
     fn volume(&self, group: Group) -> usize {

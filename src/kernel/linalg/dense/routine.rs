@@ -1,21 +1,22 @@
-//! faer's factorisations of one row-major matrix, with their inputs and results checked.
+//! The factorisations of one row-major matrix, with their inputs and results checked.
 
 use std::mem::MaybeUninit;
 
 use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::linalg::lu::partial_pivoting as lu;
 use faer::linalg::svd::{self, ComputeSvdVectors, SvdParams};
-use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::ComplexField;
-use faer::{Auto, Conj, MatMut, MatRef, Par, Spec};
+use faer::{Auto, MatMut, MatRef, Par, Spec};
 
+use super::crew::Crew;
+use super::{panels, values};
 use crate::kernel::linalg::field::{Field, is_finite, not_finite};
 use crate::types::{Error, ErrorKind, Result};
 
 /// Elements within this ratio of the largest tie with it, so that rounding does not decide a sign.
 const TIE: f64 = 1.0 - 1e-8;
+/// From this many values on, bisection finds them sooner than faer's iteration.
+const MANY_VALUES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Routine {
@@ -36,7 +37,6 @@ impl Routine {
         self,
         rows: usize,
         columns: usize,
-        sides: usize,
     ) -> usize {
         let svd = |vectors| {
             svd::svd_scratch::<T>(rows, columns, vectors, vectors, Par::Seq, svd_params())
@@ -48,16 +48,8 @@ impl Routine {
             Self::SingularValues => svd(ComputeSvdVectors::No),
             Self::Eigh => eigh(ComputeEigenvectors::Yes),
             Self::Eigvalsh => eigh(ComputeEigenvectors::No),
-            Self::Cholesky => llt::cholesky_in_place_scratch::<T>(rows, Par::Seq, Spec::default()),
-            Self::Solve => {
-                lu::factor::lu_in_place_scratch::<usize, T>(rows, rows, Par::Seq, Spec::default())
-                    .or(lu::solve::solve_transpose_in_place_scratch::<usize, T>(
-                        rows,
-                        sides,
-                        Par::Seq,
-                    ))
-                    .and(StackReq::new::<usize>(2 * rows))
-            }
+            Self::Cholesky => panels::cholesky_scratch::<T>(rows),
+            Self::Solve => panels::solve_scratch::<T>(rows),
         };
         let values = StackReq::new::<T>(rows.min(columns));
         request.and(values).layout().map_or(usize::MAX, |it| it.size() + it.align())
@@ -66,6 +58,7 @@ impl Routine {
     /// Overwrites `matrix`.
     pub(super) fn run<T: Field + ComplexField>(
         self,
+        crew: &Crew,
         matrix: &mut [T],
         rows: usize,
         result: &mut [T],
@@ -81,9 +74,13 @@ impl Routine {
             return Err(not_finite());
         }
         match self {
-            Self::Cholesky => cholesky(matrix, rows, result, stack)?,
-            Self::Solve => solve(matrix, rows, result, stack)?,
-            _ => self.spectrum(matrix, rows, result, stack)?,
+            Self::Cholesky => {
+                panels::cholesky(crew, matrix, rows, stack)?;
+                result.copy_from_slice(matrix);
+                keep_lower_triangle(result, rows);
+            }
+            Self::Solve => panels::solve(crew, matrix, rows, result, stack)?,
+            _ => self.spectrum(crew, matrix, rows, result, stack)?,
         }
         if is_finite(result) {
             Ok(())
@@ -94,12 +91,26 @@ impl Routine {
 
     fn spectrum<T: Field + ComplexField>(
         self,
+        crew: &Crew,
         matrix: &mut [T],
         rows: usize,
         result: &mut [T],
         stack: &mut MemStack,
     ) -> Result<()> {
         let (columns, unit) = (matrix.len() / rows, normalise(matrix));
+        let without_vectors = match self {
+            Self::Eigvalsh => Some(values::eigenvalues as fn(&Crew, &mut [f64], usize, &mut [f64])),
+            Self::SingularValues => Some(values::singular_values as _),
+            _ => None,
+        };
+        if let Some(find) = without_vectors
+            && size_of::<T>() == size_of::<f64>()
+            && result.len() >= MANY_VALUES
+        {
+            find(crew, bytemuck::cast_slice_mut(matrix), rows, bytemuck::cast_slice_mut(result));
+            result.iter_mut().for_each(|value| *value = value.scaled(unit));
+            return Ok(());
+        }
         let (count, matrix) =
             (rows.min(columns), MatRef::from_row_major_slice(matrix, rows, columns));
         let len = result.len() / count;
@@ -143,8 +154,8 @@ fn keep_lower_triangle<T: Field>(matrix: &mut [T], side: usize) {
 /// Divides by the power of two that brings the largest part near 1, and gives that.
 fn normalise<T: Field>(matrix: &mut [T]) -> f64 {
     let parts: &mut [f64] = bytemuck::cast_slice_mut(matrix);
-    let largest = parts.iter().fold(f64::MIN_POSITIVE, |most, part| most.max(part.abs()));
-    let unit = f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits());
+    let exponent = |part: &f64| (part.to_bits() >> 52) as i32 & 0x7ff;
+    let unit = f64::from_bits((parts.iter().map(exponent).fold(1, i32::max) as u64) << 52);
     parts.iter_mut().for_each(|part| *part /= unit);
     unit
 }
@@ -158,68 +169,4 @@ fn orient<T: Field>(vectors: &mut [T], deciding: usize) {
         let turn = first.phase().conjugate();
         vectors.iter_mut().for_each(|element| *element = *element * turn);
     }
-}
-
-fn cholesky<T: Field + ComplexField>(
-    matrix: &[T],
-    side: usize,
-    result: &mut [T],
-    stack: &mut MemStack,
-) -> Result<()> {
-    result.copy_from_slice(matrix);
-    let factor = MatMut::from_row_major_slice_mut(&mut *result, side, side);
-    llt::cholesky_in_place(
-        factor,
-        llt::LltRegularization::default(),
-        Par::Seq,
-        stack,
-        Spec::default(),
-    )
-    .map_err(|_| Error::new(ErrorKind::Value, "the matrix is not positive definite"))?;
-    keep_lower_triangle(result, side);
-    Ok(())
-}
-
-fn solve<T: Field + ComplexField>(
-    matrix: &mut [T],
-    side: usize,
-    result: &mut [T],
-    stack: &mut MemStack,
-) -> Result<()> {
-    // faer is faster on columns, so it factors the transpose.
-    let mut factors = MatMut::from_column_major_slice_mut(matrix, side, side);
-    let (mut orders, stack) = stack.make_with(2 * side, |_| 0usize);
-    let (forward, backward) = orders.split_at_mut(side);
-    let (_, order) = lu::factor::lu_in_place(
-        factors.rb_mut(),
-        forward,
-        backward,
-        Par::Seq,
-        stack,
-        Spec::default(),
-    );
-    let factors = factors.rb();
-    // A pivot within the rounding error of the sum that gave it is zero, however the matrix is scaled.
-    let is_sound = |at: usize| {
-        let terms =
-            (0..at).map(|k| (factors[(at, k)] * factors[(k, at)]).magnitude() * f64::EPSILON);
-        factors[(at, at)].magnitude() > terms.sum::<f64>() * side as f64
-    };
-    if !(0..side).all(is_sound) {
-        let cause =
-            "the matrix is singular to working precision; lstsq gives a least-squares solution";
-        return Err(Error::new(ErrorKind::Value, cause));
-    }
-    let width = result.len() / side;
-    let sides = MatMut::from_row_major_slice_mut(result, side, width);
-    lu::solve::solve_transpose_in_place_with_conj(
-        factors,
-        factors,
-        order,
-        Conj::No,
-        sides,
-        Par::Seq,
-        stack,
-    );
-    Ok(())
 }
