@@ -1,6 +1,8 @@
 //! Arrays and tables in files: what the engine asks of a format, and one folder a format.
 
 mod attributes;
+#[cfg(any(feature = "zarr", feature = "tables"))]
+mod behind;
 mod catalog;
 mod container;
 mod contents;

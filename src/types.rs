@@ -39,7 +39,7 @@ pub(crate) use batch::{Batch, converted, plain};
 pub(crate) use chunks::Chunks;
 #[cfg(feature = "tables")]
 pub(crate) use column::{
-    TypeName, canonical, canonical_schema, check_distinct, common_type, field, position,
+    TypeName, canonical, canonical_schema, check_distinct, common_type, field, position, positions,
 };
 pub(crate) use cuts::Cuts;
 pub(crate) use element::with_element;

@@ -107,7 +107,7 @@ pub(crate) struct BagJob<'a> {
 impl<'a> BagJob<'a> {
     pub(crate) fn new(runtime: &'a Runtime, bytes: usize) -> Self {
         let job = Job::new(runtime);
-        Self { room: job.room(bytes), job, bytes, gathered: RefCell::default() }
+        Self { room: job.room(bytes, 1), job, bytes, gathered: RefCell::default() }
     }
 
     pub(crate) fn rounds(&self) -> &dyn Rounds {

@@ -83,11 +83,11 @@ pub(super) fn compute(roots: &[RowsRef], runtime: &Runtime) -> Result<Unpublishe
     let bytes = runtime.budget().unpinned();
     job.until_settled(roots, |job, query| {
         let (room, mut outputs, mut results, mut held) =
-            (job.room(bytes), Vec::new(), Vec::new(), Vec::new());
+            (job.room(bytes, query.width()), Vec::new(), Vec::new(), Vec::new());
         let steps = Vec::from_iter(query.roots.iter().map(|&root| &query.steps[root]));
         // A sink holds up to a task's share throughout, so more than two must make do with less.
         let sinks = steps.iter().filter(|step| matches!(step.op, RowOp::Write(_))).count();
-        let sink_sizes = Sizes::within(bytes / sinks.div_ceil(2).max(1));
+        let sink_sizes = Sizes::for_columns(bytes / sinks.div_ceil(2).max(1), query.width());
         let drains = steps.iter().map(|step| match &step.op {
             RowOp::Write(target) => {
                 let sink = target
@@ -144,7 +144,7 @@ pub(crate) fn persist_rows(
 ) -> Result<Arc<dyn RowSource>> {
     let bytes = runtime.budget().unpinned();
     Job::new(runtime).until_settled(std::slice::from_ref(root), |job, query| {
-        let (room, schema) = (job.room(bytes), &query.steps[query.roots[0]].schema);
+        let (room, schema) = (job.room(bytes, query.width()), &query.steps[query.roots[0]].schema);
         let lasting = Spill::lasting(runtime.budget().clone(), runtime.spill_dir(), bytes / 4);
         let sequence = Arc::new(Sequence::new(cut, usize::MAX, &lasting, room.sizes));
         plan::run(query, vec![sequence.clone()], &room, job)?;
@@ -218,13 +218,14 @@ impl<'a> Job<'a> {
         closed.map_err(|error| error.at(origin))
     }
 
-    pub(super) fn room(&self, bytes: usize) -> Room {
+    pub(super) fn room(&self, bytes: usize, columns: usize) -> Room {
         let budget = self.runtime.budget();
         crate::memory::keep_freed_pages(bytes, self.runtime.threads());
         Room::new(
             budget,
             Spill::new(budget.clone(), self.runtime.spill_dir()),
             bytes,
+            columns,
             !Runtime::is_nested(),
         )
     }

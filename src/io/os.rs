@@ -42,14 +42,16 @@ pub(super) fn write_through(file: &File, data: &[u8], offset: u64) -> io::Result
     Ok(())
 }
 
+/// The largest sector in common use.
+#[cfg(any(feature = "zarr", feature = "tables"))]
+pub(super) const SECTOR_BYTES: usize = 4096;
+
 /// [`write_at`] that bypasses the page cache, as far as the filesystem and the alignment of `data`
 /// and `offset` allow. No other thread may use `file` meanwhile.
-#[cfg(feature = "zarr")]
+#[cfg(any(feature = "zarr", feature = "tables"))]
 pub(super) fn write_uncached(file: &File, data: &[u8], offset: u64) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
-        /// The largest sector in common use.
-        const SECTOR_BYTES: usize = 4096;
         let fd = std::os::fd::AsRawFd::as_raw_fd(file);
         // SAFETY: the descriptor is open, and these flags change only how it is written.
         let set_flags = |flags: i32| status(unsafe { libc::fcntl(fd, libc::F_SETFL, flags) });

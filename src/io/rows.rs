@@ -17,6 +17,7 @@ mod source;
 mod sqlite;
 mod target;
 mod text;
+mod texts;
 mod turns;
 mod union;
 pub(crate) mod write;
@@ -29,7 +30,7 @@ pub(crate) use open::is_table;
 #[cfg(feature = "bags")]
 pub(crate) use open::open_lines;
 pub(crate) use open::{InputFormat, open};
-pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest};
+pub(crate) use source::{Bounds, Condition, RowSource, ScanRequest, Test};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::Subject;
 pub(crate) use target::{RowSink, RowTarget};

@@ -125,6 +125,12 @@ impl Query {
         users
     }
 
+    /// The most columns that a step in use has.
+    pub(crate) fn width(&self) -> usize {
+        let used = self.steps.iter().zip(self.count_users()).filter(|(_, users)| *users > 0);
+        used.map(|(step, _)| step.schema.fields().len()).max().unwrap_or(0)
+    }
+
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Arc<dyn RowSource>> {
         self.steps.iter().filter_map(|step| match &step.op {
             RowOp::Read(source) => Some(source),

@@ -64,6 +64,17 @@ pub(crate) fn position(schema: &Schema, name: &str) -> Result<usize> {
     })
 }
 
+/// Where each of `names` is in `schema`.
+pub(crate) fn positions<'a>(
+    schema: &Schema,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<Vec<usize>> {
+    let known: foldhash::HashMap<_, _> =
+        schema.fields().iter().map(|it| it.name()).zip(0..).collect();
+    let find = |name: &String| known.get(name).map_or_else(|| position(schema, name), |&at| Ok(at));
+    names.into_iter().map(find).collect()
+}
+
 pub(crate) fn check_distinct(fields: &[FieldRef]) -> Result<()> {
     let mut names = foldhash::HashSet::default();
     fields.iter().find(|field| !names.insert(field.name())).map_or(Ok(()), |twin| {

@@ -158,7 +158,11 @@ pub(crate) fn lean(batch: Batch) -> Result<Batch> {
     let lean = |column: ArrayRef| {
         let values = column.as_dictionary_opt::<Int32Type>().map(|it| column_bytes(it.values()));
         match values {
-            Some(bytes) if bytes > SMALL_DICTIONARY_BYTES && bytes > column_bytes(&column) => {
+            // Codes take four bytes a row, and comparing with that spares a look at every row.
+            Some(bytes)
+                if bytes > SMALL_DICTIONARY_BYTES.max(4 * column.len())
+                    && bytes > column_bytes(&column) =>
+            {
                 plain(&column)
             }
             _ => Ok(column),

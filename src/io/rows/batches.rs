@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::{Emit, Parts, RowSource, ScanRequest, Task};
 use crate::journal::Spread;
-use crate::types::{Batch, Result, canonical_schema, converted, field, position};
+use crate::types::{Batch, Result, canonical_schema, converted, field, positions};
 
 pub(crate) struct Batches {
     schema: SchemaRef,
@@ -39,8 +39,7 @@ impl RowSource for Batches {
     }
 
     fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
-        let positions = request.columns.iter().map(|it| position(&self.schema, it.name()));
-        let positions: Vec<usize> = positions.collect::<Result<_>>()?;
+        let positions = positions(&self.schema, request.columns.iter().map(|it| it.name()))?;
         let (mut parts, mut filled) = (vec![Vec::new()], 0);
         for batch in self.raw().map(|batch| batch.project(&positions)) {
             let row_bytes = batch.used_bytes().div_ceil(batch.rows.max(1));

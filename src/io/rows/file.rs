@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-pub(super) use window::{REQUEST_WORTH_BYTES, Reads, Window, joined, resize};
+pub(super) use window::{REQUEST_WORTH_BYTES, Reads, Window, joined};
 
 use crate::io::handles::{Handle, Version};
 use crate::io::input::{malformed, read_error};

@@ -9,6 +9,9 @@ use super::text::Parking;
 use crate::journal::Spread;
 use crate::types::{Batch, Result};
 
+/// With less of a column in a batch, handling its array costs more than handling its values.
+const COLUMN_BYTES: usize = 8 << 10;
+
 /// How much is handled at once, from the memory limit. Sizes are of decoded columns.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
@@ -22,9 +25,15 @@ pub(crate) struct Sizes {
 
 impl Sizes {
     pub(crate) fn within(room: usize) -> Self {
+        Self::for_columns(room, 0)
+    }
+
+    /// For tables of up to so many columns. A wide one's batches outgrow the cache rather than get short.
+    pub(crate) fn for_columns(room: usize, columns: usize) -> Self {
+        let wide_bytes = columns.saturating_mul(COLUMN_BYTES);
         Self {
-            batch_bytes: (room / 256).clamp(4 << 10, 512 << 10),
-            part_bytes: (room / 64).clamp(16 << 10, 8 << 20),
+            batch_bytes: (room / 256).clamp(4 << 10, wide_bytes.max(512 << 10)),
+            part_bytes: (room / 64).clamp(16 << 10, wide_bytes.saturating_mul(8).max(8 << 20)),
             task_bytes: (room / 8).max(128 << 10),
         }
     }

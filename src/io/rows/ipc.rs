@@ -6,6 +6,7 @@
 mod body;
 mod index;
 mod scan;
+mod views;
 
 use std::sync::Arc;
 

@@ -2,16 +2,19 @@
 //!
 //! The parquet crate owns the footer. Columns of numbers or text in the plain and dictionary encodings
 //! are decoded here ([`flat`]), and all others by the crate ([`general`]). Either way a task holds one
-//! page of each column at a time.
+//! page of each column at a time, and where memory allows shares those that other parts need too.
 
+mod columns;
 mod flat;
 mod footer;
 mod general;
 mod group;
 mod header;
 mod hybrid;
+mod lots;
 mod pages;
 mod prune;
+mod reel;
 mod scan;
 mod values;
 

@@ -60,7 +60,11 @@ impl Portions {
 impl Portion {
     /// Its even share of `rows`.
     pub(super) fn share(&self, rows: usize) -> Range<usize> {
-        let cut = |part: usize| (rows as u128 * part as u128 / self.parts as u128) as usize;
-        cut(self.part)..cut(self.part + 1)
+        self.start(self.part, rows)..self.start(self.part + 1, rows)
+    }
+
+    /// Where the even share of `part` begins.
+    pub(super) fn start(&self, part: usize, rows: usize) -> usize {
+        (rows as u128 * part as u128 / self.parts as u128) as usize
     }
 }

@@ -34,7 +34,16 @@ impl<T: Clone> Lazy<T> {
             Err(_) if is_remote => waiting(|_| lock(&self.0)),
             Err(_) => lock(&self.0),
         };
-        match &*slot {
+        Self::fill(&mut slot, load)
+    }
+
+    /// The same, but it does not wait for another task.
+    pub(super) fn get_unless_busy(&self, load: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        self.0.try_lock().ok().map(|mut slot| Self::fill(&mut slot, load)).transpose()
+    }
+
+    fn fill(slot: &mut Option<T>, load: impl FnOnce() -> Result<T>) -> Result<T> {
+        match slot {
             Some(value) => Ok(value.clone()),
             None => Ok(slot.insert(load()?).clone()),
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
 use arrow_schema::{FieldRef, SchemaRef};
 
 use super::{Parts, Sizes};
@@ -65,7 +66,11 @@ pub(crate) struct Condition {
     pub(crate) column: String,
     /// False only if no row within these bounds can pass.
     pub(crate) may_hold: Arc<dyn Fn(&Bounds) -> bool + Send + Sync>,
+    pub(crate) test: Test,
 }
+
+/// Which rows of a column pass, if that can be told. The column has the type of the request.
+pub(crate) type Test = Arc<dyn Fn(&ArrayRef) -> Option<BooleanBuffer> + Send + Sync>;
 
 /// What is known of one column in some rows.
 pub(crate) struct Bounds {

@@ -3,6 +3,7 @@
 //! Every writer keeps the order of rows, and its bytes depend on the parts, never on the threads.
 
 mod cells;
+mod cursor;
 mod ipc;
 mod output;
 pub(super) mod parcels;

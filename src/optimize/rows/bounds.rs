@@ -1,4 +1,4 @@
-//! Whether a test of one column can hold for any row within some bounds.
+//! Whether a test of one column can hold for any row within some bounds, and for which rows it does.
 //!
 //! It asks the evaluator about the bounds themselves, so that it cannot disagree with the filter.
 
@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::Schema;
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::{DataType, Schema};
 
 use crate::io::rows::{Bounds, Condition};
 use crate::kernel::map_op::{Binary, Compare, Unary};
 use crate::kernel::rows::evaluator::{Evaluator, Meter};
 use crate::kernel::rows::function::{Function, Literal};
 use crate::kernel::rows::term::{Term, TermOp, TermRef};
+use crate::types::pile::plain_type;
 use crate::types::{Batch, field, plain};
 
 /// A longer `is_in` is not worth trying value by value.
@@ -21,12 +23,20 @@ const MOST_CHOICES: usize = 64;
 /// Bounds the walk of a term whose operands are shared.
 const MOST_DEPTH: usize = 8;
 
-/// Bounds the text that a test may make of two values.
+/// Bounds the text that a test may make.
 const MOST_BYTES: usize = 1 << 20;
 
-pub(super) fn condition(column: String, term: TermRef) -> Condition {
+/// `schema` is the reader's.
+pub(super) fn condition(column: String, term: TermRef, schema: &Schema) -> Condition {
     let name = column.clone();
-    Condition { column, may_hold: Arc::new(move |bounds| may_hold(&term, &name, bounds, 0)) }
+    let bound = schema
+        .field_with_name(&column)
+        .ok()
+        .and_then(|it| Some((bind(&term, &column, it.data_type())?, it.data_type().clone())));
+    let test = Arc::new(move |values: &ArrayRef| {
+        passing(&bound.as_ref().filter(|it| it.1 == *plain_type(values))?.0, values)
+    });
+    Condition { column, may_hold: Arc::new(move |bounds| may_hold(&term, &name, bounds, 0)), test }
 }
 
 fn may_hold(term: &TermRef, column: &str, bounds: &Bounds, depth: usize) -> bool {
@@ -84,11 +94,19 @@ fn is_constant(bounds: &Bounds) -> bool {
 
 /// True too where that cannot be told.
 fn holds_for_any(term: &TermRef, column: &str, values: &ArrayRef) -> bool {
-    let schema = Schema::new([field(column, values.data_type().clone())]);
+    let passes = bind(term, column, values.data_type()).and_then(|it| passing(&it, values));
+    values.null_count() > 0 || passes.is_none_or(|it| it.count_set_bits() > 0)
+}
+
+fn bind(term: &TermRef, column: &str, data_type: &DataType) -> Option<Evaluator> {
+    let schema = Schema::new([field(column, data_type.clone())]);
+    Evaluator::new(std::slice::from_ref(term), &schema).ok()
+}
+
+/// The rows of `values` for which a test is true, unless it fails.
+fn passing(test: &Evaluator, values: &ArrayRef) -> Option<BooleanBuffer> {
     let batch = Batch::new(vec![values.clone()], values.len());
-    let truths = Evaluator::new(std::slice::from_ref(term), &schema)
-        .and_then(|evaluator| evaluator.evaluate(&batch, &mut Meter::new(MOST_BYTES)))
-        .and_then(|columns| plain(&columns[0]));
-    let any = |truths: ArrayRef| truths.as_boolean_opt().is_none_or(|it| it.true_count() > 0);
-    values.null_count() > 0 || truths.map_or(true, any)
+    let truths = plain(&test.evaluate(&batch, &mut Meter::new(MOST_BYTES)).ok()?[0]).ok()?;
+    let truths = truths.as_boolean_opt()?;
+    Some(truths.nulls().map_or_else(|| truths.values().clone(), |it| it.inner() & truths.values()))
 }

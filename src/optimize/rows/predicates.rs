@@ -29,8 +29,10 @@ pub(super) fn push_down(query: &mut Query, users: &[usize]) {
         match &step.op {
             RowOp::Filter(term) => tests.extend(conjuncts(term).filter_map(Test::of)),
             RowOp::Read(_) => {
-                step.conditions =
-                    tests.drain(..).map(|it| bounds::condition(it.column, it.term)).collect();
+                step.conditions = tests
+                    .drain(..)
+                    .map(|it| bounds::condition(it.column, it.term, &step.schema))
+                    .collect();
             }
             _ => {}
         }

@@ -37,7 +37,8 @@ pub(crate) fn explain(query: &Query, room: usize) -> String {
     if shown.len() > MOST_STEPS {
         lines.push(format!("... and {} more steps", shown.len() - MOST_STEPS));
     }
-    let (part, kept) = (ByteSize(Sizes::within(room).part_bytes), ByteSize(room / 4));
+    let (part, kept) =
+        (ByteSize(Sizes::for_columns(room, query.width()).part_bytes), ByteSize(room / 4));
     lines.push(format!("memory: partitions of about {part}, of a limit of {}", ByteSize(room)));
     lines.push(format!("spill: what is gathered beyond {kept}\n"));
     lines.join("\n")

@@ -16,7 +16,7 @@ use crate::stage::rows::sequence::Sequence;
 use crate::stage::rows::sort::{self, SortKey};
 use crate::stage::rows::transform::{Change, Transform};
 use crate::stage::rows::{Gather, Gathered, Operator, Room, aggregate, window};
-use crate::types::{Result, position};
+use crate::types::{Result, position, positions};
 
 /// Whether `op` needs all of an input before it gives a row.
 pub(super) fn gathers(op: &RowOp) -> bool {
@@ -75,13 +75,6 @@ pub(super) fn gather(query: &Query, number: usize, room: &Room) -> Result<Arc<dy
         }
         _ => unreachable!("only steps that gather are awaited"),
     }
-}
-
-fn positions<'a>(
-    schema: &Schema,
-    names: impl IntoIterator<Item = &'a String>,
-) -> Result<Vec<usize>> {
-    names.into_iter().map(|name| position(schema, name)).collect()
 }
 
 fn numbered<F: Copy>(schema: &Schema, columns: &[Derived<F>]) -> Result<Vec<(F, Option<usize>)>> {

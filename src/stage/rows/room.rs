@@ -33,11 +33,18 @@ impl Room {
         budget: &Arc<Budget>,
         spill: Arc<Spill>,
         bytes: usize,
+        columns: usize,
         may_wait: bool,
     ) -> Self {
         spill.allow(bytes / 4);
         let keep = Arc::new(AtomicUsize::new(bytes / 4));
-        Self { sizes: Sizes::within(bytes), spill, budget: Arc::clone(budget), keep, may_wait }
+        Self {
+            sizes: Sizes::for_columns(bytes, columns),
+            spill,
+            budget: Arc::clone(budget),
+            keep,
+            may_wait,
+        }
     }
 
     /// Sets `bytes` aside if the share for tables has them. Asked between stages, the answer depends

@@ -13,7 +13,10 @@ use crate::io::rows::{
 };
 use crate::memory::Reservation;
 use crate::store::{Exchange, Extent, Scatterer, Spill};
-use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, lock, position};
+use crate::types::{Batch, ByteSize, Error, ErrorKind, Result, lock, positions};
+
+/// Two huge pages. Rows that wait for a longer run would only leave the cache.
+const RUN_BYTES: usize = 4 << 20;
 
 pub(crate) struct Sequence {
     cut: Option<Cut>,
@@ -114,7 +117,7 @@ impl Sequence {
 
     /// Large enough for huge pages, where the limit allows.
     fn run_bytes(&self) -> usize {
-        self.sizes.part_bytes / 2
+        (self.sizes.part_bytes / 2).min(RUN_BYTES.max(self.sizes.batch_bytes / 2 * 3))
     }
 
     pub(crate) fn check_size(&self) -> Result<()> {
@@ -337,9 +340,8 @@ impl RowSource for Persisted {
     }
 
     fn scan(&self, request: &ScanRequest) -> Result<Arc<dyn Parts>> {
-        let positions = request.columns.iter().map(|it| position(&self.schema, it.name()));
-        let (positions, batch_bytes) =
-            (Some(positions.collect::<Result<_>>()?), request.sizes.batch_bytes);
+        let positions = Some(positions(&self.schema, request.columns.iter().map(|it| it.name()))?);
+        let batch_bytes = request.sizes.batch_bytes;
         Ok(Arc::new(Stored { positions, batch_bytes, ..self.rows.clone() }))
     }
 }

@@ -107,7 +107,7 @@ impl Window {
 }
 
 /// Sets the length, with no spare capacity if it grows.
-pub(crate) fn resize(buffer: &mut Vec<u8>, len: usize) {
+fn resize(buffer: &mut Vec<u8>, len: usize) {
     buffer.reserve_exact(len.saturating_sub(buffer.len()));
     buffer.resize(len, 0);
 }

@@ -1,17 +1,20 @@
 //! Reads some columns of one record batch: whole, or some of their rows.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use arrow_array::{ArrayRef, make_array};
-use arrow_buffer::{Buffer, MutableBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer};
 use arrow_data::{ArrayData, BufferSpec, layout};
 use arrow_ipc::reader::read_record_batch;
 use arrow_schema::DataType;
 
 use super::index::{Block, Index, malformed_message, message};
+use super::views::{VIEW_BYTES, gather};
 use crate::io::rows::file::{REQUEST_WORTH_BYTES, Reads, joined};
-use crate::types::Result;
+use crate::types::pile::column_bytes;
+use crate::types::{Result, canonical};
 
 /// The values of each dictionary, by its number.
 pub(super) type Dictionaries = HashMap<i64, ArrayRef>;
@@ -34,6 +37,8 @@ struct Column {
     /// The number of its first buffer among those of the batch.
     first: usize,
     buffers: Vec<Range<u64>>,
+    /// The buffers that its views point into, once they are read.
+    viewed: OnceCell<Vec<Vec<u8>>>,
 }
 
 impl<'a> Body<'a> {
@@ -76,8 +81,13 @@ impl<'a> Body<'a> {
         let column = |&root: &usize| {
             let ((node, first), (_, end)) = (starts[root], starts[root + 1]);
             let buffers = (first..end).map(|at| place(buffers.get(at))).collect::<Option<_>>()?;
-            let column =
-                Column { root, has_nulls: nodes.get(node).null_count() > 0, first, buffers };
+            let column = Column {
+                root,
+                has_nulls: nodes.get(node).null_count() > 0,
+                first,
+                buffers,
+                viewed: OnceCell::new(),
+            };
             (nodes.get(node).length() == batch.length()).then_some(column)
         };
         Some(Self {
@@ -111,11 +121,14 @@ impl<'a> Body<'a> {
 
     /// Whether [`slice`](Self::slice) works.
     pub(super) fn can_slice(&self) -> bool {
-        let is_flat = |column: &Column| {
-            let shape = &self.index.fields[column.root];
-            shape.nodes == 1 && shape.views == 0
-        };
-        !self.is_compressed && self.columns.iter().all(is_flat)
+        !self.is_compressed && self.columns.iter().all(|it| self.index.fields[it.root].nodes == 1)
+    }
+
+    /// What any slice needs whole: the buffers that views point into.
+    pub(super) fn viewed_bytes(&self) -> usize {
+        let columns = self.columns.iter().filter(|it| self.index.fields[it.root].views > 0);
+        let buffers = columns.flat_map(|column| column.buffers.iter().skip(2));
+        buffers.map(|it| (it.end - it.start) as usize).fold(0, usize::saturating_add)
     }
 
     pub(super) fn whole(mut self, dictionaries: &Dictionaries) -> Result<Vec<ArrayRef>> {
@@ -178,10 +191,21 @@ impl<'a> Body<'a> {
         for column in &self.columns {
             let (data_type, buffers) =
                 (self.index.columns.stored[column.root].data_type(), &column.buffers);
-            let mut data = ArrayData::builder(data_type.clone()).len(rows.len());
-            if let Some(validity) = buffers.first().filter(|_| column.has_nulls) {
-                data = data.null_bit_buffer(Some(bits(validity)?));
+            let valid = buffers.first().filter(|_| column.has_nulls).map(bits).transpose()?;
+            if self.index.fields[column.root].views > 0 {
+                let views = read(&buffers[1], rows.start * VIEW_BYTES, rows.len() * VIEW_BYTES)?;
+                let nulls = valid.map(|it| NullBuffer::new(BooleanBuffer::new(it, 0, rows.len())));
+                let viewed = self.viewed(column)?;
+                let Some(texts) = gather(&views, viewed, nulls, text_bytes, &canonical(data_type))?
+                else {
+                    return Ok(None);
+                };
+                text_bytes = text_bytes.saturating_sub(column_bytes(&texts));
+                columns.push(texts);
+                continue;
             }
+            let mut data =
+                ArrayData::builder(data_type.clone()).len(rows.len()).null_bit_buffer(valid);
             data = match layout(data_type).buffers[..] {
                 [BufferSpec::BitMap] => data.add_buffer(bits(&buffers[1])?),
                 [BufferSpec::FixedWidth { byte_width: width, .. }] => data
@@ -212,6 +236,18 @@ impl<'a> Body<'a> {
             columns.push(make_array(data.build()?));
         }
         Ok(Some(columns))
+    }
+
+    fn viewed<'c>(&self, column: &'c Column) -> Result<&'c [Vec<u8>]> {
+        if let Some(buffers) = column.viewed.get() {
+            return Ok(buffers);
+        }
+        let buffers = column.buffers[2..].iter().map(|buffer| {
+            let mut bytes = vec![0; (buffer.end - buffer.start) as usize];
+            self.reads.read_at(buffer.start, &mut bytes).map(|()| bytes)
+        });
+        let buffers = buffers.collect::<Result<_>>()?;
+        Ok(column.viewed.get_or_init(|| buffers))
     }
 }
 

@@ -18,7 +18,7 @@ use crate::io::rows::portions::{MIN_ROW_BYTES, Portions, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases, for_each_file};
 use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task};
 use crate::journal::Spread;
-use crate::types::{Batch, Result, position};
+use crate::types::{Batch, Result, positions};
 
 pub(super) struct Scan {
     index: Arc<Index>,
@@ -43,9 +43,7 @@ struct Measure {
 
 impl Scan {
     pub(super) fn new(index: &Arc<Index>, request: &ScanRequest) -> Result<Self> {
-        let roots =
-            request.columns.iter().map(|field| position(&index.columns.schema, field.name()));
-        let roots = roots.collect::<Result<Vec<_>>>()?;
+        let roots = positions(&index.columns.schema, request.columns.iter().map(|it| it.name()))?;
         let (file, sizes, most_rows) = (&index.file, request.sizes, row_limit(request));
         let needs_dictionaries = roots.iter().any(|&root| index.fields[root].has_dictionary);
         let measure = |number: usize| {
@@ -54,10 +52,13 @@ impl Scan {
             let body = Body::new(index, &reads, block, &roots)?;
             let (rows, decoded) = (body.rows, body.decoded_bytes()?);
             let bytes = decoded.max(rows.saturating_mul(MIN_ROW_BYTES));
-            let (parts, heap_bytes) = match sliced_bytes(&body, sizes)? {
-                Some(_) if most_rows < rows => (1, 3 * sizes.part_bytes),
+            let (parts, heap_bytes) = match sliced_bytes(&body, sizes, file.is_remote())? {
                 Some(_) => {
-                    (bytes.div_ceil(sizes.part_bytes).min(block.bytes()), 3 * sizes.part_bytes)
+                    // Each part reads all that views point into.
+                    let viewed_bytes = body.viewed_bytes();
+                    let parts = bytes / sizes.part_bytes.max(viewed_bytes.saturating_mul(4));
+                    let parts = if most_rows < rows { 1 } else { parts.clamp(1, block.bytes()) };
+                    (parts, viewed_bytes.saturating_add(3 * sizes.part_bytes))
                 }
                 None => (1, body.stored_bytes().saturating_add(decoded)),
             };
@@ -201,13 +202,12 @@ impl Parts for Scan {
             let (sliced, body) = guarded(&index.file, None, || {
                 self.apply(earlier, &mut dictionaries, task)?;
                 let body = Body::new(index, &reads, block, &self.roots)?;
-                Ok((sliced_bytes(&body, self.sizes)?, body))
+                Ok((sliced_bytes(&body, self.sizes, self.is_remote())?, body))
             })?;
             let rows = body.rows.min(self.most_rows);
             if let Some(bytes) = sliced {
-                let step_bytes =
-                    if self.is_remote() { self.sizes.part_bytes } else { self.sizes.batch_bytes };
-                let step = (step_bytes / bytes.div_ceil(body.rows)).max(1);
+                let step =
+                    (slice_bytes(self.sizes, self.is_remote()) / bytes.div_ceil(body.rows)).max(1);
                 self.read_slices(&body, portion.share(rows), step, &dictionaries, task, emit)?;
             } else if rows > 0 {
                 let columns = guarded(&index.file, None, || body.whole(&dictionaries))?;
@@ -219,13 +219,17 @@ impl Parts for Scan {
     }
 }
 
+fn slice_bytes(sizes: Sizes, is_remote: bool) -> usize {
+    if is_remote { sizes.part_bytes } else { sizes.batch_bytes }
+}
+
 /// The size of a record batch that is read in slices. It has rows.
-fn sliced_bytes(body: &Body, sizes: Sizes) -> Result<Option<usize>> {
+fn sliced_bytes(body: &Body, sizes: Sizes, is_remote: bool) -> Result<Option<usize>> {
     if !body.can_slice() || body.rows == 0 {
         return Ok(None);
     }
     let bytes = body.decoded_bytes()?.max(body.rows.saturating_mul(MIN_ROW_BYTES));
-    Ok(Some(bytes).filter(|&bytes| bytes > sizes.part_bytes))
+    Ok(Some(bytes).filter(|&bytes| bytes > slice_bytes(sizes, is_remote)))
 }
 
 /// A small remote message is fetched whole, in one request.

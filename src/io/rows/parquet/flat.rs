@@ -14,11 +14,14 @@ use bytemuck::Pod;
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::header::{PLAIN, PLAIN_DICTIONARY, PageKind, RLE, RLE_DICTIONARY};
-use super::hybrid::{Hybrid, validity};
-use super::pages::{Pages, Scratch};
-use super::values::{INT96_BYTES, byte_array, fixed, int96, short_page, spread, text};
+use super::header::{PLAIN, PLAIN_DICTIONARY, PageKind, RLE_DICTIONARY};
+use super::hybrid::Hybrid;
+use super::lots::Lot;
+use super::pages::Scratch;
+use super::reel::Reel;
+use super::values::{INT96_BYTES, append, byte_array, fixed, int96, short_page, spread, text};
 use crate::io::rows::conform::corrupt;
+use crate::io::rows::sharing::Lazy;
 use crate::types::{Result, canonical};
 
 /// How many codes are unpacked before they are looked up: they stay in the first cache.
@@ -65,16 +68,25 @@ pub(super) enum Dictionary {
     Text(ArrayRef, Buffer, usize),
 }
 
+/// What a column does before its first data page.
+pub(super) struct Opening<'a> {
+    pub(super) dictionary: &'a Lazy<Dictionary>,
+    /// If the pages are located: the offsets of the first data page of the chunk, and of the part.
+    pub(super) offsets: Option<[u64; 2]>,
+}
+
 pub(super) struct Flat<'a> {
-    pub(super) pages: Pages<'a>,
-    pub(super) dictionary: Dictionary,
+    reel: Reel<'a>,
+    opening: Option<Opening<'a>>,
+    dictionary: Dictionary,
     kind: Kind,
     data_type: &'a DataType,
-    pub(super) page: Vec<u8>,
-    /// The rows of the page that are not yet taken, and how many of them are not null.
+    /// About the most text that a batch may have.
+    text_bytes: usize,
+    /// Rows to pass before any more are taken.
+    pub(super) skipped: usize,
+    /// The rows of the page that are not yet taken or passed.
     rows: usize,
-    present: usize,
-    valid: Option<BooleanBuffer>,
     values: Values,
     /// The values of the last batch, to be overwritten if nothing holds them any more.
     spare: Option<Buffer>,
@@ -88,39 +100,88 @@ enum Values {
 
 impl<'a> Flat<'a> {
     pub(super) fn new(
-        pages: Pages<'a>,
+        reel: Reel<'a>,
+        opening: Opening<'a>,
         kind: Kind,
         data_type: &'a DataType,
-        page: Vec<u8>,
+        text_bytes: usize,
     ) -> Self {
-        let (dictionary, values) = (Dictionary::Absent, Values::Plain(0));
         Self {
-            pages,
-            dictionary,
+            reel,
+            opening: Some(opening),
+            dictionary: Dictionary::Absent,
             kind,
             data_type,
-            page,
+            text_bytes,
+            skipped: 0,
             rows: 0,
-            present: 0,
-            valid: None,
-            values,
+            values: Values::Plain(0),
             spare: None,
         }
     }
 
+    /// Loads what the next rows share with other parts, unless one of those is at it.
+    pub(super) fn offer(&mut self, scratch: &mut Scratch) -> Result<()> {
+        if self.reel.is_sharing() && self.skipped >= self.rows && self.open(false, scratch)? {
+            self.pass_pages()?;
+            self.reel.offer(scratch)?;
+        }
+        Ok(())
+    }
+
+    /// Gives its buffer. Shared pages that it has skipped are kept for it no longer.
+    pub(super) fn finish(mut self) -> Result<Lot> {
+        if self.reel.is_sharing() {
+            self.go_to_part();
+            self.pass_pages()?;
+        }
+        Ok(self.reel.into_lot())
+    }
+
+    /// Whether it now has its dictionary.
+    fn open(&mut self, may_wait: bool, scratch: &mut Scratch) -> Result<bool> {
+        let Some(Opening { dictionary, offsets }) = self.opening else { return Ok(true) };
+        let (is_remote, end) =
+            (self.reel.pages.window.reads.file.is_remote(), self.reel.pages.window.end);
+        let first = offsets.map(|[first, _]| first);
+        let load = || {
+            if first == Some(self.reel.pages.at) {
+                return Ok(Dictionary::Absent);
+            }
+            self.reel.pages.window.end = end.min(first.unwrap_or(end));
+            let mut page = std::mem::take(&mut scratch.passing);
+            let dictionary = self.read_dictionary(&mut page, scratch);
+            (scratch.passing, self.reel.pages.window.end) = (page, end);
+            dictionary
+        };
+        let dictionary = match may_wait {
+            true => Some(dictionary.get(is_remote, load)?),
+            false => dictionary.get_unless_busy(load)?,
+        };
+        let Some(dictionary) = dictionary else { return Ok(false) };
+        self.dictionary = dictionary;
+        self.go_to_part();
+        Ok(true)
+    }
+
+    fn go_to_part(&mut self) {
+        if let Some([_, offset]) = self.opening.take().and_then(|it| it.offsets) {
+            self.reel.pages.at = offset;
+        }
+    }
+
     /// Reads the next page if it is a dictionary.
-    pub(super) fn read_dictionary(&mut self, scratch: &mut Scratch) -> Result<Dictionary> {
-        let header = self.pages.peek()?;
+    fn read_dictionary(&mut self, page: &mut Lot, scratch: &mut Scratch) -> Result<Dictionary> {
+        let header = self.reel.pages.peek()?;
         if header.kind != PageKind::Dictionary {
             return Ok(Dictionary::Absent);
         }
-        self.pages.read(&header, scratch, &mut self.page)?;
-        if !matches!(header.encoding, PLAIN | PLAIN_DICTIONARY)
-            || header.values > self.page.len() / 4
-        {
+        self.reel.pages.read(&header, scratch, page)?;
+        self.reel.pages.pass(&header);
+        if !matches!(header.encoding, PLAIN | PLAIN_DICTIONARY) || header.values > page.len() / 4 {
             return Err(short_page());
         }
-        let (bytes, count) = (&mut &self.page[..], header.values);
+        let (bytes, count) = (&mut &page[..], header.values);
         Ok(Dictionary::Numbers(match self.kind {
             Kind::Four => Buffer::from(fixed(bytes, count, 4)?),
             Kind::Eight => Buffer::from(fixed(bytes, count, 8)?),
@@ -129,7 +190,8 @@ impl<'a> Flat<'a> {
                 Buffer::from_vec(times.map(|time| int96(time, unit)).collect::<Result<Vec<_>>>()?)
             }
             Kind::Text => {
-                let values = text(bytes, count, None, self.data_type)?;
+                let values =
+                    text(bytes, count, None, [page.len() - 4 * count, usize::MAX], self.data_type)?;
                 let offsets = values.to_data().buffers()[0].clone();
                 let lengths = offsets.typed_data::<i32>().array_windows().map(|[a, b]| b - a);
                 let longest = lengths.max().unwrap_or(0) as usize;
@@ -138,84 +200,91 @@ impl<'a> Flat<'a> {
         }))
     }
 
-    /// How many rows the next batch may have, from 1 to `rows`, if its text is to take about `bytes`.
-    pub(super) fn available(
-        &mut self,
-        rows: usize,
-        bytes: usize,
-        scratch: &mut Scratch,
-    ) -> Result<usize> {
-        while self.rows == 0 {
+    /// How many rows the next batch may have, from 1 to `rows`.
+    pub(super) fn available(&mut self, rows: usize, scratch: &mut Scratch) -> Result<usize> {
+        self.open(true, scratch)?;
+        while self.skipped >= self.rows {
+            self.pass_pages()?;
             self.turn_page(scratch)?;
         }
+        self.pass_values()?;
         let rows = rows.min(self.rows);
-        let most = rows.min(self.present);
-        let mut total = 0;
-        let mut overflows = |len: usize| {
-            total += len;
-            total > bytes
+        let (&Values::Coded(mut runs), Dictionary::Text(_, offsets, longest)) =
+            (&self.values, &self.dictionary)
+        else {
+            return Ok(rows);
         };
-        let fitting = match (&self.values, &self.dictionary) {
-            (&Values::Plain(at), _) if self.kind == Kind::Text && self.page.len() - at > bytes => {
-                let mut rest = &self.page[at..];
-                (0..most).position(|_| overflows(byte_array(&mut rest).map_or(0, <[u8]>::len)))
-            }
-            (&Values::Coded(mut runs), Dictionary::Text(_, offsets, longest))
-                if longest * most > bytes =>
-            {
-                let (offsets, mut codes) = (offsets.typed_data::<i32>(), vec![0; most]);
-                runs.read(&self.page, &mut codes).ok_or_else(short_page)?;
-                let len = |code: usize| Some(offsets.get(code + 1)? - offsets[code]);
-                codes.iter().position(|&code| overflows(len(code as usize).unwrap_or(0) as usize))
-            }
-            _ => None,
-        };
+        if longest * rows <= self.text_bytes {
+            return Ok(rows);
+        }
+        let present = self.valid(rows).map_or(rows, |it| it.count_set_bits());
+        let (offsets, mut codes, mut total) = (offsets.typed_data::<i32>(), vec![0; present], 0);
+        runs.read(&self.reel.page.bytes, &mut codes).ok_or_else(short_page)?;
+        let len = |code: usize| Some(offsets.get(code + 1)? - offsets[code]);
+        let fitting = codes.iter().position(|&code| {
+            total += len(code as usize).unwrap_or(0) as usize;
+            total > self.text_bytes
+        });
         Ok(fitting.map_or(rows, |values| values.max(1)))
     }
 
-    pub(super) fn skip(&mut self, mut rows: usize, scratch: &mut Scratch) -> Result<()> {
-        while rows > 0 {
-            let count = self.available(rows, usize::MAX, scratch)?;
-            let present = self.advance(count).1;
-            match &mut self.values {
-                Values::Coded(runs) => runs.skip(&self.page, present).ok_or_else(short_page)?,
-                Values::Plain(at) => {
-                    let rest = &mut &self.page[*at..];
-                    match self.kind {
-                        Kind::Four => fixed(rest, present, 4).map(drop)?,
-                        Kind::Eight => fixed(rest, present, 8).map(drop)?,
-                        Kind::Int96(_) => fixed(rest, present, INT96_BYTES).map(drop)?,
-                        Kind::Text => (0..present)
-                            .try_for_each(|_| byte_array(rest).map(drop))
-                            .ok_or_else(short_page)?,
-                    }
-                    *at = self.page.len() - rest.len();
-                }
-            }
-            rows -= count;
+    /// Passes the pages whose remaining rows are all skipped.
+    fn pass_pages(&mut self) -> Result<()> {
+        if self.skipped >= self.rows {
+            self.skipped = self.reel.pass(self.skipped - std::mem::take(&mut self.rows))?;
         }
         Ok(())
     }
 
-    /// The next `rows` rows, which must be [`available`](Self::available).
+    /// Passes the skipped rows, which are all in this page.
+    fn pass_values(&mut self) -> Result<()> {
+        let rows = std::mem::take(&mut self.skipped);
+        if rows == 0 {
+            return Ok(());
+        }
+        let (present, page) = (self.advance(rows).1, &self.reel.page.bytes);
+        match &mut self.values {
+            Values::Coded(runs) => runs.skip(page, present).ok_or_else(short_page)?,
+            Values::Plain(at) => {
+                let rest = &mut &page[*at..];
+                match self.kind {
+                    Kind::Four => fixed(rest, present, 4).map(drop)?,
+                    Kind::Eight => fixed(rest, present, 8).map(drop)?,
+                    Kind::Int96(_) => fixed(rest, present, INT96_BYTES).map(drop)?,
+                    Kind::Text => (0..present)
+                        .try_for_each(|_| byte_array(rest).map(drop))
+                        .ok_or_else(short_page)?,
+                }
+                *at = page.len() - rest.len();
+            }
+        }
+        Ok(())
+    }
+
+    /// The next `rows` rows, which must be [`available`](Self::available), or fewer if their text is long.
     pub(super) fn take(&mut self, rows: usize) -> Result<ArrayRef> {
+        if let (Kind::Text, &Values::Plain(at)) = (self.kind, &self.values) {
+            let page = &self.reel.page.bytes;
+            let rest = &mut &page[at..];
+            let mut likely_bytes = rest.len().min(rest.len().div_ceil(self.rows) * rows);
+            if self.reel.page.valid.is_none() {
+                likely_bytes = likely_bytes.saturating_sub(4 * rows);
+            }
+            let bytes = [likely_bytes + likely_bytes / 16, self.text_bytes];
+            let column = text(rest, rows, self.valid(rows), bytes, self.data_type)?;
+            self.values = Values::Plain(page.len() - rest.len());
+            self.rows -= column.len();
+            return Ok(column);
+        }
         let (nulls, present) = self.advance(rows);
-        let values = match (self.kind, &mut self.values) {
+        let values = match self.kind {
             _ if present == 0 => return Ok(new_null_array(self.data_type, rows)),
-            (Kind::Text, Values::Plain(at)) => {
-                let rest = &mut &self.page[*at..];
-                let column = text(rest, rows, nulls, self.data_type)?;
-                *at = self.page.len() - rest.len();
-                return Ok(column);
-            }
-            (Kind::Four | Kind::Text, _) => self.decode::<u32>(rows, present, nulls.as_ref())?,
-            (Kind::Eight | Kind::Int96(_), _) => {
-                self.decode::<u64>(rows, present, nulls.as_ref())?
-            }
+            Kind::Four | Kind::Text => self.decode::<u32>(rows, present, nulls.as_ref())?,
+            Kind::Eight | Kind::Int96(_) => self.decode::<u64>(rows, present, nulls.as_ref())?,
         };
         if let Dictionary::Text(texts, ..) = &self.dictionary {
             let keys = Int32Array::new(values.into(), nulls);
-            // SAFETY: `decode` has checked that each code is less than the dictionary's length.
+            // SAFETY: `convert` has checked that each code is less than the dictionary's length.
             return Ok(Arc::new(unsafe {
                 DictionaryArray::<Int32Type>::new_unchecked(keys, texts.clone())
             }));
@@ -233,90 +302,88 @@ impl<'a> Flat<'a> {
     ) -> Result<Buffer> {
         let spare = self.spare.take().and_then(|spare| spare.into_vec::<T>().ok());
         let mut out = spare.unwrap_or_default();
-        out.reserve_exact(rows.saturating_sub(out.len()));
-        out.resize(rows, T::default());
-        let front = &mut out[..present];
-        let stray_code = || corrupt("a code lies outside its dictionary");
-        match (&mut self.values, &self.dictionary) {
-            (Values::Plain(at), _) => {
-                let rest = &mut &self.page[*at..];
-                if let Kind::Int96(unit) = self.kind {
-                    let times = fixed(rest, present, INT96_BYTES)?.chunks(INT96_BYTES);
-                    for (slot, time) in
-                        bytemuck::cast_slice_mut::<T, i64>(front).iter_mut().zip(times)
-                    {
-                        *slot = int96(time, unit)?;
-                    }
-                } else {
-                    bytemuck::cast_slice_mut(front).copy_from_slice(fixed(
-                        rest,
-                        present,
-                        size_of::<T>(),
-                    )?);
-                }
-                *at = self.page.len() - rest.len();
-            }
-            (Values::Coded(runs), Dictionary::Numbers(numbers)) => {
-                let (numbers, mut codes) = (numbers.typed_data::<T>(), [0; STRIP_CODES]);
-                for strip in front.chunks_mut(STRIP_CODES) {
-                    runs.read(&self.page, &mut codes[..strip.len()]).ok_or_else(short_page)?;
-                    for (slot, &code) in strip.iter_mut().zip(&codes) {
-                        *slot = *numbers.get(code as usize).ok_or_else(stray_code)?;
-                    }
+        out.clear();
+        out.reserve_exact(rows);
+        match (nulls, &mut self.values, self.kind) {
+            (_, Values::Plain(at), Kind::Four | Kind::Eight) => {
+                let bytes = fixed(&mut &self.reel.page.bytes[*at..], present, size_of::<T>())?;
+                *at += bytes.len();
+                match nulls {
+                    Some(nulls) => spread(&mut out, bytes, nulls.inner()),
+                    None => append(&mut out, bytes),
                 }
             }
-            (Values::Coded(runs), Dictionary::Text(texts, ..)) => {
-                let (codes, len) = (bytemuck::cast_slice_mut::<T, u32>(front), texts.len() as u32);
-                runs.read(&self.page, codes).ok_or_else(short_page)?;
-                if codes.iter().fold(false, |strays, &code| strays | (code >= len)) {
-                    return Err(stray_code());
-                }
+            (Some(nulls), ..) => {
+                let mut values = Vec::<T>::with_capacity(present);
+                self.convert(present, &mut values)?;
+                spread(&mut out, bytemuck::cast_slice(&values), nulls.inner());
             }
-            (Values::Coded(_), Dictionary::Absent) => return Err(stray_code()),
-        }
-        if let Some(nulls) = nulls {
-            spread(&mut out, nulls.inner(), present);
+            (None, ..) => self.convert(present, &mut out)?,
         }
         Ok(self.spare.insert(Buffer::from_vec(out)).clone())
     }
 
+    /// Appends `count` values that are stored as codes or as INT96.
+    fn convert<T: ArrowNativeType + Pod>(&mut self, count: usize, out: &mut Vec<T>) -> Result<()> {
+        let page = &self.reel.page.bytes[..];
+        let stray_code = || corrupt("a code lies outside its dictionary");
+        let runs = match (&mut self.values, self.kind) {
+            (Values::Coded(runs), _) => runs,
+            (Values::Plain(at), Kind::Int96(unit)) => {
+                for time in fixed(&mut &page[*at..], count, INT96_BYTES)?.chunks(INT96_BYTES) {
+                    append(out, &int96(time, unit)?.to_ne_bytes());
+                }
+                *at += count * INT96_BYTES;
+                return Ok(());
+            }
+            (Values::Plain(_), _) => return Err(short_page()),
+        };
+        let (numbers, len) = match &self.dictionary {
+            Dictionary::Numbers(it) => (Some(it.typed_data::<T>()), it.len() / size_of::<T>()),
+            Dictionary::Text(texts, ..) => (None, texts.len()),
+            Dictionary::Absent => return Err(stray_code()),
+        };
+        let mut strip = [0; STRIP_CODES];
+        for start in (0..count).step_by(STRIP_CODES) {
+            let codes = &mut strip[..STRIP_CODES.min(count - start)];
+            runs.read(page, codes).ok_or_else(short_page)?;
+            if codes.iter().fold(false, |strays, &code| strays | (code >= len as u32)) {
+                return Err(stray_code());
+            }
+            match numbers {
+                // SAFETY: each code is less than their number.
+                Some(numbers) => out.extend(
+                    codes.iter().map(|&code| unsafe { *numbers.get_unchecked(code as usize) }),
+                ),
+                None => append(out, bytemuck::cast_slice(codes)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Which of the next `rows` rows are not null, unless the page has no nulls.
+    fn valid(&self, rows: usize) -> Option<BooleanBuffer> {
+        let page = &self.reel.page;
+        page.valid.as_ref().map(|valid| valid.slice(page.rows - self.rows, rows))
+    }
+
     /// Passes the levels of `rows` rows. It gives their nulls, and the number of their values.
     fn advance(&mut self, rows: usize) -> (Option<NullBuffer>, usize) {
+        let nulls = self.valid(rows).map(NullBuffer::new);
         self.rows -= rows;
-        let nulls = self.valid.as_mut().map(|valid| {
-            let front = valid.slice(0, rows);
-            *valid = valid.slice(rows, self.rows);
-            NullBuffer::new(front)
-        });
         let present = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
-        self.present -= present;
         (nulls.filter(|_| present < rows), present)
     }
 
     fn turn_page(&mut self, scratch: &mut Scratch) -> Result<()> {
-        let header = self.pages.peek_data()?;
-        if header.values as i64 > self.pages.chunk.num_values() {
-            return Err(corrupt("a page has more values than its column"));
-        }
-        self.pages.read(&header, scratch, &mut self.page)?;
-        let sections = self.pages.sections(&header, &self.page).ok_or_else(short_page)?;
-        let (levels, at) = (&self.page[sections.definition], sections.values);
-        self.valid = match header.kind {
-            _ if self.pages.chunk.column_descr().max_def_level() == 0 => None,
-            // The deprecated packing begins at the highest bit.
-            PageKind::Data { definition, .. } if definition != RLE => {
-                let bits = Buffer::from_iter(levels.iter().map(|byte| byte.reverse_bits()));
-                Some(BooleanBuffer::new(bits, 0, header.values))
-            }
-            _ => validity(levels, header.values).ok_or_else(short_page)?,
-        };
-        self.rows = header.values;
-        self.present = self.valid.as_ref().map_or(self.rows, BooleanBuffer::count_set_bits);
-        self.values = match header.encoding {
-            PLAIN => Values::Plain(at),
+        self.reel.turn(scratch)?;
+        let page = &self.reel.page;
+        self.rows = page.rows;
+        self.values = match page.encoding {
+            PLAIN => Values::Plain(page.start),
             PLAIN_DICTIONARY | RLE_DICTIONARY => {
-                let width = self.page.get(at).copied().unwrap_or(0);
-                Values::Coded(Hybrid::new(at + 1, width).ok_or_else(short_page)?)
+                let width = page.bytes.get(page.start).copied().unwrap_or(0);
+                Values::Coded(Hybrid::new(page.start + 1, width).ok_or_else(short_page)?)
             }
             _ => return Err(corrupt("a page has an encoding that the footer does not list")),
         };

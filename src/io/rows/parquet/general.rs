@@ -17,6 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::footer::extent;
+use super::lots::Lot;
 use super::pages::{HEADER_BYTES, Pages, Scratch};
 use super::values::{INT96_BYTES, int96, short_page};
 use crate::io::rows::conform::corrupt;
@@ -27,6 +28,8 @@ pub(super) struct General {
     reader: ParquetRecordBatchReader,
     /// Rows that are decoded and not yet taken.
     ready: Option<ArrayRef>,
+    /// Rows to pass before any more are taken.
+    pub(super) skipped: usize,
 }
 
 /// One field of one row group.
@@ -54,11 +57,19 @@ impl General {
         let reader = ParquetRecordBatchReader::try_new_with_row_groups(
             &levels, field, batch_rows, selection,
         );
-        Ok(Self { reader: reader.map_err(corrupt)?, ready: None })
+        Ok(Self { reader: reader.map_err(corrupt)?, ready: None, skipped: 0 })
     }
 
     /// How many rows the next batch may have, from 1 to `rows`.
     pub(super) fn available(&mut self, rows: usize) -> Result<usize> {
+        while self.skipped > 0 {
+            let rows = self.decode(self.skipped)?;
+            self.skipped -= self.take(rows)?.len();
+        }
+        self.decode(rows)
+    }
+
+    fn decode(&mut self, rows: usize) -> Result<usize> {
         if self.ready.is_none() {
             self.ready = self.reader.next().transpose()?.map(|batch| batch.column(0).clone());
         }
@@ -76,7 +87,7 @@ impl General {
 
 /// Fails if an INT96 time of this chunk does not fit `unit`, where the crate would let it wrap.
 pub(super) fn check_int96(mut pages: Pages, unit: TimeUnit, scratch: &mut Scratch) -> Result<()> {
-    let (mut values, mut page) = (0, Vec::new());
+    let (mut values, mut page) = (0, Lot::default());
     while values < pages.chunk.num_values() as usize {
         let header = pages.peek()?;
         pages.read(&header, scratch, &mut page)?;
@@ -84,6 +95,7 @@ pub(super) fn check_int96(mut pages: Pages, unit: TimeUnit, scratch: &mut Scratc
             let start = pages.sections(&header, &page).ok_or_else(short_page)?.values;
             page[start..].chunks_exact(INT96_BYTES).try_for_each(|it| int96(it, unit).map(drop))?;
         }
+        pages.pass(&header);
         values += if header.is_data() { header.values } else { 0 };
     }
     Ok(())

@@ -1,47 +1,53 @@
 //! Reads one part of a row group.
 //!
-//! Parts begin where a page of the largest column does, so that its pages are decompressed once. The
-//! parts of a group share the list of its pages and its dictionaries.
+//! Where they can, parts begin where a page of the largest column does. The parts of a group share the
+//! list of its pages and its dictionaries.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use arrow_array::ArrayRef;
 use parquet::basic::Type;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::page_index::offset_index::PageLocation;
 
-use super::flat::{Dictionary, Flat, Kind};
+use super::columns::{Columns, Decoder};
+use super::flat::{Dictionary, Flat, Opening};
 use super::footer::Footer;
 use super::general::{Field, General, check_int96};
+use super::lots::Lot;
 use super::pages::{Pages, Scratch, locate};
+use super::reel::{Reel, SharedPages, Sharing};
 use super::scan::{Scan, decoded_bytes};
-use crate::io::rows::conform::{conform, guarded};
+use crate::io::rows::conform::guarded;
 use crate::io::rows::file::Reads;
 use crate::io::rows::portions::Portion;
 use crate::io::rows::sharing::Lazy;
 use crate::io::rows::{Control, Emit};
-use crate::types::{Batch, Result};
+use crate::types::Result;
 
 /// The crate decodes a fixed number of rows at a time, so where their sizes vary it is kept low.
 const MAX_UNEVEN_ROWS: usize = 1024;
 /// The same where the footer does not say how much text a dictionary stands for.
 const MAX_UNSIZED_ROWS: usize = 128;
 
-/// The data pages of each wanted field, and in it of each leaf.
-type Located = Vec<Vec<Vec<PageLocation>>>;
+/// How a group is cut.
+struct Cuts {
+    /// The data pages of each wanted field, and in it of each leaf.
+    pages: Vec<Vec<Vec<PageLocation>>>,
+    /// The first row of each part, and then the end.
+    bounds: Vec<usize>,
+    /// The first row of each part that has any.
+    starts: Vec<usize>,
+}
 
 pub(super) struct Shared {
-    pages: Lazy<Arc<Located>>,
-    dictionaries: Vec<Lazy<Dictionary>>,
+    cuts: Lazy<Arc<Cuts>>,
+    fields: Vec<(Lazy<Dictionary>, SharedPages)>,
 }
 
 impl Shared {
     pub(super) fn new(fields: usize) -> Self {
-        Self {
-            pages: Lazy::default(),
-            dictionaries: (0..fields).map(|_| Lazy::default()).collect(),
-        }
+        Self { cuts: Lazy::default(), fields: (0..fields).map(|_| Default::default()).collect() }
     }
 }
 
@@ -50,6 +56,8 @@ pub(super) struct GroupReader<'a> {
     pub(super) footer: &'a Footer,
     pub(super) group: &'a RowGroupMetaData,
     pub(super) shared: &'a Shared,
+    /// For each wanted field.
+    pub(super) spares: &'a [Mutex<Vec<Lot>>],
 }
 
 /// The rows that one task reads, and how.
@@ -58,16 +66,10 @@ struct Part {
     batch_rows: usize,
     reads: Arc<Reads>,
     /// `None` if the group is not cut.
-    pages: Option<Arc<Located>>,
+    cuts: Option<Arc<Cuts>>,
 }
 
-enum Column<'a> {
-    /// With the bytes of text that it may put in a batch.
-    Flat(Box<Flat<'a>>, usize),
-    General(General),
-}
-
-impl<'a> GroupReader<'a> {
+impl GroupReader<'_> {
     /// Reads its portion of the first `rows` rows.
     pub(super) fn read(
         &self,
@@ -80,33 +82,22 @@ impl<'a> GroupReader<'a> {
         let (file, wanted) = (&self.scan.source.file, &self.scan.wanted);
         let part = self.part(portion, rows)?;
         let mut left = part.rows.len();
-        let mut columns = Vec::with_capacity(wanted.len());
-        for (at, wanted) in wanted.iter().enumerate().filter(|_| left > 0) {
-            columns
-                .push(guarded(file, Some(wanted.field.name()), || self.open(at, &part, scratch))?);
-        }
-        while left > 0 {
-            control.check()?;
-            let mut rows = left.min(part.batch_rows);
-            for (column, wanted) in columns.iter_mut().zip(wanted) {
-                rows =
-                    guarded(file, Some(wanted.field.name()), || column.available(rows, scratch))?;
-            }
-            let taken = columns.iter_mut().zip(wanted).map(|(column, wanted)| {
-                let field = &wanted.field;
-                guarded(file, Some(field.name()), || conform(column.take(rows)?, field.data_type()))
+        if left > 0 {
+            scratch.pages.resize_with(wanted.len(), Lot::default);
+            let decoders = wanted.iter().enumerate().map(|(at, wanted)| {
+                guarded(file, Some(wanted.field.name()), || self.open(at, &part, scratch))
             });
-            let batch = Batch::new(taken.collect::<Result<_>>()?, rows);
-            part.reads.report(control);
-            emit(batch)?;
-            left -= rows;
+            let mut columns = Columns::new(file, wanted, decoders.collect::<Result<_>>()?);
+            while left > 0 {
+                control.check()?;
+                let (rows, batch) = columns.next(left.min(part.batch_rows), scratch)?;
+                part.reads.report(control);
+                batch.map_or(Ok(()), &mut *emit)?;
+                left -= rows;
+            }
+            scratch.pages = columns.finish()?;
         }
         part.reads.report(control);
-        for column in columns.into_iter().rev() {
-            if let Column::Flat(flat, _) = column {
-                scratch.pages.push(flat.page);
-            }
-        }
         Ok(())
     }
 
@@ -118,21 +109,35 @@ impl<'a> GroupReader<'a> {
             let is_whole = rows == all_rows || file.len() <= scan.window_bytes() as u64;
             let ranges = if is_whole { scan.prefetch(self.group) } else { Vec::new() };
             let reads = Reads::fetching(file, &ranges)?;
-            return Ok(Part { rows: portion.share(rows), batch_rows, reads, pages: None });
+            return Ok(Part { rows: portion.share(rows), batch_rows, reads, cuts: None });
         }
         let reads = Reads::new(file);
-        let pages = self.shared.pages.get(file.is_remote(), || {
-            let fields = scan.wanted.iter().map(|wanted| {
-                let chunks = self.group.columns()[wanted.leaves.clone()].iter();
-                let leaves = chunks.map(|chunk| locate(chunk, all_rows, &reads));
-                guarded(file, Some(wanted.field.name()), || leaves.collect())
-            });
-            fields.collect::<Result<Located>>().map(Arc::new)
-        })?;
+        let cut = || self.cut(portion, rows, &reads).map(Arc::new);
+        let cuts = self.shared.cuts.get(file.is_remote(), cut)?;
+        let rows = cuts.bounds[portion.part]..cuts.bounds[portion.part + 1];
+        Ok(Part { rows, batch_rows, reads, cuts: Some(cuts) })
+    }
+
+    /// Cuts the first `rows` rows.
+    fn cut(&self, portion: &Portion, rows: usize, reads: &Arc<Reads>) -> Result<Cuts> {
+        let (scan, all_rows) = (self.scan, self.group.num_rows() as usize);
+        let fields = scan.wanted.iter().map(|wanted| {
+            let chunks = self.group.columns()[wanted.leaves.clone()].iter();
+            let leaves = chunks.map(|chunk| locate(chunk, all_rows, reads));
+            guarded(&reads.file, Some(wanted.field.name()), || leaves.collect())
+        });
+        let pages: Vec<Vec<Vec<PageLocation>>> = fields.collect::<Result<_>>()?;
         let chunks = scan.chunks(self.group).zip(pages.iter().flatten());
         let guide = chunks.max_by_key(|(chunk, _)| chunk.uncompressed_size());
-        let guide = guide.map_or(&[][..], |(_, pages)| pages);
+        // To find its place in a shared page, a part may have to go through the values before it.
+        let guide = guide.filter(|(chunk, pages)| {
+            pages.len() >= portion.parts
+                || chunk.uncompressed_size() as usize / pages.len() > scan.sizes.part_bytes
+                || !scan.shares_pages
+                || scan.wanted.iter().any(|wanted| scan.kind(self.group, wanted).is_none())
+        });
         let nearest_start = |row: usize| {
+            let Some((_, guide)) = guide else { return row };
             let after = page_of(guide, row) + 1;
             let start =
                 |at: usize| guide.get(at).map_or(rows, |it| rows.min(it.first_row_index as usize));
@@ -142,16 +147,18 @@ impl<'a> GroupReader<'a> {
                 start(after)
             }
         };
-        let even = portion.share(rows);
-        let rows = nearest_start(even.start)..nearest_start(even.end);
-        Ok(Part { rows, batch_rows, reads, pages: Some(pages) })
+        let bounds = (0..=portion.parts).map(|part| nearest_start(portion.start(part, rows)));
+        let bounds = Vec::from_iter(bounds);
+        let starts = bounds.array_windows().filter(|[a, b]| a < b).map(|&[a, _]| a).collect();
+        Ok(Cuts { pages, bounds, starts })
     }
 
-    /// A reader of the wanted field at `at`, which stands at the part's first row.
-    fn open(&self, at: usize, part: &Part, scratch: &mut Scratch) -> Result<Column<'a>> {
+    /// A decoder of the wanted field at `at`, which gives the part's first row next.
+    fn open<'a>(&'a self, at: usize, part: &'a Part, scratch: &mut Scratch) -> Result<Decoder<'a>> {
         let (scan, wanted) = (self.scan, &self.scan.wanted[at]);
-        let (columns, is_remote) = (&scan.source.columns, scan.source.file.is_remote());
-        let located = |leaf: usize| Some(&part.pages.as_ref()?[at][leaf - wanted.leaves.start]);
+        let columns = &scan.source.columns;
+        let located =
+            |leaf: usize| Some(&part.cuts.as_ref()?.pages[at][leaf - wanted.leaves.start]);
         let all_pages = |leaf: usize| {
             let chunk = self.group.column(leaf);
             Pages::new(chunk, &part.reads, scan.window_bytes(), scan.page_limit_bytes())
@@ -163,32 +170,25 @@ impl<'a> GroupReader<'a> {
             pages
         };
         let chunks = &self.group.columns()[wanted.leaves.clone()];
-        if let [chunk] = chunks
-            && let Some(kind) = Kind::of(chunk, columns.stored[wanted.root].data_type())
-        {
-            let (leaf, data_type) =
-                (wanted.leaves.start, columns.schema.field(wanted.root).data_type());
-            let mut flat =
-                Flat::new(pages(leaf), kind, data_type, scratch.pages.pop().unwrap_or_default());
-            let (end, mut skipped) = (flat.pages.window.end, part.rows.start);
-            flat.dictionary = self.shared.dictionaries[at].get(is_remote, || {
-                let first = located(leaf).map(|pages| pages[0].offset as u64);
-                if first == Some(flat.pages.at) {
-                    return Ok(Dictionary::Absent);
-                }
-                flat.pages.window.end = end.min(first.unwrap_or(end));
-                flat.read_dictionary(scratch)
-            })?;
-            flat.pages.window.end = end;
-            if let Some(page) = located(leaf).map(|it| &it[page_of(it, part.rows.start)]) {
-                flat.pages.at = page.offset as u64;
-                skipped -= page.first_row_index as usize;
-            }
-            flat.skip(skipped, scratch)?;
-            let mean_bytes = decoded_bytes(chunk).div_ceil(self.group.num_rows() as usize);
+        if let Some(kind) = scan.kind(self.group, wanted) {
+            let (leaf, (dictionary, shared)) = (wanted.leaves.start, &self.shared.fields[at]);
+            let ends = located(leaf).map(|it| [&it[0], &it[page_of(it, part.rows.start)]]);
+            let row = ends.map_or(0, |[_, page]| page.first_row_index as usize);
+            let sharing = part.cuts.as_ref().filter(|_| scan.shares_pages).map(|cuts| Sharing {
+                starts: &cuts.starts,
+                pages: shared,
+                spares: &self.spares[at],
+            });
+            let reel = Reel::new(pages(leaf), row, std::mem::take(&mut scratch.pages[at]), sharing);
+            let opening =
+                Opening { dictionary, offsets: ends.map(|it| it.map(|page| page.offset as u64)) };
+            let mean_bytes = decoded_bytes(&chunks[0]).div_ceil(self.group.num_rows() as usize);
             let even_bytes = scan.sizes.batch_bytes / scan.wanted.len();
             let text_bytes = mean_bytes.saturating_mul(2 * part.batch_rows).max(even_bytes);
-            return Ok(Column::Flat(Box::new(flat), text_bytes));
+            let data_type = columns.schema.field(wanted.root).data_type();
+            let mut flat = Flat::new(reel, opening, kind, data_type, text_bytes);
+            flat.skipped = part.rows.start - row;
+            return Ok(Decoder::Flat(Box::new(flat)));
         }
         let mut batch_rows = part.batch_rows;
         for (leaf, chunk) in wanted.leaves.clone().zip(chunks) {
@@ -210,23 +210,7 @@ impl<'a> GroupReader<'a> {
             root: wanted.root,
             open: &open,
         };
-        General::new(&field, &columns.stored, part.rows.clone(), batch_rows).map(Column::General)
-    }
-}
-
-impl Column<'_> {
-    fn available(&mut self, rows: usize, scratch: &mut Scratch) -> Result<usize> {
-        match self {
-            Self::Flat(flat, text_bytes) => flat.available(rows, *text_bytes, scratch),
-            Self::General(general) => general.available(rows),
-        }
-    }
-
-    fn take(&mut self, rows: usize) -> Result<ArrayRef> {
-        match self {
-            Self::Flat(flat, _) => flat.take(rows),
-            Self::General(general) => general.take(rows),
-        }
+        General::new(&field, &columns.stored, part.rows.clone(), batch_rows).map(Decoder::General)
     }
 }
 

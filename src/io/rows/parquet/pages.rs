@@ -12,8 +12,9 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::footer::extent;
 use super::header::{Header, PageKind, RLE, parse_offset_index};
+use super::lots::{Lot, Slab};
 use crate::io::rows::conform::corrupt;
-use crate::io::rows::file::{Reads, Window, resize};
+use crate::io::rows::file::{Reads, Window};
 use crate::types::{ByteSize, Error, ErrorKind, Result};
 
 /// Enough for a header, unless it holds long statistics.
@@ -26,10 +27,19 @@ pub(super) const SMALL_PAGE_BYTES: usize = 4 << 10;
 /// What the columns of one task use in turn, and the next task after it.
 #[derive(Default)]
 pub(super) struct Scratch {
-    stored: Vec<u8>,
+    slab: Slab,
+    stored: Lot,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
-    /// Buffers for whole pages.
-    pub(super) pages: Vec<Vec<u8>>,
+    /// For a page that is decoded at once.
+    pub(super) passing: Lot,
+    /// For the data pages of each column.
+    pub(super) pages: Vec<Lot>,
+}
+
+impl Scratch {
+    pub(super) fn new(slab_bytes: usize) -> Self {
+        Self { slab: Slab::new(slab_bytes), ..Self::default() }
+    }
 }
 
 pub(super) struct Pages<'a> {
@@ -88,12 +98,12 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// Decompresses the next page, whose header this is, into `out`.
+    /// Decompresses the next page, whose header this is, into `out`. It does not pass it.
     pub(super) fn read(
         &mut self,
         header: &Header,
         scratch: &mut Scratch,
-        out: &mut Vec<u8>,
+        out: &mut Lot,
     ) -> Result<()> {
         let bytes = header.plain_bytes.max(header.stored_bytes);
         if bytes as u64 > (self.chunk.uncompressed_size() as u64).max(self.window.reads.file.len())
@@ -108,20 +118,17 @@ impl<'a> Pages<'a> {
         let page = if len <= SMALL_PAGE_BYTES || self.window.reads.file.is_remote() {
             self.window.get(self.at, len)?
         } else {
-            if scratch.stored.len() < len {
-                resize(&mut scratch.stored, len);
-            }
-            self.window.reads.read_at(self.at, &mut scratch.stored[..len])?;
-            &scratch.stored[..len]
+            scratch.slab.fit(&mut scratch.stored, len)?;
+            self.window.reads.read_at(self.at, &mut scratch.stored)?;
+            &scratch.stored
         };
         if header.checksum.is_some_and(|stated| stated != crc32(&page[header.len..])) {
             return Err(self.fault("fails its checksum"));
         }
-        resize(out, header.plain_bytes);
+        scratch.slab.fit(out, header.plain_bytes)?;
         if decompress(self.chunk, header, page, &mut scratch.zstd, out).is_none() {
             return Err(self.fault("cannot be decompressed"));
         }
-        self.pass(header);
         Ok(())
     }
 

@@ -10,15 +10,16 @@ use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use super::flat::Kind;
 use super::footer::{Footer, extent};
 use super::group::{GroupReader, Shared};
+use super::lots::{Lot, Slab};
 use super::pages::{Pages, SMALL_PAGE_BYTES, Scratch, can_locate};
 use super::{ParquetFile, prune};
 use crate::io::rows::conform::guarded;
 use crate::io::rows::file::{REQUEST_WORTH_BYTES, Reads, joined};
 use crate::io::rows::portions::{MIN_ROW_BYTES, Portions, row_limit};
 use crate::io::rows::sharing::{Lazy, Leases};
-use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task};
+use crate::io::rows::{Emit, Parts, ScanRequest, Sizes, Task, Test};
 use crate::journal::Spread;
-use crate::types::{Result, lock, position};
+use crate::types::{Result, lock, positions};
 
 /// A remote part is this many times larger, since it costs a request a column.
 const REMOTE_PART_FACTOR: usize = 4;
@@ -33,6 +34,9 @@ pub(super) struct Scan {
     pub(super) source: ParquetFile,
     pub(super) wanted: Vec<Wanted>,
     pub(super) sizes: Sizes,
+    /// Whether there is memory to keep pages for other parts.
+    pub(super) shares_pages: bool,
+    slab_bytes: usize,
     /// The number of each row group that is read, and how many of its rows.
     groups: Vec<(usize, usize)>,
     portions: Portions,
@@ -45,25 +49,30 @@ pub(super) struct Wanted {
     pub(super) field: FieldRef,
     pub(super) root: usize,
     pub(super) leaves: Range<usize>,
+    pub(super) tests: Vec<Test>,
 }
 
 /// What lives from the first task to the last.
-#[derive(Default)]
 struct Common {
     footer: Lazy<Arc<Footer>>,
     scratch: Mutex<Vec<Scratch>>,
+    spares: Vec<Mutex<Vec<Lot>>>,
 }
 
 impl Scan {
     pub(super) fn new(source: &ParquetFile, request: &ScanRequest) -> Result<Self> {
         let (footer, schema) = (source.footer()?, &source.columns.schema);
-        let want = |field: &FieldRef| {
-            let root = position(schema, field.name())?;
-            Ok(Wanted { field: field.clone(), root, leaves: footer.leaves(root) })
+        let roots = positions(schema, request.columns.iter().map(|field| field.name()))?;
+        let want = |(field, root): (&FieldRef, usize)| {
+            let own = request.conditions.iter().filter(|it| it.column == *field.name());
+            let tests = own.map(|it| it.test.clone()).collect();
+            Wanted { field: field.clone(), root, leaves: footer.leaves(root), tests }
         };
         let mut scan = Self {
             source: source.clone(),
-            wanted: request.columns.iter().map(want).collect::<Result<_>>()?,
+            wanted: request.columns.iter().zip(roots).map(want).collect(),
+            shares_pages: false,
+            slab_bytes: 0,
             sizes: request.sizes,
             groups: Vec::new(),
             portions: Portions::new([], 0),
@@ -76,7 +85,7 @@ impl Scan {
             conditions.filter_map(|it| Some((schema.index_of(&it.column).ok()?, it))),
         );
         let mut rows_left = row_limit(request);
-        let mut units = Vec::new();
+        let (mut units, mut pages_bytes) = (Vec::new(), 0);
         for (number, group) in footer.metadata.row_groups().iter().enumerate() {
             let bounds = |root| prune::bounds(&footer, &source.columns, group, root);
             let rows = rows_left.min(group.num_rows() as usize);
@@ -84,8 +93,18 @@ impl Scan {
                 rows_left -= rows;
                 units.push(scan.unit(group, rows));
                 scan.groups.push((number, rows));
-                scan.heap_bytes = scan.heap_bytes.max(scan.group_heap_bytes(group)?);
+                let (heap_bytes, page_bytes) = scan.group_heap_bytes(group)?;
+                scan.heap_bytes = scan.heap_bytes.max(heap_bytes);
+                pages_bytes = pages_bytes.max(page_bytes);
             }
+        }
+        // A part may keep its first and last pages for its neighbours.
+        let kept_bytes =
+            if units.iter().any(|it| it.0 > 1) { pages_bytes.saturating_mul(2) } else { 0 };
+        let slab_bytes = Slab::cut_bytes(pages_bytes);
+        let ample_bytes = scan.heap_bytes.saturating_add(slab_bytes).saturating_add(kept_bytes);
+        if !source.file.is_remote() && ample_bytes <= request.sizes.task_bytes {
+            (scan.heap_bytes, scan.slab_bytes, scan.shares_pages) = (ample_bytes, slab_bytes, true);
         }
         scan.portions = Portions::new(units, request.sizes.part_bytes);
         // Whether it is kept between scans differs from process to process, and a plan must not.
@@ -100,6 +119,12 @@ impl Scan {
         group: &'a RowGroupMetaData,
     ) -> impl Iterator<Item = &'a ColumnChunkMetaData> {
         self.wanted.iter().flat_map(|wanted| &group.columns()[wanted.leaves.clone()])
+    }
+
+    /// `None` if the parquet crate must decode this field.
+    pub(super) fn kind(&self, group: &RowGroupMetaData, wanted: &Wanted) -> Option<Kind> {
+        let [chunk] = &group.columns()[wanted.leaves.clone()] else { return None };
+        Kind::of(chunk, self.source.columns.stored[wanted.root].data_type())
     }
 
     /// The mean size of a decoded row.
@@ -149,17 +174,18 @@ impl Scan {
         // A page takes more than a byte, and no more parts have rows than there are pages.
         let most = self.chunks(group).map(|chunk| chunk.compressed_size() as usize).max();
         let most = most.unwrap_or(usize::MAX).min(self.source.file.len() as usize).clamp(1, rows);
-        let parts = if can_cut { bytes.div_ceil(part_bytes).min(most) } else { 1 };
+        let parts = if can_cut { (bytes / part_bytes).clamp(1, most) } else { 1 };
         (parts, if is_remote { usize::MAX } else { bytes })
     }
 
-    fn group_heap_bytes(&self, group: &RowGroupMetaData) -> Result<usize> {
+    /// What a task holds, and how much of that is in pages.
+    fn group_heap_bytes(&self, group: &RowGroupMetaData) -> Result<(usize, usize)> {
         let (file, share_bytes) = (&self.source.file, self.share_bytes());
         // One batch that is being made and one that is kept for reuse, with text at twice its mean.
         let batch_bytes = self.sizes.batch_bytes.max(self.row_bytes(group));
         let mut total =
             batch_bytes.saturating_mul(4).saturating_add(total_bytes(&self.prefetch(group)));
-        let mut scratch_bytes = 0;
+        let (mut scratch_bytes, mut pages_bytes) = (0, 0usize);
         for wanted in &self.wanted {
             for chunk in &group.columns()[wanted.leaves.clone()] {
                 let (mut stored, mut page) =
@@ -180,18 +206,18 @@ impl Scan {
                     })?;
                 }
                 let window = self.window_bytes().min(chunk.compressed_size() as usize);
-                let held =
-                    match Kind::of(chunk, self.source.columns.stored[wanted.root].data_type()) {
-                        Some(_) if !file.is_remote() => window + page,
-                        Some(_) => window.max(stored) + page,
-                        None => window.max(stored) + 2 * page + dictionary,
-                    };
+                let held = match self.kind(group, wanted) {
+                    Some(_) if !file.is_remote() => window + page,
+                    Some(_) => window.max(stored) + page,
+                    None => window.max(stored) + 2 * page + dictionary,
+                };
                 total = total.saturating_add(held + dictionary);
+                pages_bytes = pages_bytes.saturating_add(page);
                 // Some codecs work on copies.
-                scratch_bytes = scratch_bytes.max(2 * stored + page);
+                scratch_bytes = scratch_bytes.max(2 * stored + page + dictionary);
             }
         }
-        Ok(total.saturating_add(scratch_bytes))
+        Ok((total.saturating_add(scratch_bytes), pages_bytes.saturating_add(scratch_bytes)))
     }
 }
 
@@ -214,14 +240,25 @@ impl Parts for Scan {
 
     fn read(&self, task: Task, emit: Emit) -> Result<()> {
         let portion = self.portions.of(task.number);
-        let common = self.common.take(0, self.count(), Common::default);
-        let mut scratch = lock(&common.scratch).pop().unwrap_or_default();
+        let common = self.common.take(0, self.count(), || Common {
+            footer: Lazy::default(),
+            scratch: Mutex::default(),
+            spares: self.wanted.iter().map(|_| Mutex::default()).collect(),
+        });
+        let mut scratch =
+            lock(&common.scratch).pop().unwrap_or_else(|| Scratch::new(self.slab_bytes));
         for &(number, rows) in &self.groups[portion.units.clone()] {
             let footer =
                 common.footer.get(self.source.file.is_remote(), || self.source.footer())?;
             let group = footer.metadata.row_group(number);
             let shared = self.shared.take(number, portion.parts, || Shared::new(self.wanted.len()));
-            let reader = GroupReader { scan: self, footer: &footer, group, shared: &shared };
+            let reader = GroupReader {
+                scan: self,
+                footer: &footer,
+                group,
+                shared: &shared,
+                spares: &common.spares,
+            };
             // The parquet crate turns a cancelled read into an error of its own.
             (reader.read(&portion, rows, &mut scratch, task.control, emit)).or_else(|error| {
                 if self.is_remote() { task.control.check().and(Err(error)) } else { Err(error) }

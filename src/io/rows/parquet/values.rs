@@ -1,12 +1,12 @@
 //! Values in the plain encoding, as data pages and dictionaries hold them.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, BinaryArray, StringArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_array::ArrayRef;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
+use bytemuck::Pod;
 
 use crate::io::rows::conform::corrupt;
+use crate::io::rows::texts::Texts;
 use crate::types::{Error, Result};
 
 /// Nanoseconds within the day, and then a Julian day.
@@ -31,43 +31,31 @@ pub(super) fn byte_array<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(value)
 }
 
-/// Takes the values of `rows` rows from the front of `bytes`, which are under 2 GiB.
+/// Takes the values of up to `rows` rows from the front of `bytes`, which are under 2 GiB. It stops
+/// before a later row that would bring their length past `most_bytes`.
 pub(super) fn text(
     bytes: &mut &[u8],
     rows: usize,
-    nulls: Option<NullBuffer>,
+    valid: Option<BooleanBuffer>,
+    [likely_bytes, most_bytes]: [usize; 2],
     data_type: &DataType,
 ) -> Result<ArrayRef> {
-    /// Values up to this long are copied as one block of this size, without a call.
-    const SHORT_BYTES: usize = 16;
-    let (mut rest, mut end) = (*bytes, 0);
-    let mut offsets = Vec::with_capacity(rows + 1);
-    offsets.push(0);
+    let (mut rest, mut texts) = (*bytes, Texts::with_capacity(rows, likely_bytes.min(most_bytes)));
     for row in 0..rows {
-        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-            end += byte_array(&mut rest).ok_or_else(short_page)?.len();
+        if valid.as_ref().is_some_and(|valid| !valid.value(row)) {
+            texts.push(rest, 0);
+            continue;
         }
-        offsets.push(end as i32);
-    }
-    let (mut data, mut at) = (vec![0; end + SHORT_BYTES], 0);
-    for (row, &[start, end]) in offsets.array_windows().enumerate() {
-        let (start, len) = (start as usize, (end - start) as usize);
-        at += if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) { 4 } else { 0 };
-        match bytes[at..].first_chunk::<SHORT_BYTES>() {
-            Some(block) if len <= SHORT_BYTES => {
-                data[start..][..SHORT_BYTES].copy_from_slice(block)
-            }
-            _ => data[start..][..len].copy_from_slice(&bytes[at..][..len]),
+        let mut after = rest;
+        let len = byte_array(&mut after).ok_or_else(short_page)?.len();
+        if texts.bytes() + len > most_bytes && row > 0 {
+            break;
         }
-        at += len;
+        texts.push(&rest[4..], len);
+        rest = after;
     }
-    data.truncate(end);
     *bytes = rest;
-    let (offsets, data) = (OffsetBuffer::new(offsets.into()), data.into());
-    Ok(match data_type {
-        DataType::Utf8 => Arc::new(StringArray::try_new(offsets, data, nulls)?),
-        _ => Arc::new(BinaryArray::try_new(offsets, data, nulls)?),
-    })
+    texts.finish(valid.map(NullBuffer::new), data_type)
 }
 
 /// The time since the epoch that 12 bytes stand for, if `unit` holds it exactly.
@@ -85,11 +73,22 @@ pub(super) fn int96(bytes: &[u8], unit: TimeUnit) -> Result<i64> {
     })
 }
 
-/// Moves the values at the front of `out` to the rows that are `valid`, and zeroes the others.
-pub(super) fn spread<T: Copy + Default>(out: &mut [T], valid: &BooleanBuffer, mut present: usize) {
-    for row in (0..out.len()).rev() {
-        let is_valid = valid.value(row);
-        present -= usize::from(is_valid);
-        out[row] = std::hint::select_unpredictable(is_valid, out[present], T::default());
+/// Appends the values that `bytes` hold.
+pub(super) fn append<T: Pod>(out: &mut Vec<T>, bytes: &[u8]) {
+    out.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+}
+
+/// Appends a value for each row: the next of those that `bytes` hold if it is `valid`, or else zero.
+pub(super) fn spread<T: Pod>(out: &mut Vec<T>, bytes: &[u8], valid: &BooleanBuffer) {
+    let start = out.len();
+    out.resize(start + valid.len(), T::zeroed());
+    let mut values = bytes.chunks_exact(size_of::<T>());
+    for (slots, mut word) in out[start..].chunks_mut(64).zip(valid.bit_chunks().iter_padded()) {
+        while word != 0
+            && let Some(value) = values.next()
+        {
+            slots[word.trailing_zeros() as usize] = bytemuck::pod_read_unaligned(value);
+            word &= word - 1;
+        }
     }
 }

@@ -243,7 +243,7 @@ fn widened(condition: &Condition, data_type: DataType) -> Condition {
             .and_then(|it| conform(it, &data_type).ok());
         inner(&Bounds { range, ..*bounds })
     };
-    Condition { column: condition.column.clone(), may_hold: Arc::new(may_hold) }
+    Condition { may_hold: Arc::new(may_hold), ..condition.clone() }
 }
 
 fn value_of(member: &Member, field: &FieldRef) -> Result<ArrayRef> {

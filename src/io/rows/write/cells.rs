@@ -1,5 +1,6 @@
 //! Spells the values of a column as text, in a form that reads back as the same value.
 
+mod digits;
 mod json;
 mod quoting;
 mod time;
@@ -15,12 +16,13 @@ use arrow_schema::{DataType, TimeUnit};
 pub(super) use json::write_string;
 pub(super) use quoting::Quoting;
 
+use self::digits::{write_decimal, write_integer};
 use crate::types::Result;
 
 /// The deepest nesting of lists and structs that is spelt.
 const MAX_DEPTH: usize = 64;
 
-/// Below this, the shortest spelling of a whole float of either width is that of the integer.
+/// Below this, the shortest spelling of a whole `f32` is that of the integer.
 const PLAIN_WHOLE: u32 = 1 << 24;
 
 /// Appends the value in one row.
@@ -182,9 +184,12 @@ fn infallible<'a>(write: impl Fn(usize, &mut Vec<u8>) + 'a) -> Cells<'a> {
     })
 }
 
-fn integers<T: ArrowPrimitiveType<Native: itoa::Integer>>(column: &dyn Array) -> Cells<'_> {
+fn integers<T: ArrowPrimitiveType<Native: Into<i128>>>(column: &dyn Array) -> Cells<'_> {
     let values = column.as_primitive::<T>().values();
-    infallible(move |row, out| out.extend(itoa::Buffer::new().format(values[row]).as_bytes()))
+    infallible(move |row, out| {
+        let value: i128 = values[row].into();
+        write_integer(value < 0, value.unsigned_abs() as u64, out)
+    })
 }
 
 fn floats<'a, T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
@@ -194,14 +199,15 @@ fn floats<'a, T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
     let values = column.as_primitive::<T>().values();
     infallible(move |row, out| {
         let (value, mut buffer): (f64, _) = (values[row].into(), zmij::Buffer::new());
-        let whole = value as i32;
-        // Compared by bits, so that -0.0 keeps its sign.
-        if f64::from(whole).to_bits() == value.to_bits() && whole.unsigned_abs() < PLAIN_WHOLE {
-            out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
-            return out.extend_from_slice(b".0");
+        let size = value.abs();
+        let (is_small, whole) = (size < 1e-4 && size > 0.0, size as u32);
+        let is_exact = size_of::<T::Native>() == size_of::<f64>()
+            || f64::from(whole) == size && whole < PLAIN_WHOLE;
+        if !is_small && is_exact && write_decimal(value, out) {
+            return;
         }
-        let (text, size) = (buffer.format(values[row]), value.abs());
-        if size < 1e-4 && size > 0.0 {
+        let text = buffer.format(values[row]);
+        if is_small {
             write_small(text, out);
         } else if size.is_infinite() && matches!(dialect, Dialect::Json) {
             out.extend(text.replace("inf", "Infinity").as_bytes());

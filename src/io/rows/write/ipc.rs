@@ -58,8 +58,8 @@ pub(super) fn begin(target: &Target, schema: &SchemaRef, sizes: Sizes) -> Result
     let mut head = [MAGIC, &[0, 0]].concat();
     write_message(&mut head, describe(schema).0, &options)?;
     let output = Output::new(target, refuse_directory)?;
-    let file =
-        SharedFile::create(output.path.clone(), &head).map_err(|error| output.error(error))?;
+    let file = SharedFile::create(output.path.clone(), &head, output.queue_bytes(sizes))
+        .map_err(|error| output.error(error))?;
     Ok(Arc::new(Sink {
         schema: schema.clone(),
         options,
@@ -84,7 +84,7 @@ impl Drain for Sink {
 
 impl RowSink for Sink {
     fn held_bytes(&self) -> usize {
-        0
+        self.file.long.queue_bytes
     }
 
     fn close(&self) -> Result<()> {
@@ -106,6 +106,7 @@ impl RowSink for Sink {
         let footer = builder.finished_data();
         let tail = [&END_OF_STREAM, footer, &(footer.len() as i32).to_le_bytes(), MAGIC];
         (self.file.write(end, |cursor| tail.iter().try_for_each(|part| cursor.write_all(part))))
+            .and_then(|()| self.file.long.finish())
             .map_err(|error| self.output.error(error))
     }
 

@@ -1,16 +1,18 @@
 //! Where a table is built, and how it is then put in place.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::Target;
+use super::cursor::{Cursor, LongFile};
+use crate::io::behind::{LEAST_QUEUE_BYTES, QUEUE_BYTES};
 pub(super) use crate::io::document::refuse_directory;
+use crate::io::os;
 use crate::io::remote::is_url;
-use crate::io::rows::{Task, Turns};
+use crate::io::rows::{Sizes, Task, Turns};
 use crate::io::staging::{Destination, Siblings, Stage};
-use crate::io::{Traffic, os};
 use crate::types::{Error, Result, lock};
 
 /// A staged file or directory. Dropping it unpublished removes it.
@@ -58,6 +60,13 @@ impl Output {
         Ok(Self { name, path, staged: Some(staged).into() })
     }
 
+    /// What may wait to be written, if it is one file that will be flushed.
+    pub(super) fn queue_bytes(&self, sizes: Sizes) -> usize {
+        let bytes = (sizes.task_bytes / 2).min(QUEUE_BYTES);
+        let is_whole = matches!(*lock(&self.staged), Some(Staged::Whole(_)));
+        if cfg!(target_os = "linux") && is_whole && bytes >= LEAST_QUEUE_BYTES { bytes } else { 0 }
+    }
+
     pub(super) fn error(&self, error: io::Error) -> Error {
         Error::io(&self.name, error)
     }
@@ -76,17 +85,20 @@ impl Output {
 
 /// A file that tasks fill at once. They take turns only to claim their place in it.
 pub(super) struct SharedFile<T = ()> {
-    path: PathBuf,
+    pub(super) long: LongFile,
     /// The length claimed so far, and what the format notes of it.
     pub(super) turns: Turns<(u64, T)>,
 }
 
 impl<T: Default> SharedFile<T> {
-    pub(super) fn create(path: PathBuf, head: &[u8]) -> io::Result<Self> {
+    pub(super) fn create(path: PathBuf, head: &[u8], queue_bytes: usize) -> io::Result<Self> {
         let file = File::create_new(&path)?;
         os::write_at(&file, head, 0)?;
         os::close(file)?;
-        Ok(Self { path, turns: Turns::new((head.len() as u64, T::default())) })
+        Ok(Self {
+            long: LongFile::new(path, queue_bytes),
+            turns: Turns::new((head.len() as u64, T::default())),
+        })
     }
 
     /// Waits for the turn of `task`, which keeps it, and gives the offset of its next `len` bytes.
@@ -106,38 +118,7 @@ impl<T: Default> SharedFile<T> {
         offset: u64,
         write: impl FnOnce(&mut Cursor) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut cursor = Cursor { file: File::options().write(true).open(&self.path)?, offset };
-        write(&mut cursor).and_then(|()| cursor.close())
-    }
-}
-
-/// Writes on from an offset, and sends long runs to the disk at once.
-pub(super) struct Cursor {
-    file: File,
-    pub(super) offset: u64,
-}
-
-impl Cursor {
-    /// At the end of a file, which is created if it is missing.
-    pub(super) fn at_end(path: &Path) -> io::Result<Self> {
-        let file = fs::OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
-        Ok(Self { offset: file.metadata()?.len(), file })
-    }
-
-    pub(super) fn close(self) -> io::Result<()> {
-        os::close(self.file)
-    }
-}
-
-impl io::Write for Cursor {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        os::write_through(&self.file, bytes, self.offset)?;
-        Traffic::count_written(bytes.len());
-        self.offset += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        let mut cursor = self.long.cursor(offset)?;
+        write(&mut cursor).and_then(|()| cursor.close().map(drop))
     }
 }

@@ -16,6 +16,7 @@ mod thrift;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_schema::SchemaRef;
 
@@ -23,6 +24,7 @@ use self::file::Footer;
 use self::group::{Encoder, Group, Plan};
 use self::hive::Partitioning;
 use super::Target;
+use super::cursor::{Cursor, LongFile};
 use super::output::Output;
 use super::parcels::unpack;
 use super::pieces::{self, Piece};
@@ -43,6 +45,9 @@ struct Sink {
     gathering: Turns<Rows>,
     appending: Turns<()>,
     encoders: Pool<Encoder>,
+    /// With its length, unless the output is partitioned.
+    file: LongFile,
+    end: AtomicU64,
     output: Output,
 }
 
@@ -74,7 +79,10 @@ pub(super) fn begin(target: &Target, schema: &SchemaRef, sizes: Sizes) -> Result
         None => file::begin(&output.path),
     }
     .map_err(|error| output.error(error))?;
+    let queue_bytes = if partitioning.is_some() { 0 } else { output.queue_bytes(sizes) };
     Ok(Arc::new(Sink {
+        file: LongFile::new(output.path.clone(), queue_bytes),
+        end: (file::MAGIC.len() as u64).into(),
         gathered_bytes: if partitioning.is_some() { sizes.share_bytes() } else { sizes.part_bytes },
         plan,
         footer,
@@ -139,9 +147,13 @@ impl Sink {
     }
 
     fn append(&self, path: PathBuf, group: &Group) -> Result<()> {
-        let is_ready = self.partitioning.is_none() || path.exists();
-        (if is_ready { Ok(()) } else { hive::begin_file(&path) })
-            .and_then(|()| self.footer.append(&path, group))
+        let cursor = match self.partitioning {
+            None => self.file.cursor(self.end.load(Relaxed)),
+            Some(_) if path.exists() => Cursor::at_end(&path),
+            Some(_) => hive::begin_file(&path).and_then(|()| Cursor::at_end(&path)),
+        };
+        (cursor.and_then(|cursor| self.footer.append(&path, cursor, group)))
+            .map(|end| self.end.store(end, Relaxed))
             .map_err(|error| self.output.error(error))
     }
 }
@@ -160,7 +172,7 @@ impl Drain for Sink {
 
 impl RowSink for Sink {
     fn held_bytes(&self) -> usize {
-        2 * self.gathered_bytes
+        2 * self.gathered_bytes + self.file.queue_bytes
     }
 
     fn receive(&self, task: Task, parcels: &[Parcel]) -> Result<()> {
@@ -175,7 +187,7 @@ impl RowSink for Sink {
         self.encoders.clear();
         match self.partitioning {
             Some(_) => hive::finish(&self.output.path, &self.footer),
-            None => self.footer.finish(&self.output.path),
+            None => self.file.finish().and_then(|()| self.footer.finish(&self.output.path)),
         }
         .map_err(|error| self.output.error(error))
     }

@@ -87,7 +87,7 @@ pub(super) fn begin(
     let files = match target.numbered() {
         Some((prefix, suffix)) => Files::Numbered { prefix: prefix.into(), suffix: suffix.into() },
         None => {
-            let file = SharedFile::create(output.path.clone(), &head);
+            let file = SharedFile::create(output.path.clone(), &head, output.queue_bytes(sizes));
             Files::One(file.map_err(|error| output.error(error))?.into())
         }
     };
@@ -139,7 +139,7 @@ impl Sink {
             Files::Numbered { prefix, suffix } => {
                 let (number, width) = (task.number, (task.count - 1).to_string().len());
                 let path = self.output.path.join(format!("{prefix}{number:0width$}{suffix}"));
-                let file = SharedFile::create(path, &self.head);
+                let file = SharedFile::create(path, &self.head, 0);
                 (file.map_err(|error| self.output.error(error))?.into(), Task { number: 0, ..task })
             }
         })
@@ -165,7 +165,7 @@ impl Drain for Sink {
 
 impl RowSink for Sink {
     fn held_bytes(&self) -> usize {
-        self.encoder.cache.limit_bytes()
+        self.encoder.cache.limit_bytes() + self.output.queue_bytes(self.encoder.sizes)
     }
 
     fn receive(&self, task: Task, parcels: &[Parcel]) -> Result<()> {
@@ -184,7 +184,8 @@ impl RowSink for Sink {
     fn close(&self) -> Result<()> {
         self.encoder.buffers.clear();
         self.encoder.cache.clear();
-        Ok(())
+        let Files::One(file) = &self.files else { return Ok(()) };
+        file.long.finish().map_err(|error| self.output.error(error))
     }
 
     fn publish(&self) -> Result<()> {

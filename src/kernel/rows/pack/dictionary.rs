@@ -43,15 +43,20 @@ pub(super) fn unite(pieces: &[ArrayRef], readers: usize) -> Option<(Vec<ArrayRef
     if !is_small || values.is_empty() || bytes > i32::MAX as usize {
         return None;
     }
+    let keeps_codes =
+        Vec::from_iter(new_codes.iter().map(|new| new.iter().zip(0..).all(|(&a, b)| a == b)));
     let codes = pieces.iter().zip(list_of_piece).map(|(piece, list)| {
         let new = &new_codes[list];
-        let codes = match piece.as_dictionary_opt::<Int32Type>() {
-            Some(coded) => (coded.keys().values().iter())
+        let codes = match piece.as_dictionary_opt::<Int32Type>().map(|it| it.keys()) {
+            Some(keys) if keeps_codes[list] && keys.null_count() == 0 => keys.values().clone(),
+            Some(keys) => keys
+                .values()
+                .iter()
                 .map(|&old| new.get(old as usize).copied().unwrap_or(0))
                 .collect(),
-            None => new.clone(),
+            None => new.clone().into(),
         };
-        Arc::new(Int32Array::new(codes.into(), piece.logical_nulls())) as ArrayRef
+        Arc::new(Int32Array::new(codes, piece.logical_nulls())) as ArrayRef
     });
     Some((codes.collect(), BinaryArray::from_iter_values(values)))
 }

@@ -67,6 +67,32 @@ fn one_batch_larger_than_memory_is_read_in_parts() {
 }
 
 #[test]
+fn views_give_their_text_and_bytes() {
+    let folder = tempdir().unwrap();
+    let text = |row: usize| ["a", "é"][row / 30_000].repeat(noise(row) as usize % 41);
+    let values = || (0..40_001).map(|row| (row % 7 > 0).then(|| text(row)));
+    let mut builder =
+        builder::StringViewBuilder::new().with_deduplicate_strings().with_fixed_block_size(200);
+    builder.extend(values());
+    let views = builder.finish();
+    let stored = batch([
+        ("text", Arc::new(views.clone()) as ArrayRef),
+        ("bytes", Arc::new(views.to_binary_view())),
+    ]);
+    let expected = batch([
+        ("text", Arc::new(StringArray::from_iter(values())) as ArrayRef),
+        ("bytes", Arc::new(BinaryArray::from_iter(values()))),
+    ]);
+    let path = place(&folder, "views.arrow");
+    write(&path, &[stored], None);
+    let frame = LazyFrame::open(&path).unwrap();
+    for limit in ["8MiB", "256MiB"] {
+        assert_columns(&frame, &expected, &["bytes", "text"], &runtime(2, limit));
+    }
+    assert_survives_damage(&path);
+}
+
+#[test]
 fn a_stream_may_replace_its_dictionaries() {
     let folder = tempdir().unwrap();
     let path = place(&folder, "t.arrows");

@@ -94,6 +94,66 @@ fn one_row_group_larger_than_memory_is_read_in_parts() {
 }
 
 #[test]
+fn parts_that_share_a_page_read_it_once() {
+    let (folder, rows) = (tempdir().unwrap(), 0..200_003);
+    let rare = |row: usize| noise(row).is_multiple_of(40).then_some(row as i64);
+    let words = rows.clone().map(|row| rare(row).map(|it| format!("é{it}")));
+    let batch = batch([
+        ("few", integers(rows.clone().map(|row| (noise(row) % 100) as i64))),
+        ("runs", integers(rows.clone().map(|row| (row % 70_000 == 69_000) as i64))),
+        ("rare", Arc::new(Int64Array::from_iter(rows.clone().map(rare)))),
+        ("words", Arc::new(StringArray::from_iter(words))),
+    ]);
+    let pages = || {
+        let properties = WriterProperties::builder().set_data_page_row_count_limit(90_000);
+        properties.set_dictionary_page_size_limit(1000).set_compression(Compression::SNAPPY)
+    };
+    for (name, layout) in [("indexed", pages()), ("bare", without_index(pages()))] {
+        let path = place(&folder, name);
+        write(&path, &batch, layout);
+        let frame = LazyFrame::open(&path).unwrap();
+        for threads in [1, 3] {
+            let runtime = runtime(threads, "64MiB");
+            assert_columns(&frame, &batch, &["few", "runs", "rare", "words"], &runtime);
+            let read = runtime.take_stats().bytes_read;
+            assert!(read < fs::metadata(&path).unwrap().len() * 7 / 4, "{read}");
+            assert!(partition_rows(&frame, &runtime).len() > 3);
+        }
+        let marked = rows_and_bytes(&frame.filter(col("runs").eq(1))).0;
+        let alone = |row| rows_of(&LazyFrame::from_batches([batch.slice(row, 1)]));
+        assert_eq!(marked, [69_000, 139_000].map(alone).concat());
+    }
+}
+
+#[test]
+fn pages_whose_rows_all_fail_a_test_are_not_read() {
+    let (folder, batch) = (tempdir().unwrap(), assorted(30_000));
+    let path = place(&folder, "t.parquet");
+    for layout in [small_pages(), without_index(small_pages())] {
+        write(&path, &batch, layout);
+        let frame = LazyFrame::open(&path).unwrap();
+        let rows = [0, 3000, 17_001, 17_002, 29_999];
+        let chosen = frame.filter(col("row").is_in(rows.map(|it| it as i64)));
+        let alone = |row| rows_of(&LazyFrame::from_batches([batch.slice(row, 1)]));
+        assert_eq!(rows_and_bytes(&chosen).0, rows.map(alone).concat());
+        let none = frame.filter(col("unsigned").eq(1u64 << 63)).select(["many", "time", "few"]);
+        let (rows, bytes) = rows_and_bytes(&none);
+        assert!(rows.is_empty() && bytes < fs::metadata(&path).unwrap().len() as usize / 3);
+    }
+}
+
+#[test]
+fn a_wide_table_comes_in_long_batches() {
+    let (folder, names) = (tempdir().unwrap(), Vec::from_iter((0..300).map(|it| format!("c{it}"))));
+    let columns = names.iter().zip(0..).map(|(name, at)| (name.as_str(), integers(at..at + 1000)));
+    let (path, batch) = (place(&folder, "wide.parquet"), batch(columns));
+    write(&path, &batch, WriterProperties::builder());
+    let table = LazyFrame::open(path).unwrap().compute_on(&runtime(2, "1GiB")).unwrap();
+    assert_eq!(table.batches().len(), 1);
+    assert!(table.batches()[0].columns() == batch.columns());
+}
+
+#[test]
 fn long_text_behind_short_codes_comes_in_small_batches() {
     let (folder, long) = (tempdir().unwrap(), "x".repeat(100_000));
     let codes = Int32Array::from_iter_values((0..4000).map(|row| i32::from(row >= 3700)));

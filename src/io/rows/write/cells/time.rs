@@ -2,6 +2,8 @@
 
 use arrow_schema::TimeUnit;
 
+use super::digits::digits;
+
 const DAY_SECONDS: i64 = 86_400;
 /// The Gregorian calendar repeats after 400 years, of this many days.
 const ERA_DAYS: i64 = 146_097;
@@ -15,34 +17,37 @@ pub(super) fn write_date(days: i64, out: &mut Vec<u8>) {
     let of_year = of_era - (365 * years + years / 4 - years / 100);
     let months = (5 * of_year + 2) / 153;
     let (month, day) = ((months + 2) % 12 + 1, of_year - (153 * months + 2) / 5 + 1);
-    match era * 400 + i64::from(years) + i64::from(month <= 2) {
-        year @ 0..=9999 => out.extend(digits::<4>(year as u32)),
-        year => out.extend(format!("{year:+05}").as_bytes()),
+    let year = era * 400 + i64::from(years) + i64::from(month <= 2);
+    let [year_digits @ .., m, mm, d, dd] =
+        digits(year.clamp(0, 9999) as u32 * 10_000 + month * 100 + day);
+    match year {
+        0..=9999 => out.extend_from_slice(&year_digits),
+        _ => out.extend(format!("{year:+05}").as_bytes()),
     }
-    let ([m, mm], [d, dd]) = (digits(month), digits(day));
-    out.extend([b'-', m, mm, b'-', d, dd]);
+    out.extend_from_slice(&[b'-', m, mm, b'-', d, dd]);
 }
 
 /// The fraction has all the digits of the unit, so that a column has one form.
 pub(super) fn write_timestamp(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) {
-    let places = 3 * unit as usize;
-    let per_second = 10_i64.pow(places as u32);
-    let seconds = ticks.div_euclid(per_second);
+    let split = |per_second: i64| {
+        (ticks.div_euclid(per_second), ticks.rem_euclid(per_second) * (1_000_000_000 / per_second))
+    };
+    // Division by a constant is a multiplication.
+    let (seconds, nanoseconds) = match unit {
+        TimeUnit::Second => split(1),
+        TimeUnit::Millisecond => split(1_000),
+        TimeUnit::Microsecond => split(1_000_000),
+        TimeUnit::Nanosecond => split(1_000_000_000),
+    };
     write_date(seconds.div_euclid(DAY_SECONDS), out);
     let clock = seconds.rem_euclid(DAY_SECONDS) as u32;
-    let [[h, hh], [m, mm], [s, ss]] = [clock / 3600, clock / 60 % 60, clock % 60].map(digits);
-    out.extend([b'T', h, hh, b':', m, mm, b':', s, ss]);
-    if places > 0 {
-        out.push(b'.');
-        out.extend(&digits::<9>(ticks.rem_euclid(per_second) as u32)[9 - places..]);
+    let [_, _, h, hh, m, mm, s, ss] =
+        digits(clock / 3600 * 10_000 + clock / 60 % 60 * 100 + clock % 60);
+    out.extend_from_slice(&[b'T', h, hh, b':', m, mm, b':', s, ss]);
+    if unit != TimeUnit::Second {
+        let end = out.len() + 1 + 3 * unit as usize;
+        out.extend_from_slice(&[b'.', b'0' + (nanoseconds / 100_000_000) as u8]);
+        out.extend_from_slice(&digits((nanoseconds % 100_000_000) as u32));
+        out.truncate(end);
     }
-}
-
-fn digits<const N: usize>(mut number: u32) -> [u8; N] {
-    let mut digits = [b'0'; N];
-    for digit in digits.iter_mut().rev() {
-        *digit += (number % 10) as u8;
-        number /= 10;
-    }
-    digits
 }

@@ -22,6 +22,8 @@ use crate::types::{Result, plain};
 const STEP_ROWS: usize = 1024;
 /// A sample with fewer repeats than one in this many comes from over 30,000 values.
 const RARE_REPEATS: usize = 64;
+/// One with this many comes from under 2,000, which pay in a chunk of any length.
+const FREQUENT_REPEATS: usize = 4;
 const DICTIONARY_VALUES: usize = 32 << 10;
 /// What other writers allow a dictionary page.
 const DICTIONARY_BYTES: usize = 1 << 20;
@@ -34,6 +36,8 @@ pub(super) struct Column {
     physical: Physical,
     dictionary: Dictionary,
     is_coded: bool,
+    /// A sample needs a repeat in this many values.
+    rare_repeats: usize,
     /// The open page: its rows, and those that are not null as either codes or plain values.
     validity: NullBufferBuilder,
     codes: Vec<u16>,
@@ -60,11 +64,13 @@ impl Scratch {
 }
 
 impl Column {
-    pub(super) fn new(physical: Physical) -> Self {
+    /// Its chunks will have about `rows` rows. A dictionary of over half as many values gains little.
+    pub(super) fn new(physical: Physical, rows: usize) -> Self {
         Self {
             physical,
             dictionary: Dictionary::default(),
             is_coded: true,
+            rare_repeats: (rows / STEP_ROWS).clamp(FREQUENT_REPEATS, RARE_REPEATS),
             validity: NullBufferBuilder::new(0),
             codes: Vec::new(),
             values: Vec::new(),
@@ -196,7 +202,7 @@ impl Column {
             distinct >= DICTIONARY_VALUES || self.dictionary.plain.len() >= DICTIONARY_BYTES;
         if is_full
             || seen >= STEP_ROWS
-                && seen.saturating_sub(distinct) < seen / RARE_REPEATS
+                && seen.saturating_sub(distinct) < seen / self.rare_repeats
                 && self.chunk.pages.is_empty()
         {
             self.drop_dictionary_unless_it_pays();

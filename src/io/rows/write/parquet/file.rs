@@ -22,10 +22,10 @@ use super::page::Kind;
 use super::thrift::{BINARY, Fields, I32, STRUCT, write_binary, write_integer, write_struct};
 use crate::io::os;
 use crate::io::rows::write::Compression;
-use crate::io::rows::write::output::Cursor;
+use crate::io::rows::write::cursor::Cursor;
 use crate::types::{Error, ErrorKind, Result};
 
-const MAGIC: &[u8] = b"PAR1";
+pub(super) const MAGIC: &[u8] = b"PAR1";
 /// What follows the schema in a footer without rows: a count of 0, and the start of a list.
 const AFTER_SCHEMA: [u8; 3] = [0x16, 0x00, 0x19];
 /// Small chunks are joined up to this size before they are written.
@@ -99,18 +99,19 @@ impl Footer {
         Ok(Self { leaves, codec, head, tail })
     }
 
-    pub(super) fn append(&self, path: &Path, group: &Group) -> io::Result<()> {
-        let mut file = BufWriter::with_capacity(BUFFER_BYTES, Cursor::at_end(path)?);
+    /// `end` stands at the end of the file at `path`. Gives the new end.
+    pub(super) fn append(&self, path: &Path, end: Cursor, group: &Group) -> io::Result<u64> {
+        let mut file = BufWriter::with_capacity(BUFFER_BYTES, end);
         let entry = self.describe_group(group, file.get_ref().offset);
         for chunk in group.chunks() {
             file.write_all(&chunk.dictionary)?;
             file.write_all(&chunk.pages)?;
         }
-        file.into_inner()?.close()?;
+        let end = file.into_inner()?.close()?;
         let (ledger, [groups, rows]) = open_ledger(path)?;
         os::write_at(&ledger, &entry, ledger.metadata()?.len())?;
         os::write_at(&ledger, bytemuck::bytes_of(&[groups + 1, rows + group.rows as u64]), 0)?;
-        os::close(ledger)
+        os::close(ledger).map(|()| end)
     }
 
     /// Writes the footer, and removes the ledger.

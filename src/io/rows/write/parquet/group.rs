@@ -120,8 +120,9 @@ impl Group {
 
 impl Encoder {
     pub(super) fn new(plan: &Plan) -> Self {
+        let rows = plan.sizes.part_bytes / (size_of::<u64>() * plan.schema.fields().len().max(1));
         let column = |field: &FieldRef| match Physical::of(field.data_type()) {
-            Some(physical) => ColumnEncoder::Flat(Column::new(physical).into()),
+            Some(physical) => ColumnEncoder::Flat(Column::new(physical, rows).into()),
             None => ColumnEncoder::General(None),
         };
         let columns = plan.schema.fields().iter().map(column).collect();
