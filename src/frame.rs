@@ -13,6 +13,7 @@ mod lookup;
 mod read;
 mod rows;
 mod save;
+mod sweep;
 mod table;
 
 pub use columns::IntoExpr;
@@ -21,8 +22,6 @@ pub use expr::{
     map_columns, null, random, row_index, when,
 };
 pub use group::GroupBy;
-#[cfg(feature = "cli")]
-pub(crate) use group::group_start;
 pub use join::Join;
 pub use lazy::{LazyFrame, RowCount};
 pub use rows::SortBy;

@@ -13,6 +13,8 @@ mod limit;
 pub(crate) use account::Account;
 pub(crate) use account::on_no_tasks_account;
 pub(crate) use budget::{Budget, Reservation};
+#[cfg(feature = "tables")]
+pub(crate) use buffer::table_of;
 pub(crate) use buffer::{Buffer, Layout, Span};
 pub(crate) use dense::Dense;
 #[cfg(feature = "tables")]

@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub(crate) use exchange::{Exchange, Extent, Scatterer};
 pub(crate) use pieces::Pieces;
 pub(crate) use shelf::Shelf;
+#[cfg(feature = "tables")]
+pub(crate) use spill::Allowed;
 pub(crate) use spill::Spill;
 pub(crate) use whole::Whole;
 

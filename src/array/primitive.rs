@@ -9,7 +9,9 @@ use crate::graph::{Node, NodeRef, Op};
 use crate::kernel::block::{Apply, Gather};
 use crate::memory::Held;
 use crate::schedule::Workers;
-use crate::types::{ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, row_major_strides, volume};
+use crate::types::{
+    ByteSize, DType, Dims, Error, ErrorKind, Origin, Result, row_major_strides, volume,
+};
 
 /// The bytes that a computation has to work in, and the sizes that follow from them.
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +104,11 @@ impl DynArray {
     /// In memory if it is there or takes at most `most_bytes`, and otherwise in a file.
     fn stored(&self, most_bytes: usize) -> Result<NodeRef> {
         let node = self.node()?;
-        if self.is_held() { Ok(node) } else { compute::persist(&node, most_bytes, &Runtime::current()?) }
+        if self.is_held() {
+            Ok(node)
+        } else {
+            compute::persist(&node, most_bytes, &Runtime::current()?)
+        }
     }
 
     /// Evaluates now, into memory. Gives an array that reads the result, and its row-major elements.

@@ -177,7 +177,7 @@ impl Frame {
 
     /// What the expressions read.
     fn rows(&self) -> LazyFrame {
-        self.lookups.iter().fold(self.base.rows.clone(), |rows, lookup| lookup.added_to(&rows))
+        self.lookups.iter().fold(self.base.rows.clone(), |rows, lookup| lookup(&rows))
     }
 
     /// The keys, and then the columns.

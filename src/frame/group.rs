@@ -4,9 +4,8 @@ use arrow_schema::DataType;
 
 use super::columns::{named, or_all, owned};
 use super::lift;
-use super::{Expr, IntoExpr, LazyFrame, SortBy, col, len, lit, row_index, when};
-use crate::kernel::rows::aggregate::Aggregate;
-use crate::kernel::rows::term::{Term, TermOp};
+use super::{Expr, IntoExpr, LazyFrame, SortBy, col, len, lit};
+use crate::graph::rows::RowOp;
 use crate::types::{ErrorKind, Origin};
 
 /// The rows of a table, grouped by keys. Null keys form a group.
@@ -39,34 +38,21 @@ impl GroupBy {
         self.frame.then(origin, |rows| lift::grouped(rows, named(&self.keys)?, columns?, origin))
     }
 
-    /// The first `rows` rows of each group, with the groups in the order of their keys.
+    /// The first `rows` rows of each group, in the order of the table.
     ///
     /// ```
     /// use ndtile::prelude::*;
     ///
     /// let hits = LazyFrame::from_arrays([("n", DynArray::arange(0, 7, 1, DType::I64))]);
     /// let top = hits.sort([SortBy::descending("n")]).group_by([col("n") % 2]).head(2);
-    /// assert_eq!(top.compute()?.values::<i64>("n")?, [6, 4, 5, 3].map(Some));
+    /// assert_eq!(top.compute()?.values::<i64>("n")?, [6, 5, 4, 3].map(Some));
     /// # Ok::<(), ndtile::Error>(())
     /// ```
     #[track_caller]
     pub fn head(&self, rows: usize) -> LazyFrame {
-        let names = Vec::from_iter((0..self.keys.len()).map(|at| format!("\0group{at}")));
-        let keys = self.keys.iter().zip(&names).map(|(key, name)| key.alias(name));
-        let start = group_start(&Vec::from_iter(names.iter().map(col)));
-        let sorted = self.frame.with_columns(keys).sort(&names);
-        sorted.filter((row_index() - start).lt(rows)).drop(&names)
+        const PLACE: &str = "\0place";
+        self.frame.counted_within(&self.keys, PLACE).filter(col(PLACE).lt(rows)).drop([PLACE])
     }
-}
-
-/// In rows that are sorted by `keys`: the number of the row at which the group of each starts.
-pub(crate) fn group_start(keys: &[Expr]) -> Expr {
-    let differs = |key: &Expr| {
-        let before = key.shift(1);
-        key.ne(&before).fill_null(true) & !(key.is_missing() & before.is_missing())
-    };
-    let is_first = keys.iter().map(differs).fold(row_index().eq(0), |a, b| a | b);
-    Expr::from(when(is_first).then(row_index())).forward_fill()
 }
 
 impl LazyFrame {
@@ -100,27 +86,10 @@ impl LazyFrame {
     /// The first row of each set that agrees in these columns or, if there are none, in all.
     #[track_caller]
     pub fn unique(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        // Apart from the names that `Scratch` gives.
-        const ROW: &str = "\0row";
         let (names, origin) = (owned(names), Origin::here("unique"));
         self.with_schema(origin, move |frame, schema| {
-            let (keys, numbered) =
-                (or_all(&names, schema), frame.with_columns([row_index().alias(ROW)]));
-            let others = or_all(&[], schema)
-                .into_iter()
-                .filter(|name| !keys.contains(name))
-                .chain([ROW.into()]);
-            let first = |name: &str| {
-                Term::new(
-                    TermOp::Aggregate(Aggregate::FirstRow),
-                    vec![Term::column(name, origin)],
-                    origin,
-                )
-            };
-            let firsts = others.map(|name| (name.clone(), first(&name))).collect();
-            let groups =
-                numbered.then(origin, |rows| lift::grouped(rows, named(&keys)?, firsts, origin));
-            Ok(groups.sort([ROW]).select(or_all(&[], schema)))
+            let sweep = RowOp::Sweep { keys: or_all(&names, schema), lags: None };
+            Ok(frame.then(origin, |rows| Ok(rows.then(sweep, origin))))
         })
     }
 

@@ -16,7 +16,7 @@ use crate::types::{ErrorKind, Origin, Result, position};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Join {
-    kind: JoinKind,
+    pub(super) kind: JoinKind,
     keys: [Vec<String>; 2],
     suffixes: [String; 2],
     is_cross: bool,

@@ -36,7 +36,7 @@ impl Scratch {
         Derived {
             name: self.name(),
             function,
-            input: term.args.first().map(|arg| self.column_for(arg, added)),
+            inputs: term.args.iter().map(|arg| self.column_for(arg, added)).collect(),
         }
     }
 }

@@ -6,15 +6,19 @@ use arrow_schema::DataType;
 
 use super::columns::{named, or_all};
 use super::lift::{self, Scratch};
+use super::sweep::hidden;
 use super::{Expr, Join, LazyFrame, col, lit, row_index};
 use crate::compute;
-use crate::graph::rows::RowOp;
+use crate::graph::rows::{Derived, JoinKind, RowOp};
 use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::keys::word_bits;
+use crate::kernel::rows::sweep::Carry;
 use crate::kernel::rows::term::{TermOp, TermRef};
 use crate::types::{DType, Origin, Result};
 
 /// Apart from the names that `Scratch` gives.
 const ROW: &str = "\0row";
+const EARLIER: &str = "\0earlier";
 
 impl Expr {
     /// Whether its value in a row depends on that row alone.
@@ -70,32 +74,81 @@ impl LazyFrame {
     /// These rows in their order, with the other columns of `table`, whose first columns are distinct
     /// keys for `by`. Unlike in a join, null matches null, as it does in a group.
     pub(crate) fn look_up(&self, by: &[Expr], table: &Self) -> Self {
-        let (origin, count) = (Origin::here("look_up"), by.len());
-        let keys = Vec::from_iter((0..count).map(|at| format!("\0key{at}")));
-        let marks = Vec::from_iter((0..count).map(|at| format!("\0mark{at}")));
-        let ours = by.iter().zip(&keys).map(|(key, name)| key.alias(name));
-        let left = self.with_columns(ours.chain([row_index().alias(ROW)]));
-        let names = keys.clone();
-        let right = table.with_schema(origin, move |table, schema| {
-            Ok(table.rename(schema.fields().iter().map(|it| it.name()).zip(&names)))
-        });
-        let [left, right] = [left, right].map(|side| {
-            let (keys, marks) = (keys.clone(), marks.clone());
-            side.with_schema(origin, move |side, schema| {
-                let mut columns = Vec::new();
-                for (key, mark) in keys.iter().zip(&marks) {
-                    let (own, key) = (schema.field_with_name(key)?.data_type(), col(key));
-                    let kind = key.is_null().cast(DType::U8) + key.is_missing().cast(DType::U8);
-                    columns.push(kind.alias(mark));
-                    if *own != DataType::Null {
-                        columns.push(key.fill_missing(lit(0).cast(own.clone())));
+        let (origin, keys, table) = (Origin::here("look_up"), hidden("key", by), table.clone());
+        self.with_named(by, &keys).with_schema(origin, move |left, ours| {
+            let (left, ours, keys) = (left.clone(), ours.clone(), keys.clone());
+            Ok(table.with_schema(origin, move |table, theirs| {
+                let right = table.rename(theirs.fields().iter().map(|it| it.name()).zip(&keys));
+                let (mut sides, mut on) = ([left.clone(), right], keys.clone());
+                for (key, their) in keys.iter().zip(theirs.fields()) {
+                    let types = [ours.field_with_name(key)?.data_type(), their.data_type()];
+                    if types[0] != types[1] {
+                        let mark = on.push_mut(format!("{key} is missing"));
+                        sides = [0, 1].map(|at| sides[at].with_mark(key, types[at], mark));
                     }
                 }
-                Ok(side.with_columns(columns))
-            })
+                let mut how = Join::left(&on);
+                how.kind = JoinKind::Lookup;
+                Ok(sides[0].join(&sides[1], how).drop(&on))
+            }))
+        })
+    }
+
+    /// Tells in `mark` whether `key` is null or NaN, and fills it. A join makes null of a key that
+    /// the other side's type cannot hold, which must then match nothing.
+    fn with_mark(&self, key: &str, own: &DataType, mark: &str) -> Self {
+        let key = col(key);
+        let kind = key.is_null().cast(DType::U8) + key.is_missing().cast(DType::U8);
+        let filled = (!own.is_null()).then(|| key.fill_missing(lit(0).cast(own.clone())));
+        self.with_columns([kind.alias(mark)].into_iter().chain(filled))
+    }
+
+    /// These rows, with each of `columns`, whose names are new, added up within the groups.
+    pub(crate) fn totalled_within(&self, by: &[Expr], columns: &[Expr]) -> Self {
+        let (keys, names) = (hidden("by", by), Vec::from_iter(columns.iter().map(Expr::name)));
+        let values = hidden("value", columns);
+        let totals = names.into_iter().zip(&values).map(|(name, value)| Derived {
+            name,
+            function: Carry::Total,
+            inputs: vec![value.clone()],
         });
-        let both = [keys, marks].concat();
-        let joined = left.join(&right, Join::left(&both));
-        joined.sort([ROW]).drop(both.iter().map(String::as_str).chain([ROW]))
+        let all = self.with_named(&[by, columns].concat(), &[&keys[..], &values].concat());
+        all.swept(&keys, totals.collect()).drop(keys.iter().chain(&values))
+    }
+
+    /// These rows, with each of `columns`, whose names are new, from `rows` earlier in the group.
+    pub(crate) fn shifted_within(&self, by: &[Expr], columns: &[Expr], rows: i64) -> Self {
+        if rows == 0 {
+            return self.with_columns(columns.iter().cloned());
+        }
+        let (keys, values) = (hidden("by", by), hidden("value", columns));
+        let names = Vec::from_iter(columns.iter().map(Expr::name));
+        let all = self.with_named(&[by, columns].concat(), &[&keys[..], &values].concat());
+        all.with_schema(Origin::here("shift"), move |all, schema| {
+            let lag = |name: &str, input: &str| Derived {
+                name: name.into(),
+                function: Carry::Earlier(rows.unsigned_abs() as usize),
+                inputs: vec![input.into()],
+            };
+            let is_word = |name: &String| {
+                schema.field_with_name(name).is_ok_and(|it| word_bits(it.data_type()).is_some())
+            };
+            let shifted = if rows > 0 && values.iter().all(is_word) {
+                all.swept(
+                    &keys,
+                    names.iter().zip(&values).map(|(to, from)| lag(to, from)).collect(),
+                )
+            } else {
+                // A sweep carries only words, and only forward. So it links the rows' numbers.
+                let numbered = all.with_columns([row_index().alias(ROW)]);
+                let linked = numbered.swept(&keys, vec![lag(EARLIER, ROW)]);
+                let (by, key) = if rows > 0 { (EARLIER, ROW) } else { (ROW, EARLIER) };
+                let found = values.iter().zip(&names).map(|(from, to)| col(from).alias(to));
+                let table = linked.filter(!col(key).is_null());
+                let table = table.select([col(key)].into_iter().chain(found));
+                linked.look_up(&[col(by)], &table).drop([ROW, EARLIER])
+            };
+            Ok(shifted.drop(keys.iter().chain(&values)))
+        })
     }
 }

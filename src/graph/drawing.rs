@@ -132,7 +132,9 @@ fn table_card(node: &Rows) -> Card {
         RowOp::Sort { keys, .. } => {
             card(Role::Gather).detail(names(keys.iter().map(|it| &*it.column).collect()))
         }
-        RowOp::Aggregate { keys, .. } | RowOp::Join { keys: [keys, _], .. } => {
+        RowOp::Aggregate { keys, .. }
+        | RowOp::Sweep { keys, .. }
+        | RowOp::Join { keys: [keys, _], .. } => {
             card(Role::Gather).detail(names(keys.iter().map(|it| &**it).collect()))
         }
         _ if node.inputs.is_empty() => card(Role::Input),

@@ -11,6 +11,7 @@ use arrow_schema::SchemaRef;
 use super::NodeRef;
 use crate::io::rows::{RowSource, RowTarget};
 use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::sweep::Carry;
 use crate::kernel::rows::term::TermRef;
 use crate::kernel::rows::window::Window;
 use crate::types::{Origin, Result, drop_links};
@@ -50,6 +51,11 @@ pub(crate) enum RowOp {
         keys: Vec<String>,
         outputs: Vec<Derived<Aggregate>>,
     },
+    /// Keeps the first row of each group or, with `lags`, adds columns from its earlier rows.
+    Sweep {
+        keys: Vec<String>,
+        lags: Option<Vec<Derived<Carry>>>,
+    },
     Sort {
         keys: Vec<OrderBy>,
         limit: Option<usize>,
@@ -63,12 +69,12 @@ pub(crate) enum RowOp {
     Write(Arc<dyn RowTarget>),
 }
 
-/// A column made from at most one other.
+/// A column made from at most two others.
 #[derive(Clone)]
 pub(crate) struct Derived<F> {
     pub(crate) name: String,
     pub(crate) function: F,
-    pub(crate) input: Option<String>,
+    pub(crate) inputs: Vec<String>,
 }
 
 /// Which rows are kept, and in what partitions.
@@ -94,12 +100,17 @@ pub(crate) enum JoinKind {
     Full,
     Semi,
     Anti,
+    /// A left join that keeps the order of the left rows, and in which null matches null.
+    Lookup,
 }
 
 impl JoinKind {
     /// Whether the unmatched rows of each input are kept, beside nulls.
     pub(crate) fn keeps_unmatched(self) -> [bool; 2] {
-        [matches!(self, Self::Left | Self::Full), matches!(self, Self::Right | Self::Full)]
+        [
+            matches!(self, Self::Left | Self::Full | Self::Lookup),
+            matches!(self, Self::Right | Self::Full),
+        ]
     }
 
     /// Whether it only picks rows of the left input.

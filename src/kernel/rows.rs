@@ -9,5 +9,6 @@ pub(crate) mod layout;
 pub(crate) mod order;
 pub(crate) mod pack;
 pub(crate) mod scatter;
+pub(crate) mod sweep;
 pub(crate) mod term;
 pub(crate) mod window;

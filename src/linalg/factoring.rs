@@ -180,7 +180,8 @@ pub(super) fn in_memory(
     Ok(DynArray::deferred(inputs, dtype, &output.clone(), at, move |inputs, room| {
         let (shape, grain) = (inputs[0].shape()?, inputs[0].grain(room)?);
         let threads = Box::new(Runtime::current()?);
-        let gather = dense::gather(routine, shape, &grain, &output, dtype, room.block_bytes(), threads);
+        let gather =
+            dense::gather(routine, shape, &grain, &output, dtype, room.block_bytes(), threads);
         check_room(&gather, &shape[depth..], dtype, room, at)?;
         let result = DynArray::from_gather(gather, &Vec::from_iter(inputs), dtype, at);
         // One matrix is one task, which the users of the result should not each repeat.

@@ -157,7 +157,8 @@ pub(super) fn admitted(x: &DynArray, routine: Routine, at: Origin) -> Result<Dyn
     let output = [shape[0], if routine == Routine::Svd { 1 + 2 * shape[0] } else { 1 }];
     Ok(DynArray::deferred(&[x], dtype, x.shape()?, at, move |inputs, room| {
         let threads = Box::new(Runtime::current()?);
-        let gather = dense::gather(routine, &shape, &shape, &output, dtype, room.block_bytes(), threads);
+        let gather =
+            dense::gather(routine, &shape, &shape, &output, dtype, room.block_bytes(), threads);
         check_room(&gather, &shape, dtype, room, at).map(|()| inputs[0].clone())
     }))
 }

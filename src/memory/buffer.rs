@@ -60,6 +60,16 @@ impl Drop for Buffer {
     }
 }
 
+/// `vec![value; len]` for a table that is visited at random, on huge pages if it is large.
+#[cfg(feature = "tables")]
+pub(crate) fn table_of<T: Clone>(value: T, len: usize) -> Vec<T> {
+    let mut table = Vec::<T>::with_capacity(len);
+    #[cfg(target_os = "linux")]
+    pages::advise_huge(table.as_mut_ptr().cast(), len * size_of::<T>());
+    table.resize(len, value);
+    table
+}
+
 fn heap_layout(len: usize) -> Option<alloc::Layout> {
     alloc::Layout::from_size_align(len.max(1), ALIGNMENT).ok()
 }

@@ -8,11 +8,13 @@ pub(crate) mod aggregate;
 pub(crate) mod apply;
 pub(crate) mod flow;
 pub(crate) mod join;
+mod numbers;
 mod partition;
 pub(crate) mod pipe;
 mod room;
 pub(crate) mod sequence;
 pub(crate) mod sort;
+pub(crate) mod sweep;
 pub(crate) mod transform;
 pub(crate) mod window;
 
@@ -54,6 +56,14 @@ pub(crate) enum Gathered {
     Through(Box<dyn Fn() -> Box<dyn Operator> + Send + Sync>),
     /// The operation's other input must be gathered too.
     Then(Arc<dyn Gather>),
+}
+
+impl Gathered {
+    /// The result of a gather that has no other input.
+    fn into_rows(self) -> Arc<dyn Parts> {
+        let Self::Rows(parts) = self else { unreachable!("only a join waits for another input") };
+        parts
+    }
 }
 
 /// Runs a further stage, in parallel.

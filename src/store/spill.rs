@@ -65,7 +65,7 @@ impl Spill {
 
     /// Admits `bytes` that stay from round to round.
     #[cfg(feature = "tables")]
-    pub(super) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Allowed> {
+    pub(crate) fn hold(self: &Arc<Self>, bytes: usize) -> Option<Allowed> {
         self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
         let keep = |it: Reservation| match &self.account {
             Some(account) => it.pin_on(account.clone(), bytes),
@@ -97,7 +97,7 @@ impl Spill {
 
 /// Bytes that return to the allowance and the budget when this is dropped.
 #[cfg(feature = "tables")]
-pub(super) struct Allowed {
+pub(crate) struct Allowed {
     spill: Arc<Spill>,
     bytes: usize,
     held: Option<Reservation>,

@@ -144,13 +144,15 @@ fn large_matrices_are_factored_alike_by_any_number_of_threads() {
     let [a, b] = [&general, &positive].map(|it| LazyArray::from_ndarray(it.clone()));
     let [found, other] = [1, 3].map(|threads| {
         let wanted = vec![a.inv(), b.cholesky(), b.eigvalsh(), a.singular_values()];
-        wanted.compute_on(&runtime("1GiB", threads)).unwrap()
+        wanted.compute_on(&runtime(threads, "1GiB")).unwrap()
     });
     assert!(found == other);
     let [inverse, factor] = [0, 1].map(|at| matrix(found[at].clone()));
     assert_close(&general.dot(&inverse), &eye, 1e-9);
     assert_close(&factor.dot(&factor.t()), &positive, 1e-11);
-    assert!((0..side).all(|at| (found[2][at] - 1.0 - found[3][side - 1 - at].powi(2)).abs() < 1e-11));
+    assert!(
+        (0..side).all(|at| (found[2][at] - 1.0 - found[3][side - 1 - at].powi(2)).abs() < 1e-11)
+    );
 }
 
 #[test]

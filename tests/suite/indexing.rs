@@ -185,15 +185,20 @@ fn bad_indices_and_values_are_errors() {
 
 #[test]
 fn many_indices_in_no_order_are_taken_and_found() {
-    let (files, mut draw, values) = (Files::new("1GiB", 2), Draw(3), numbered(&[200_003]));
+    let (files, mut draw, values) = (Files::new(2, "1GiB"), Draw(3), numbered(&[200_003]));
     let indices = Vec::from_iter((0..150_001).map(|_| draw.below(values.len()) as i64));
-    for x in [LazyArray::from_ndarray(values.clone()), files.stored(&values, &[30_000])] {
+    for x in [
+        LazyArray::from_ndarray(values.clone()),
+        files.stored("x.zarr", &values, &[30_000], ndtile::Codec::None),
+    ] {
         let taken = files.count(x.take(indices.clone(), 0)).0;
         assert!(taken.iter().map(|&it| i64::from(it)).eq(indices.iter().copied()));
         let is_listed = files.count(x.isin(indices.clone())).0;
         let mut expected = indices.clone();
         expected.sort();
         expected.dedup();
-        assert!(files.count(LazyArray::from_ndarray(is_listed).flatnonzero()).0.iter().eq(&expected));
+        assert!(
+            files.count(LazyArray::from_ndarray(is_listed).flatnonzero()).0.iter().eq(&expected)
+        );
     }
 }

@@ -92,10 +92,12 @@ fn lanes_agree_with_plain_loops() {
 
 #[test]
 fn a_lane_that_fits_is_shared_among_threads() {
-    let (mut draw, runtime) = (Draw(1), runtime("2GiB", 2));
+    let (mut draw, runtime) = (Draw(1), runtime(2, "2GiB"));
     for (len, spread) in [(300_007, 1 << 60), (5 << 16, 90_000), (270_001, 200)] {
-        let values = Vec::from_iter((0..len).map(|_| draw.below(spread) as i64 - spread as i64 / 3));
-        let (x, mut expected) = (LazyArray::from_ndarray(Array1::from(values.clone())), sorted(values.clone()));
+        let values =
+            Vec::from_iter((0..len).map(|_| draw.below(spread) as i64 - spread as i64 / 3));
+        let (x, mut expected) =
+            (LazyArray::from_ndarray(Array1::from(values.clone())), sorted(values.clone()));
         assert!(x.sort(0).compute_on(&runtime).unwrap().iter().eq(&expected));
         assert!(x.argsort(0).compute_on(&runtime).unwrap().iter().eq(&positions(&values, 1)));
         let counts = Vec::from_iter(expected.chunk_by(i64::eq).map(|run| run.len() as i64));
@@ -110,7 +112,8 @@ fn short_lanes_of_every_length_are_sorted() {
     let mut draw = Draw(2);
     for len in 1..35 {
         let values = ArrayD::from_shape_simple_fn(&[45, len][..], || draw.below(60) as i64 - 30);
-        let (x, expected) = (LazyArray::from_ndarray(values.clone()), by_lane(&values, 1, len, sorted));
+        let (x, expected) =
+            (LazyArray::from_ndarray(values.clone()), by_lane(&values, 1, len, sorted));
         assert_eq!(x.sort(1).compute().unwrap(), expected);
         assert_eq!(x.cast::<i8>().sort(1).cast::<i64>().compute().unwrap(), expected);
     }
@@ -118,12 +121,15 @@ fn short_lanes_of_every_length_are_sorted() {
 
 #[test]
 fn quantiles_follow_a_range_that_grows_as_it_is_read() {
-    let (len, runtime) = (600_001, runtime("4MiB", 2));
-    for value in [|at| at * at, |at| -at / 1000, |at| (at % 3 - 1) << (at / 10_000)] as [fn(i64) -> i64; 3] {
+    let (len, runtime) = (600_001, runtime(2, "4MiB"));
+    for value in
+        [|at| at * at, |at| -at / 1000, |at| (at % 3 - 1) << (at / 10_000)] as [fn(i64) -> i64; 3]
+    {
         let values = Vec::from_iter((0..len).map(value));
         let x = LazyArray::from_ndarray(Array1::from(values.clone()));
         let q = Quantiles::with([0.0, 0.25, 0.5, 1.0], Interpolation::Lower);
-        let found = DynArray::from(x).quantile_axis(0, q).cast::<i64>().compute_on(&runtime).unwrap();
+        let found =
+            DynArray::from(x).quantile_axis(0, q).cast::<i64>().compute_on(&runtime).unwrap();
         let expected = sorted(values);
         assert!(found.into_iter().eq([0, 150_000, 300_000, 600_000].map(|rank| expected[rank])));
     }

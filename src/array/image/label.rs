@@ -148,7 +148,8 @@ fn labels(x: &Built, bits: &DynArray, neighbours: &Arc<Neighbours>, at: Origin) 
     let labels = match volume(&shape) {
         0 | 1 => bits.converted(dtype, at),
         _ => DynArray::deferred(&[bits], dtype, &x.node.shape, at, move |bits, room| {
-            let (tiles, numbering, memory) = survey(&bits[0], &shape, &neighbours, room.table_bytes(), room, at)?;
+            let (tiles, numbering, memory) =
+                survey(&bits[0], &shape, &neighbours, room.table_bytes(), room, at)?;
             Ok(DynArray::from_gather(
                 Paint::gather(&tiles, numbering, memory),
                 &[&bits[0]],

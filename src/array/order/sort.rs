@@ -84,7 +84,8 @@ impl DynArray {
         Ok(Self::deferred(&[self], dtype, &shape, at, move |inputs, room| {
             let (keys, bytes) = (&inputs[0], lane_bytes(room));
             let is_few = k < len && k <= HEAP_SHARE.max(len / HEAP_SHARE);
-            let is_shared = volume(&keys.shape()?[..outer]) < ENOUGH_RUNS / 4 && len > 4 * LEAST_RUN_KEYS;
+            let is_shared =
+                volume(&keys.shape()?[..outer]) < ENOUGH_RUNS / 4 && len > 4 * LEAST_RUN_KEYS;
             let first = if is_few && k <= bytes / 2 / size_of::<Entry>() {
                 keys.by_heaps(outcome, k, room, at)?
             } else if !is_shared && len <= bytes / (key.size() + dtype.size() + size_of::<i64>()) {
@@ -132,7 +133,11 @@ impl DynArray {
         let (mut runs, mut run) = (len.div_ceil(chunk), chunk);
         let along = Need::Near { axis: outer, step: run, before: 0, after: run - 1 };
         let apply = Apply {
-            kernel: Box::new(SortRuns::new(outcome, run, Merge::new(outcome, runs, run, chunk).segment)),
+            kernel: Box::new(SortRuns::new(
+                outcome,
+                run,
+                Merge::new(outcome, runs, run, chunk).segment,
+            )),
             inputs: vec![(0..outer).map(Need::same).chain([along]).collect()],
             whole: (outer + 1..outer + 3).collect(),
         };

@@ -19,17 +19,12 @@ thread_local! {
     static HIDDEN: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Columns of another table, each row from the one whose distinct keys equal `by`.
-pub(super) struct Lookup {
-    by: Vec<Expr>,
-    /// Its keys come first.
-    table: LazyFrame,
-}
+/// Adds hidden columns to rows, and keeps their order.
+pub(super) type Lookup = dyn Fn(&LazyFrame) -> LazyFrame;
 
-impl Lookup {
-    pub(super) fn added_to(&self, rows: &LazyFrame) -> LazyFrame {
-        rows.look_up(&self.by, &self.table)
-    }
+/// `column` under a name that no other has.
+pub(super) fn hidden(column: &Expr) -> Expr {
+    column.alias(format!("\0h{}", HIDDEN.replace(HIDDEN.get() + 1)))
 }
 
 impl Frame {
@@ -65,15 +60,19 @@ impl Frame {
         if other.key_order == KeyOrder::MayRepeat || other.keys.len() != by.len() {
             return fail("only the result of a group-by can be looked up by its keys; use merge");
         }
-        self.columns = Some(self.columns(session)?);
-        let hidden =
-            |column: &Expr| column.alias(format!("\0h{}", HIDDEN.replace(HIDDEN.get() + 1)));
         let columns = other.columns(session)?;
         let stored = Vec::from_iter(other.keys.iter().chain(&columns).map(hidden));
         let found = stored[by.len()..].iter().zip(&columns);
         let found = found.map(|(stored, own)| col(stored.name()).alias(own.name())).collect();
-        self.lookups.push(Rc::new(Lookup { by, table: other.rows().select_each(stored) }));
+        let table = other.rows().select_each(stored);
+        self.add_lookup(Rc::new(move |rows| rows.look_up(&by, &table)), session)?;
         Ok(found)
+    }
+
+    pub(super) fn add_lookup(&mut self, lookup: Rc<Lookup>, session: &Session) -> Result<()> {
+        self.columns = Some(self.columns(session)?);
+        self.lookups.push(lookup);
+        Ok(())
     }
 
     /// The columns of `other` over these rows. An aggregate of other rows is computed at once.
@@ -85,8 +84,7 @@ impl Frame {
         if self.has_rows_of(other) {
             for lookup in &other.lookups {
                 if !self.lookups.iter().any(|own| Rc::ptr_eq(own, lookup)) {
-                    self.columns = Some(self.columns(session)?);
-                    self.lookups.push(lookup.clone());
+                    self.add_lookup(lookup.clone(), session)?;
                 }
             }
             return Ok(columns);

@@ -1,10 +1,16 @@
 //! Rows grouped by keys, and their aggregates in pandas' order.
 
+use std::rc::Rc;
+
+use arrow_schema::DataType;
+
+use super::align::hidden;
 use super::intervals::Rule;
-use super::{Frame, KeyOrder, Kind, Shared, cells, told_apart};
+use super::{Frame, KeyOrder, Kind, Shared, UNNAMED, cells, told_apart};
 use crate::cli::failure::{Result, fail};
 use crate::cli::session::Session;
-use crate::frame::{Expr, col, group_start, row_index};
+use crate::frame::{Expr, LazyFrame, col, lit, row_index, when};
+use crate::types::DType;
 
 #[derive(Clone)]
 pub(in crate::cli) struct Groups {
@@ -69,13 +75,20 @@ impl Groups {
         Ok((table, keys))
     }
 
-    fn grouped(&self, kind: Kind, outputs: &[Output], session: &Session) -> Result<Frame> {
+    /// The groups come in no particular order unless this `is_ordered`.
+    fn grouped(
+        &self,
+        kind: Kind,
+        outputs: &[Output],
+        is_ordered: bool,
+        session: &Session,
+    ) -> Result<Frame> {
         let (mut table, keys) = self.with_keys(session)?;
         let picks = outputs.iter().any(|it| (it.reduce)(&it.input).picks_by_place());
         let times = self.times.as_ref().filter(|_| picks).map(|it| table.adopt(it, session));
         let times = times.transpose()?;
         let mut inputs = Vec::from_iter(outputs.iter().map(|output| output.input.clone()));
-        inputs.extend((!self.is_sorted).then(row_index));
+        inputs.extend((is_ordered && !self.is_sorted).then(row_index));
         let mut source = table.with(Kind::Table, inputs).keyed(keys, KeyOrder::MayRepeat);
         source = match times {
             Some(times) => source.reordered(&times, |rows, times| rows.sort(times))?,
@@ -94,9 +107,10 @@ impl Groups {
         let (stored, mut keys) = told_apart(&all);
         let rows = source.rows().group_by(&stored[..count]).agg(stored[count..].iter().cloned());
         let order = if self.is_sorted { &stored[..count] } else { &stored[stored.len() - 1..] };
-        let rows = rows.sort(order.iter().map(|it| col(it.name())));
+        let rows = rows.sort(order.iter().filter(|_| is_ordered).map(|it| col(it.name())));
         let columns = keys.split_off(count)[..outputs.len()].to_vec();
-        let order = if self.is_sorted { KeyOrder::Sorted } else { KeyOrder::Distinct };
+        let order =
+            if is_ordered && self.is_sorted { KeyOrder::Sorted } else { KeyOrder::Distinct };
         Ok(Frame::from(rows).with(kind, columns).keyed(keys, order))
     }
 
@@ -106,7 +120,7 @@ impl Groups {
         outputs: &[Output],
         session: &Session,
     ) -> Result<Frame> {
-        let mut groups = self.grouped(kind, outputs, session)?;
+        let mut groups = self.grouped(kind, outputs, true, session)?;
         if let Some(rule) = self.intervals.as_ref().filter(|_| !session.explains) {
             groups = groups.persist(session)?;
             let mut all = rule.spanning(&groups, session)?;
@@ -132,38 +146,74 @@ impl Groups {
 
     /// The aggregates of its group, in each row.
     pub(in crate::cli) fn transform(&self, outputs: &[Output], session: &Session) -> Result<Frame> {
-        let groups =
-            Self { is_sorted: true, ..self.clone() }.grouped(self.kind, outputs, session)?;
+        let groups = self.grouped(self.kind, outputs, false, session)?;
         let (mut table, keys) = self.with_keys(session)?;
         let columns = table.look_up(keys, &groups, session)?;
         Ok(table.with(self.kind, columns))
     }
 
-    /// What `change` makes of each of `columns` while the rows of each group lie together. It is also
-    /// given the number of the row at which the group then starts.
-    pub(in crate::cli) fn in_order(
+    /// What `change` makes of each value and the one `rows` before it in its group.
+    pub(in crate::cli) fn shifted(
+        &self,
+        rows: i64,
+        session: &Session,
+        change: fn(&Expr, &Expr) -> Expr,
+    ) -> Result<Frame> {
+        let columns = self.values(session)?.columns(session)?;
+        let earlier = Vec::from_iter(columns.iter().map(hidden));
+        let changed = columns.iter().zip(&earlier);
+        let changed = changed.map(|(own, it)| change(own, &col(it.name())).alias(own.name()));
+        self.in_order(changed.collect(), session, move |all, by| {
+            all.shifted_within(by, &earlier, rows)
+        })
+    }
+
+    /// The total of each value and those before it in its group.
+    pub(in crate::cli) fn totalled(&self, session: &Session) -> Result<Frame> {
+        let values = self.values(session)?;
+        let columns = values.columns(session)?;
+        values.settle(session)?;
+        let widened = columns.iter().zip(values.types(&columns)?).map(|(column, own)| {
+            if own.is_floating() || own.is_null() {
+                Ok(hidden(&column.cast(DType::F64)))
+            } else if own.is_integer() || own == DataType::Boolean {
+                Ok(hidden(&column.cast(DType::I64)))
+            } else {
+                fail(format_args!("`cumsum` is for numbers, and {:?} has none", column.name()))
+            }
+        });
+        let widened = widened.collect::<Result<Vec<_>>>()?;
+        let totals = columns.iter().zip(&widened).map(|(own, it)| col(it.name()).alias(own.name()));
+        self.in_order(totals.collect(), session, move |all, by| all.totalled_within(by, &widened))
+    }
+
+    /// How many rows come before each in its group.
+    pub(in crate::cli) fn counted(&self, session: &Session) -> Result<Frame> {
+        let name = hidden(&lit(0)).name();
+        self.in_order(vec![col(&name).alias(UNNAMED)], session, move |all, by| {
+            all.counted_within(by, &name)
+        })
+    }
+
+    /// `columns`, which read those that `add` adds to the rows by the keys.
+    fn in_order(
         &self,
         columns: Vec<Expr>,
         session: &Session,
-        change: impl Fn(&Expr, &Expr) -> Expr,
+        add: impl Fn(&LazyFrame, &[Expr]) -> LazyFrame + 'static,
     ) -> Result<Frame> {
         if self.times.is_some() {
             return fail("this is for groups by keys; group by dt.floor(...) for intervals");
         }
         let (mut table, keys) = self.with_keys(session)?;
-        let numbered = table
-            .with(Kind::Table, columns)
-            .keyed([vec![row_index()], keys].concat(), KeyOrder::Distinct);
-        let mut numbered = numbered.flattened(&[]).0;
-        for key in numbered.keys[1..].to_vec().iter().filter(|_| self.drops_missing) {
-            numbered = numbered.filter(!key.is_missing())?;
+        let tests = keys.iter().filter(|_| self.drops_missing).map(|key| !key.is_missing());
+        let has_keys = tests.reduce(|a, b| a & b);
+        table.add_lookup(Rc::new(move |rows| add(rows, &keys)), session)?;
+        let table = table.with(self.kind, columns);
+        match has_keys {
+            Some(test) => table.map(session, |column| Ok(when(&test).then(column).into())),
+            None => Ok(table),
         }
-        let sorted = numbered.reordered(&numbered.keys[1..], |rows, keys| rows.sort(keys))?;
-        let start = group_start(&sorted.keys[1..]);
-        let changed = sorted.map(session, |column| Ok(change(column, &start)))?;
-        let changed = changed.keyed(sorted.keys[..1].to_vec(), KeyOrder::Distinct);
-        let columns = table.look_up(vec![row_index()], &changed, session)?;
-        Ok(table.with(self.kind, columns))
     }
 }
 

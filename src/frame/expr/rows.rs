@@ -144,6 +144,28 @@ impl Expr {
         Self::new(TermOp::Aggregate(Aggregate::Quantile(q)), &[self], at)
     }
 
+    /// The covariance with `other`, over the rows in which both have values. The divisor is their
+    /// count less 1, and fewer than two give NaN.
+    #[track_caller]
+    pub fn cov(&self, other: &Self) -> Self {
+        self.paired(Aggregate::Covariance, other, Origin::here("cov"))
+    }
+
+    /// Pearson's correlation with `other`, over the rows in which both have values.
+    #[track_caller]
+    pub fn corr(&self, other: &Self) -> Self {
+        self.paired(Aggregate::Correlation, other, Origin::here("corr"))
+    }
+
+    #[track_caller]
+    fn paired(&self, aggregate: Aggregate, other: &Self, at: Origin) -> Self {
+        Self::new(
+            TermOp::Aggregate(aggregate),
+            &[&self.cast(DType::F64), &other.cast(DType::F64)],
+            at,
+        )
+    }
+
     /// Whether any value is true, or not zero.
     #[track_caller]
     pub fn any(&self) -> Self {
@@ -159,7 +181,12 @@ impl Expr {
     /// The value less that from `rows` earlier. Integers give `int64`.
     #[track_caller]
     pub fn diff(&self, rows: i64) -> Self {
-        Self::call(Function::Difference, &[self, &self.shift(rows)], Origin::here("diff"))
+        self.difference(&self.shift(rows))
+    }
+
+    #[track_caller]
+    pub(crate) fn difference(&self, earlier: &Self) -> Self {
+        Self::call(Function::Difference, &[self, earlier], Origin::here("diff"))
     }
 
     #[track_caller]

@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::{Emit, Parts, RowSource, ScanRequest, Task};
 use crate::journal::Spread;
-use crate::types::{Batch, Result, canonical_schema, converted, field, positions};
+use crate::types::{Batch, Result, canonical_schema, converted, positions};
 
 pub(crate) struct Batches {
     schema: SchemaRef,

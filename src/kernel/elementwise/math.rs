@@ -174,13 +174,10 @@ pub(super) fn hypot(dtype: DType) -> Kernel {
 
 /// [`Binary::Rem`], [`Binary::FloorDiv`] or [`Binary::FloorMod`], which are exact.
 pub(super) fn division(op: Binary, dtype: DType) -> Kernel {
+    #[rustfmt::skip]
     macro_rules! floored {
         ($T:ty, $part:tt) => {
-            math_kernel!($T, f64x8<S>, |[a, b]| [divmod(a as $T, b as $T).$part as f64], |_,
-                                                                                          [
-                a,
-                b,
-            ]| {
+            math_kernel!($T, f64x8<S>, |[a, b]| [divmod(a as $T, b as $T).$part as f64], |_, [a, b]| {
                 let division = Division::new(a, b, <$T>::MANTISSA_DIGITS);
                 ([division.floored()[$part]], division.unsure)
             })

@@ -60,7 +60,8 @@ impl GatherKernel for Tally {
             for piece in self.0.pieces(block) {
                 let flags = &mut scratch[..piece.len()];
                 inputs.read(0, &stretch(piece), flags)?;
-                let in_byte = |few: &[u8]| few.iter().fold(0u8, |sum, &flag| sum.wrapping_add(flag));
+                let in_byte =
+                    |few: &[u8]| few.iter().fold(0u8, |sum, &flag| sum.wrapping_add(flag));
                 let (blocks, rest) = flags.as_chunks::<128>();
                 let sums = blocks.iter().map(|it| in_byte(it)).chain([in_byte(rest)]);
                 *count += sums.map(u64::from).sum::<u64>();
@@ -108,7 +109,10 @@ impl GatherKernel for Nonzero {
             let mut unwanted = next - before[block] as usize;
             for piece in self.line.pieces(block) {
                 inputs.read(0, &stretch(piece.clone()), flags)?;
-                let count = Isa::best().run(#[inline(always)] || offsets(&flags[..piece.len()], found));
+                let count = Isa::best().run(
+                    #[inline(always)]
+                    || offsets(&flags[..piece.len()], found),
+                );
                 let wanted = &found[unwanted.min(count)..count];
                 let (filled, rest) = out.split_at_mut(wanted.len().min(out.len()));
                 for (slot, &offset) in filled.iter_mut().zip(wanted) {

@@ -60,7 +60,10 @@ pub(crate) fn count_before(sorted: &[u64], needles: &[u64], with_equal: bool, co
 /// Keys to look for.
 pub(crate) enum KeySet {
     /// A flag for each key from `least` on, and then one that is not set.
-    Flags { least: u64, flags: Vec<u8> },
+    Flags {
+        least: u64,
+        flags: Vec<u8>,
+    },
     Sorted(Held),
 }
 

@@ -52,7 +52,11 @@ fn each_beginning(
                 count += usize::from(is_first);
             }
             for &run in &firsts[..count] {
-                visit(pieces.of_run[run] as usize, row.position + runs.runs[run][0] as usize, segment);
+                visit(
+                    pieces.of_run[run] as usize,
+                    row.position + runs.runs[run][0] as usize,
+                    segment,
+                );
             }
         }
     }

@@ -38,9 +38,11 @@ impl ApplyKernel for Pack {
         for (row, out) in inputs[0].bytes.chunks_exact(len).zip(rows) {
             let (words, rest) = row.as_chunks::<WORD>();
             for (out, word) in out.iter_mut().zip(words) {
-                *out = word.as_chunks().0.iter().rfold(0, |bits, &eight| {
-                    bits << 8 | u64::from(as_bits(eight))
-                });
+                *out = word
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .rfold(0, |bits, &eight| bits << 8 | u64::from(as_bits(eight)));
             }
             if let Some(out) = out.get_mut(words.len()) {
                 *out = rest.iter().rfold(0, |bits, &bit| bits << 1 | u64::from(bit));

@@ -80,7 +80,8 @@ impl Tiles {
 
     /// Swaps `pieces` for those that are kept of `tile`, if any may be.
     pub(super) fn swap_kept(&self, tile: &Region, pieces: Option<Pieces>) -> Option<Pieces> {
-        let mut slot = self.kept.get(self.number(tile))?.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot =
+            self.kept.get(self.number(tile))?.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut slot, pieces)
     }
 

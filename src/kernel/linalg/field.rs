@@ -8,7 +8,14 @@ use super::quad::{Lanes, Quad};
 use crate::types::{Complex, Error, ErrorKind};
 
 pub(super) trait Field:
-    Pod + Send + Sync + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+    Pod
+    + Send
+    + Sync
+    + Default
+    + PartialEq
+    + Add<Output = Self>
+    + Mul<Output = Self>
+    + Neg<Output = Self>
 {
     fn real_number(value: f64) -> Self;
     fn real_part(self) -> f64;

@@ -86,7 +86,13 @@ impl<'a, K: Key> Part<'a, K> {
         let (early, late) = ([bounds[0], pivot + K::from(-1)], [pivot, bounds[1]]);
         (
             Self { keys: low, spare: before, is_away, first_rank, bounds: early },
-            Self { keys: high, spare: behind, is_away: !is_away, first_rank: first_rank + cut, bounds: late },
+            Self {
+                keys: high,
+                spare: behind,
+                is_away: !is_away,
+                first_rank: first_rank + cut,
+                bounds: late,
+            },
         )
     }
 
@@ -107,7 +113,8 @@ fn arrange_part<K: Key>(isa: Isa, mut part: Part<K>, mut wanted: &[Range<usize>]
         #[inline(always)]
         move || {
             for depth in (0..depth).rev() {
-                let (len, first, [least, greatest]) = (part.keys.len(), part.first_rank, part.bounds);
+                let (len, first, [least, greatest]) =
+                    (part.keys.len(), part.first_rank, part.bounds);
                 let span = i64::abs_diff(greatest.into(), least.into());
                 match len {
                     _ if wanted.is_empty() || span == 0 || len == 0 => {

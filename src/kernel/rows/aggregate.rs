@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod groups;
+mod moments;
 mod operand;
 mod picked;
 pub(crate) mod rank;
@@ -14,7 +15,7 @@ pub(crate) use self::recipe::{Deferred, Recipe};
 use super::keys::Spelling;
 use crate::types::{DType, Error, ErrorKind, Result, TypeName};
 
-/// All but `Len` take one column, and skip its nulls and NaN.
+/// All but `Len` take a column, and skip its nulls and NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Aggregate {
     /// The number of rows.
@@ -30,11 +31,12 @@ pub(crate) enum Aggregate {
     Std(f64),
     First,
     Last,
-    /// The value in the first row, even if it is null or NaN.
-    FirstRow,
     NUnique,
     /// Exact, and interpolated linearly.
     Quantile(f64),
+    /// These two take a pair of columns, and skip the rows in which either lacks a value.
+    Covariance,
+    Correlation,
 }
 
 impl Aggregate {
@@ -56,8 +58,9 @@ impl Aggregate {
         Ok(match (self, input) {
             (Len | Count, _) => Int64,
             (NUnique, _) => Spelling::new(input).map(|_| Int64)?,
-            (First | Last | FirstRow, _) => input.clone(),
+            (First | Last, _) => input.clone(),
             (Min | Max, _) if !input.is_nested() => input.clone(),
+            (Covariance | Correlation, Float32) => Float64,
             (_, Float32) => Float32,
             (Sum | Product, _) if input.is_unsigned_integer() => UInt64,
             (Sum | Product, _) if input.is_integer() || *input == Boolean => Int64,
@@ -85,10 +88,12 @@ impl Aggregate {
             Self::Max => "max",
             Self::Var(_) => "var",
             Self::Std(_) => "std",
-            Self::First | Self::FirstRow => "first",
+            Self::First => "first",
             Self::Last => "last",
             Self::NUnique => "n_unique",
             Self::Quantile(_) => "quantile",
+            Self::Covariance => "cov",
+            Self::Correlation => "corr",
         }
     }
 }

@@ -90,6 +90,15 @@ impl KeyTable {
         }
     }
 
+    /// Makes room for `keys` in all, like the two or more that it has.
+    pub(crate) fn reserve(&mut self, keys: usize) {
+        match &mut self.0 {
+            Kind::Word(_, words) => words.reserve(keys),
+            Kind::Spelt(_, strings) => strings.reserve(keys),
+            Kind::Packed(packed) => packed.reserve(keys),
+        }
+    }
+
     /// Gives each row's id in `ids`, which is as long as the columns. There must be under 2^31 keys in all.
     pub(crate) fn insert(
         &mut self,
@@ -132,7 +141,7 @@ impl KeyTable {
         }
     }
 
-    /// The keys that have these ids, with no dictionary.
+    /// The keys that have these ids.
     pub(crate) fn columns(&self, ids: Range<usize>) -> Result<Vec<ArrayRef>> {
         self.take(&Vec::from_iter(ids.start as u32..ids.end as u32))
     }
@@ -218,5 +227,15 @@ pub(crate) fn mark_nulls<T: Copy>(nulls: Option<&NullBuffer>, mark: T, entries: 
 /// How many slots an open-addressed table of `keys` gets. Small ones are sparse, since a collision
 /// costs a mispredicted branch and their slots cost nothing.
 fn slots_for(keys: usize) -> usize {
-    (keys * 8).clamp(8, 512).max(keys * 2).next_power_of_two()
+    least_slots(keys).next_power_of_two()
+}
+
+#[inline(always)]
+fn has_room(keys: usize, slots: usize) -> bool {
+    least_slots(keys) <= slots
+}
+
+#[inline(always)]
+fn least_slots(keys: usize) -> usize {
+    (keys * 8).clamp(8, 512).max(keys * 2)
 }

@@ -2,6 +2,7 @@
 //!
 //! A key becomes either one unsigned word a row or a string of bytes, so that few loops serve every type.
 
+mod digits;
 mod radix;
 mod words;
 

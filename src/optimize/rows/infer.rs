@@ -56,6 +56,12 @@ pub(super) fn schema(op: &RowOp, inputs: &[SchemaRef]) -> Result<SchemaRef> {
                 outputs.iter().map(|it| derived(it, &inputs[0], |input| it.function.output(input)));
             keys.iter().map(|key| named(0, key)).chain(outputs).collect::<Result<_>>()?
         }
+        RowOp::Sweep { keys, lags } => {
+            keys.iter().try_for_each(|key| named(0, key).map(drop))?;
+            let output = |input: Option<&DataType>| Ok(input.cloned().unwrap_or(DataType::Int64));
+            let added = lags.iter().flatten().map(|it| derived(it, &inputs[0], output));
+            fields_of(0).map(Ok).chain(added).collect::<Result<_>>()?
+        }
         RowOp::Sort { keys, .. } => {
             keys.iter().try_for_each(|key| named(0, &key.column).map(drop))?;
             return Ok(inputs[0].clone());
@@ -77,7 +83,7 @@ fn derived<F>(
     input: &Schema,
     output: impl FnOnce(Option<&DataType>) -> Result<DataType>,
 ) -> Result<FieldRef> {
-    let at = column.input.as_ref().map(|name| position(input, name)).transpose()?;
+    let at = column.inputs.first().map(|name| position(input, name)).transpose()?;
     Ok(field(&column.name, output(at.map(|at| input.field(at).data_type()))?))
 }
 
@@ -115,7 +121,7 @@ pub(super) fn size_hint(op: &RowOp, inputs: impl Iterator<Item = usize>) -> usiz
         }
         RowOp::Filter(_) => total / 2,
         RowOp::Aggregate { keys, .. } if keys.is_empty() => 0,
-        RowOp::Aggregate { .. } => total / 8,
+        RowOp::Aggregate { .. } | RowOp::Sweep { lags: None, .. } => total / 8,
         RowOp::Cut(Cut::Head(rows) | Cut::Tail(rows)) => total.min(rows.saturating_mul(ROW_BYTES)),
         _ => total,
     }

@@ -41,13 +41,24 @@ fn narrow(op: &mut RowOp, mut outputs: Names) -> Option<Names> {
         }
         RowOp::Aggregate { keys, outputs: columns } => {
             columns.retain(|column| outputs.contains(&column.name));
-            let inputs = columns.iter().filter_map(|column| column.input.clone());
+            let inputs = columns.iter().flat_map(|column| column.inputs.clone());
             return Some(keys.iter().cloned().chain(inputs).collect());
         }
         RowOp::Filter(term) => outputs.extend(term.columns().map(String::from)),
         RowOp::Window(columns) => {
             columns.retain(|column| outputs.contains(&column.name));
-            outputs.extend(columns.iter().filter_map(|column| column.input.clone()));
+            outputs.extend(columns.iter().flat_map(|column| column.inputs.clone()));
+        }
+        RowOp::Sweep { keys, lags } => {
+            if let Some(lags) = lags {
+                lags.retain(|column| outputs.contains(&column.name));
+                if lags.is_empty() {
+                    *op = RowOp::Window(Vec::new());
+                    return Some(outputs);
+                }
+                outputs.extend(lags.iter().flat_map(|column| column.inputs.clone()));
+            }
+            outputs.extend(keys.iter().cloned());
         }
         RowOp::Sort { keys, .. } => outputs.extend(keys.iter().map(|key| key.column.clone())),
         RowOp::Join { keys, .. } => outputs.extend(keys.concat()),

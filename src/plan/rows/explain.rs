@@ -93,6 +93,11 @@ fn describe(step: &Step) -> String {
                 list(keys.iter())
             )
         }
+        RowOp::Sweep { keys, lags: None } => format!("keep the first row by {}", list(keys.iter())),
+        RowOp::Sweep { keys, lags: Some(added) } => {
+            let added = list(added.iter().map(|it| &it.name));
+            format!("add the running columns {added} by {}", list(keys.iter()))
+        }
         RowOp::Sort { keys, limit } => {
             let top = limit.map_or_else(String::new, |rows| format!(", {rows} rows"));
             format!("sort by {}{top}", list(keys.iter().map(|key| &key.column)))

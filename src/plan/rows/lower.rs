@@ -15,12 +15,19 @@ use crate::stage::rows::pipe::Pipe;
 use crate::stage::rows::sequence::Sequence;
 use crate::stage::rows::sort::{self, SortKey};
 use crate::stage::rows::transform::{Change, Transform};
-use crate::stage::rows::{Gather, Gathered, Operator, Room, aggregate, window};
+use crate::stage::rows::{Gather, Gathered, Operator, Room, aggregate, sweep, window};
 use crate::types::{Result, position, positions};
 
 /// Whether `op` needs all of an input before it gives a row.
 pub(super) fn gathers(op: &RowOp) -> bool {
-    matches!(op, RowOp::Cut(_) | RowOp::Aggregate { .. } | RowOp::Sort { .. } | RowOp::Join { .. })
+    matches!(
+        op,
+        RowOp::Cut(_)
+            | RowOp::Aggregate { .. }
+            | RowOp::Sweep { .. }
+            | RowOp::Sort { .. }
+            | RowOp::Join { .. }
+    )
 }
 
 /// The input that a step gathers first. A join prefers its right one, so that the left keeps its order.
@@ -28,7 +35,7 @@ pub(super) fn built_input(query: &Query, step: usize) -> usize {
     let step = &query.steps[step];
     let size = |input: usize| query.steps[step.inputs[input].from].size_hint;
     match &step.op {
-        RowOp::Join { kind, .. } if kind.is_filter() => 1,
+        RowOp::Join { kind, .. } if kind.is_filter() || *kind == JoinKind::Lookup => 1,
         RowOp::Join { .. } => usize::from(size(1) <= size(0).saturating_mul(2).max(SMALL_BYTES)),
         _ => 0,
     }
@@ -42,7 +49,15 @@ pub(super) fn gather(query: &Query, number: usize, room: &Room) -> Result<Arc<dy
     let input = &step.inputs[0].schema;
     match &step.op {
         RowOp::Aggregate { keys, outputs } => {
-            aggregate::gather(input, &positions(input, keys)?, &numbered(input, outputs)?, room)
+            let outputs = outputs.iter().map(|it| Ok((it.function, positions(input, &it.inputs)?)));
+            let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
+            aggregate::gather(input, &positions(input, keys)?, &outputs, room)
+        }
+        RowOp::Sweep { keys, lags } => {
+            let made = names(input).chain(lags.iter().flatten().map(|it| &it.name));
+            let outputs = locate(made, &step.schema).into_iter().flatten().collect();
+            let lags = lags.as_ref().map(|lags| numbered(input, lags)).transpose()?;
+            sweep::gather(input, positions(input, keys)?, lags, outputs, room)
         }
         RowOp::Sort { keys, limit } => {
             let keys = keys.iter().map(|key| {
@@ -63,6 +78,7 @@ pub(super) fn gather(query: &Query, number: usize, room: &Room) -> Result<Arc<dy
             let keep = match kind {
                 JoinKind::Semi => Keep::Matched,
                 JoinKind::Anti => Keep::Unmatched,
+                JoinKind::Lookup => Keep::InOrder,
                 _ => Keep::Pairs {
                     unmatched_build: unmatched[built],
                     unmatched_probe: unmatched[1 - built],
@@ -79,7 +95,7 @@ pub(super) fn gather(query: &Query, number: usize, room: &Room) -> Result<Arc<dy
 
 fn numbered<F: Copy>(schema: &Schema, columns: &[Derived<F>]) -> Result<Vec<(F, Option<usize>)>> {
     let each = columns.iter().map(|it| {
-        Ok((it.function, it.input.as_ref().map(|name| position(schema, name)).transpose()?))
+        Ok((it.function, it.inputs.first().map(|name| position(schema, name)).transpose()?))
     });
     each.collect()
 }

@@ -23,11 +23,14 @@ use crate::kernel::rows::aggregate::{Aggregate, Recipe};
 use crate::kernel::rows::keys::hash_rows;
 use crate::types::{Batch, Result};
 
+/// What a row needs on its way into a table, for its id and its converted values.
+const SCRATCH_BYTES: usize = 16;
+
 /// Groups by the columns at `keys`, and gives those followed by `outputs`. With no key there is one row.
 pub(crate) fn gather(
     input: &Schema,
     keys: &[usize],
-    outputs: &[(Aggregate, Option<usize>)],
+    outputs: &[(Aggregate, Vec<usize>)],
     room: &Room,
 ) -> Result<Arc<dyn Gather>> {
     let recipe = Recipe::new(input, keys, outputs)?;
@@ -86,7 +89,7 @@ fn slices(batch: &Batch, bytes: usize, row_bytes: usize) -> impl Iterator<Item =
 
 /// Which of `count` partitions each row goes to, by its first `keys` columns. Each `depth` of
 /// partitioning cuts differently.
-fn partitions(batch: &Batch, keys: usize, depth: u64, count: usize) -> Result<Vec<u32>> {
+pub(super) fn partitions(batch: &Batch, keys: usize, depth: u64, count: usize) -> Result<Vec<u32>> {
     let hashes = hash_rows(&batch.columns[..keys], batch.rows, depth)?;
     Ok(hashes.iter().map(|hash| (((hash >> 32) * count as u64) >> 32) as u32).collect())
 }

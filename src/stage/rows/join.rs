@@ -4,6 +4,7 @@
 //! [streams](stream) through. If not, both sides are [`partitioned`] by the hashes of their keys.
 
 mod keys;
+mod ordered;
 mod partitioned;
 mod probe;
 mod stream;
@@ -11,16 +12,18 @@ mod table;
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, SchemaRef};
+use arrow_buffer::NullBuffer;
+use arrow_schema::{DataType, Schema, SchemaRef};
 
 use self::keys::Keys;
+use self::ordered::Ordered;
 use super::partition::place;
 use super::{Gather, Gathered, Room, Rounds};
 use crate::io::rows::{Consumer, Drain, Spread, Task};
 use crate::journal::{Replicated, State};
 use crate::store::{Exchange, Scatterer};
 use crate::types::pile::batch_bytes;
-use crate::types::{Batch, Result};
+use crate::types::{Batch, Result, field};
 
 /// One input of a join.
 pub(crate) struct Side {
@@ -40,6 +43,8 @@ pub(crate) enum Keep {
     Matched,
     /// The probe rows that have none.
     Unmatched,
+    /// Every probe row in its order, beside its matches or nulls. Null matches null.
+    InOrder,
 }
 
 /// Where the two sides are in an array of both.
@@ -48,19 +53,16 @@ const PROBE: usize = 1;
 
 /// Gathers `build`, which is probably the smaller. The result has the outputs of `probe`, then those of `build`.
 pub(crate) fn gather(build: Side, probe: Side, keep: Keep, room: &Room) -> Result<Arc<dyn Gather>> {
-    let (types, [build_keys, probe_keys]) = Keys::of_sides(&build, &probe)?;
-    let unmatched = |is_kept: bool| is_kept.then_some(Lone::Unmatched);
-    let (pairs, lone) = match keep {
-        Keep::Pairs { unmatched_build, unmatched_probe } => {
-            (true, [unmatched(unmatched_build), unmatched(unmatched_probe)])
-        }
-        Keep::Matched => (false, [None, Some(Lone::Matched)]),
-        Keep::Unmatched => (false, [None, Some(Lone::Unmatched)]),
-    };
-    let sides = [Stored::new(&build, build_keys), Stored::new(&probe, probe_keys)];
-    let plan = Arc::new(Plan { sides, types, wanted: Wanted { pairs, lone }, room: room.clone() });
-    let rows = Exchange::new(&room.spill, 1);
-    Ok(Arc::new(Build { plan, rows, key_bytes: Replicated::new(Sum(0)) }))
+    let plan = Plan::new(&build, &probe, keep, room)?;
+    let numbered = (keep == Keep::InOrder).then(|| {
+        let mut fields = probe.schema.fields().to_vec();
+        let outputs = [&probe.outputs[..], &[fields.len()]].concat();
+        fields.push(field("", DataType::UInt64));
+        let probe = Side { schema: Arc::new(Schema::new(fields)), outputs, ..probe };
+        Plan::new(&build, &probe, keep, room)
+    });
+    let (numbered, rows) = (numbered.transpose()?, Exchange::new(&room.spill, 1));
+    Ok(Arc::new(Build { plan, numbered, rows, key_bytes: Replicated::new(Sum(0)) }))
 }
 
 struct Plan {
@@ -68,7 +70,33 @@ struct Plan {
     /// Those in which the keys are compared.
     types: Vec<DataType>,
     wanted: Wanted,
+    matches_nulls: bool,
     room: Room,
+}
+
+impl Plan {
+    fn new(build: &Side, probe: &Side, keep: Keep, room: &Room) -> Result<Arc<Self>> {
+        let (types, [build_keys, probe_keys]) = Keys::of_sides(build, probe)?;
+        let unmatched = |is_kept: bool| is_kept.then_some(Lone::Unmatched);
+        let (pairs, lone) = match keep {
+            Keep::Pairs { unmatched_build, unmatched_probe } => {
+                (true, [unmatched(unmatched_build), unmatched(unmatched_probe)])
+            }
+            Keep::Matched => (false, [None, Some(Lone::Matched)]),
+            Keep::Unmatched => (false, [None, Some(Lone::Unmatched)]),
+            Keep::InOrder => (true, [None, Some(Lone::Unmatched)]),
+        };
+        let sides = [Stored::new(build, build_keys), Stored::new(probe, probe_keys)];
+        let (wanted, matches_nulls) = (Wanted { pairs, lone }, keep == Keep::InOrder);
+        Ok(Arc::new(Self { sides, types, wanted, matches_nulls, room: room.clone() }))
+    }
+
+    /// The rows that match nothing, since a key is null.
+    fn unmatchable(&self, keys: &Batch) -> Option<NullBuffer> {
+        let all =
+            keys.columns.iter().filter(|_| !self.matches_nulls).map(|key| key.logical_nulls());
+        all.fold(None, |all, next| NullBuffer::union(all.as_ref(), next.as_ref()))
+    }
 }
 
 /// The rows that a join, or one of its tasks, gives.
@@ -105,6 +133,8 @@ impl Stored {
 
 struct Build {
     plan: Arc<Plan>,
+    /// The plan for partitions, if their rows must be brought back to their order.
+    numbered: Option<Arc<Plan>>,
     rows: Arc<Exchange>,
     key_bytes: Arc<Replicated<Sum>>,
 }
@@ -137,14 +167,20 @@ impl Drain for Build {
 
 impl Gather for Build {
     fn finish(&self, rounds: &dyn Rounds) -> Result<Gathered> {
-        let Self { plan, rows, key_bytes } = self;
+        let Self { plan, numbered, rows, key_bytes } = self;
         let extent = rows.extent(0);
         let bytes = table::peak_bytes(&plan.types, extent, key_bytes.lock().0);
         // Codes and the offsets of text have 32 bits.
         let has_codes = extent.rows.max(extent.bytes) < i32::MAX as usize;
         match if has_codes { plan.room.keep(bytes)? } else { None } {
             Some(kept) => stream::through(plan, rows, kept, rounds),
-            None => partitioned::then(plan, rows, rounds),
+            None => {
+                let probe = partitioned::then(numbered.as_ref().unwrap_or(plan), rows, rounds)?;
+                Ok(Gathered::Then(match numbered.clone() {
+                    Some(plan) => Arc::new(Ordered { plan, probe }),
+                    None => probe,
+                }))
+            }
         }
     }
 }

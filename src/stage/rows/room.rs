@@ -56,6 +56,16 @@ impl Room {
         Ok(Some(Kept { reservation: self.hold(bytes, "a table")?, keep: Arc::clone(&self.keep) }))
     }
 
+    /// Sets aside `bytes`, or half as much for as long as the share lacks them.
+    pub(crate) fn keep_up_to(&self, mut bytes: usize) -> Result<Kept> {
+        loop {
+            match self.keep(bytes)? {
+                Some(kept) => return Ok(kept),
+                None => bytes /= 2,
+            }
+        }
+    }
+
     /// Reserves `bytes` that `what` cannot do without. It may wait, so no task may call it.
     pub(crate) fn hold(&self, bytes: usize, what: &str) -> Result<Reservation> {
         let reservation = self.budget.reserve_unless_held(bytes, || !self.may_wait);
@@ -67,8 +77,14 @@ impl Room {
     }
 }
 
+impl Kept {
+    pub(crate) fn bytes(&self) -> usize {
+        self.reservation.bytes()
+    }
+}
+
 impl Drop for Kept {
     fn drop(&mut self) {
-        self.keep.fetch_add(self.reservation.bytes(), Relaxed);
+        self.keep.fetch_add(self.bytes(), Relaxed);
     }
 }

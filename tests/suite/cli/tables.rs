@@ -160,3 +160,32 @@ fn intervals_have_their_first_and_last_by_time() {
     let spelled = "(-pd.Series([1.5]) * pd.Timedelta('1s')).astype(str).item()";
     assert_eq!(eval(spelled), "-1 days +23:59:58.500000\n");
 }
+
+#[test]
+fn columns_from_groups_keep_the_order_of_the_rows_at_any_limit() {
+    let (folder, rows) = (Folder::new(), 24_000);
+    // One row in seven has the null key.
+    let key = |row: usize| (!row.is_multiple_of(7)).then_some(row * 7919 % 5003);
+    let cell = |number: Option<usize>| number.map_or(String::new(), |it| it.to_string());
+    let lines = (0..rows).map(|row| format!("{},{row},w{row}\n", cell(key(row))));
+    fs::write(folder.0.path().join("t.csv"), "k,n,word\n".to_owned() + &String::from_iter(lines))
+        .unwrap();
+    let mut groups = std::collections::HashMap::<_, Vec<usize>>::new();
+    (0..rows).for_each(|row| groups.entry(key(row)).or_default().push(row));
+    let expected = (0..rows).map(|row| {
+        let group = &groups[&key(row)];
+        let at = group.binary_search(&row).unwrap();
+        let earlier = |lag| at.checked_sub(lag).map(|at| group[at]);
+        let word = earlier(1).map_or(String::new(), |row| format!("w{row}"));
+        let (before, next) = (cell(earlier(2)), cell(group.get(at + 1).copied()));
+        format!("{at},{before},{next},{word},{}\n", group[group.len() - 1])
+    });
+    let expected = "a,b,c,d,e\n".to_owned() + &String::from_iter(expected);
+    let program = "g = t.groupby('k'); t.assign(a=g.cumcount(), b=g.n.shift(2), c=g.n.shift(-1), \
+                   d=g.word.shift(), e=g.n.transform('max'))[['a', 'b', 'c', 'd', 'e']]";
+    for memory in ["2MiB", "1GiB"] {
+        let output = ["-o", "out.csv", "--overwrite", "--memory", memory];
+        folder.succeeds(&[&["eval", program, "t=t.csv"], &output[..]].concat());
+        assert!(read(&folder, "out.csv") == expected, "{memory}");
+    }
+}

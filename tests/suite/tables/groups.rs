@@ -336,3 +336,85 @@ fn many_distinct_counts_and_medians_take_turns() {
         assert!(run(table.head(0).group_by(["key"]).agg(all())).is_empty());
     }
 }
+
+#[test]
+fn rows_that_wait_for_a_large_table_keep_their_order() {
+    const GROUPS: i64 = 150_000;
+    let key = |row: i64| row * 7919 % GROUPS;
+    let parts = (0..12).map(|part| {
+        let rows = part * GROUPS / 3..(part + 1) * GROUPS / 3;
+        frame([("key", integers(rows.clone().map(key))), ("row", integers(rows))])
+    });
+    let row = col("row");
+    let query = LazyFrame::concat(&Vec::from_iter(parts)).group_by(["key"]).agg([
+        row.first().alias("first"),
+        row.last().alias("last"),
+        row.sum(),
+    ]);
+    let found = query.compute_on(&runtime(3, "1GiB")).unwrap();
+    #[cfg(feature = "cluster")]
+    rehearsed::assert_agrees(
+        &query,
+        "1GiB",
+        &query.persist_on(&runtime(1, "1GiB")).unwrap().compute_on(&runtime(1, "1GiB")).unwrap(),
+    );
+    let columns = ["key", "first", "last", "row"].map(|name| found.values::<i64>(name).unwrap());
+    assert_eq!(found.height(), GROUPS as usize);
+    for at in 0..found.height() {
+        let [own, first, last, sum] = columns.each_ref().map(|column| column[at].unwrap());
+        assert!(first < GROUPS && key(first) == own);
+        assert_eq!((last, sum), (first + 3 * GROUPS, 4 * first + 6 * GROUPS));
+    }
+}
+
+#[test]
+fn the_first_rows_of_groups_keep_their_order_whether_or_not_their_keys_fit() {
+    let rows = rows(20_000, 9000, 10);
+    for keys in [&["key"][..], &["coded"], &["sparse", "name"]] {
+        let mut seen = BTreeSet::new();
+        let firsts = rows.iter().enumerate().filter(|(_, row)| seen.insert(row.key));
+        let expected = Vec::from_iter(firsts.map(|(at, _)| Some(at as i64)));
+        let numbered = table(&rows, 3000).with_columns([row_index()]);
+        for (threads, memory) in [(3, "1MiB"), (2, "4MiB"), (3, "1GiB")] {
+            let (found, _) = sorts::run(&numbered.unique(keys), threads, memory);
+            assert!(found.values::<i64>("index").unwrap() == expected, "{keys:?} {memory}");
+        }
+    }
+    assert!(sorted_lines(&table(&rows, 3000).head(0).unique(["key"])).is_empty());
+}
+
+#[test]
+fn covariances_and_correlations_agree_with_two_passes() {
+    let rows = rows(9001, 3, 0);
+    let pairs = |key: Option<Option<i64>>| {
+        let own = rows.iter().filter(move |row| key.is_none_or(|key| row.key == key));
+        Vec::from_iter(own.filter_map(|row| Some((row.x.filter(|x| !x.is_nan())?, row.n? as f64))))
+    };
+    let expected = |pairs: Vec<(f64, f64)>| {
+        let count = pairs.len() as f64;
+        let sum =
+            |term: &dyn Fn(f64, f64) -> f64| pairs.iter().map(|&(x, n)| term(x, n)).sum::<f64>();
+        let (a, b) = (sum(&|x, _| x) / count, sum(&|_, n| n) / count);
+        let squares = sum(&|x, _| (x - a).powi(2)) * sum(&|_, n| (n - b).powi(2));
+        let products = sum(&|x, n| (x - a) * (n - b));
+        [products / (count - 1.0), products / squares.sqrt()]
+    };
+    let (table, x, n) = (table(&rows, 2500), col("x"), col("n") + 1_000_000i64);
+    let both = [x.cov(&n).alias("cov"), x.corr(&n).alias("corr")];
+    let whole = table.select(both.clone()).compute_on(&runtime(2, "2MiB")).unwrap();
+    let groups = table.group_by(["key"]).agg(both.clone()).compute_on(&runtime(2, "2MiB")).unwrap();
+    let keys = groups.values::<i64>("key").unwrap().into_iter().enumerate();
+    for (found, at, key) in
+        keys.map(|(at, key)| (&groups, at, Some(key))).chain([(&whole, 0, None)])
+    {
+        for (name, expected) in ["cov", "corr"].into_iter().zip(expected(pairs(key))) {
+            let found = found.values::<f64>(name).unwrap()[at].unwrap();
+            assert!(
+                (found / expected - 1.0).abs() < 1e-7,
+                "{name} of {key:?}: {found}, not {expected}"
+            );
+        }
+    }
+    assert_eq!(sorted_lines(&table.head(1).select(both)), ["NaN,NaN"]);
+    assert_eq!(sorted_lines(&table.select([x.corr(&(&x * 0.0 + 0.1))])), ["NaN"]);
+}

@@ -80,10 +80,8 @@ pub(super) const ROWS: &[Function] = &[
     }),
     value(".idxmax()", "a", |c| extreme_key(c, SortBy::descending)),
     value(".idxmin()", "a", |c| extreme_key(c, SortBy::from)),
-    frame(".cov()", "a other", |c| of_pairs(c, |x, y| (x * y).sum() / (x.count() - 1))),
-    frame(".corr()", "a other", |c| {
-        of_pairs(c, |x, y| (x * y).sum() / ((x * x).sum().sqrt() * (y * y).sum().sqrt()))
-    }),
+    frame(".cov()", "a other", |c| of_pairs(c, Expr::cov)),
+    frame(".corr()", "a other", |c| of_pairs(c, Expr::corr)),
     frame(".value_counts()", "a * subset normalize sort ascending dropna", value_counts),
     value(".shape", "a", |c| {
         let frame = c.frame()?;
@@ -235,13 +233,11 @@ fn extreme_key(call: &Call, order: fn(Expr) -> SortBy) -> Result<Value> {
     cells::single(&best.series(best.only_key()?), call.session)
 }
 
-/// An aggregate of two Series less their means, over the rows in which both have values.
+/// An aggregate of two Series.
 fn of_pairs(call: &Call, reduce: fn(&Expr, &Expr) -> Expr) -> Result<Frame> {
     let mut series = series(call)?;
     let (x, y) = (series.only()?, series.operand(&call.get("other")?, call.session)?);
-    let has_both = !(x.is_missing() | y.is_missing());
-    let [x, y] = [x, y].map(|it| Expr::from(when(&has_both).then(it.cast(DType::F64))));
-    Ok(series.with(Kind::Scalar, vec![reduce(&(&x - x.mean()), &(&y - y.mean()))]))
+    Ok(series.with(Kind::Scalar, vec![reduce(&x, &y)]))
 }
 
 /// Ties keep the order of their first rows.

@@ -77,14 +77,22 @@ impl<'a> Crew<'a> {
     /// Each helper allocates at most `helper_bytes`.
     pub(super) fn new(threads: Option<&'a dyn Threads>, helper_bytes: usize) -> Self {
         let seats = |threads: &dyn Threads| {
-            (0..threads.spare().min(MOST_HELPERS)).map_while(|_| threads.reserve(helper_bytes)).collect()
+            (0..threads.spare().min(MOST_HELPERS))
+                .map_while(|_| threads.reserve(helper_bytes))
+                .collect()
         };
         Self { threads, seats: threads.map(seats).unwrap_or_default(), board: Arc::default() }
     }
 
     /// Calls `work` with each of `pieces`. They begin in order.
-    pub(super) fn for_each<P: Send>(&self, pieces: impl Iterator<Item = P>, work: impl Fn(P) + Sync) {
-        let Some(threads) = self.threads.filter(|_| !self.seats.is_empty()) else { return pieces.for_each(work) };
+    pub(super) fn for_each<P: Send>(
+        &self,
+        pieces: impl Iterator<Item = P>,
+        work: impl Fn(P) + Sync,
+    ) {
+        let Some(threads) = self.threads.filter(|_| !self.seats.is_empty()) else {
+            return pieces.for_each(work);
+        };
         let pieces = Vec::from_iter(pieces.map(|piece| Mutex::new(Some(piece))));
         let run = |number: usize| lock(&pieces[number]).take().into_iter().for_each(&work);
         self.share(threads, pieces.len(), &run);

@@ -60,7 +60,12 @@ fn by_panels<T: Field, F: Send + Sync>(
     Ok(())
 }
 
-fn subtract_product<T: Field + ComplexField>(out: MatMut<T>, left: MatRef<T>, right: MatRef<T>, conj: Conj) {
+fn subtract_product<T: Field + ComplexField>(
+    out: MatMut<T>,
+    left: MatRef<T>,
+    right: MatRef<T>,
+    conj: Conj,
+) {
     matmul_with_conj(out, Accum::Add, left, Conj::No, right, conj, T::real_number(-1.0), Par::Seq);
 }
 
@@ -82,7 +87,12 @@ pub(super) fn cholesky<T: Field + ComplexField>(
         llt::cholesky_in_place(corner.rb_mut(), plain, Par::Seq, stack, Spec::default())
             .map_err(|_| Error::new(ErrorKind::Value, "the matrix is not positive definite"))?;
         let below = below.transpose_mut();
-        triangular::solve_lower_triangular_in_place_with_conj(corner.rb(), Conj::Yes, below, Par::Seq);
+        triangular::solve_lower_triangular_in_place_with_conj(
+            corner.rb(),
+            Conj::Yes,
+            below,
+            Par::Seq,
+        );
         Ok(())
     };
     let matrix = MatMut::from_row_major_slice_mut(matrix, side, side);
@@ -137,7 +147,9 @@ fn lu<T: Field + ComplexField>(
         subtract_product(lower, below, upper.rb(), Conj::No);
     })?;
     let earlier = blocks(matrix, BLOCK).filter(|(first, _)| first + BLOCK < pivots.len());
-    crew.for_each(earlier, |(first, block)| swap_rows(block, first + BLOCK, &pivots[first + BLOCK..]));
+    crew.for_each(earlier, |(first, block)| {
+        swap_rows(block, first + BLOCK, &pivots[first + BLOCK..])
+    });
     Ok(())
 }
 

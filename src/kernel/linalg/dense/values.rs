@@ -89,11 +89,15 @@ fn tridiagonal(crew: &Crew, matrix: &mut [f64], side: usize) -> (Vec<f64>, Vec<f
         let bound = |piece: usize| (len * len * piece / count).isqrt();
         let each = partials.chunks_exact_mut(len).take(count).enumerate().map(|(piece, sums)| {
             let own;
-            (own, rows) = std::mem::take(&mut rows).split_at_mut((bound(piece + 1) - bound(piece)) * side);
+            (own, rows) =
+                std::mem::take(&mut rows).split_at_mut((bound(piece + 1) - bound(piece)) * side);
             (bound(piece), own, sums)
         });
         crew.for_each(each, |(first, rows, sums)| {
-            Isa::best().run(#[inline(always)] || symmetric_pass(rows, first, [&u, &v, &w], sums));
+            Isa::best().run(
+                #[inline(always)]
+                || symmetric_pass(rows, first, [&u, &v, &w], sums),
+            );
         });
         let product = total(&mut partials, len, count);
         let along = scale / 2.0 * dot(product, &u);
@@ -137,7 +141,10 @@ fn bidiagonal(crew: &Crew, matrix: &mut [f64], rows: usize) -> Vec<f64> {
         let count = u.len().div_ceil(height);
         let each = below.chunks_mut(height * width).zip(u.chunks_mut(height));
         crew.for_each(each.zip(partials.chunks_exact_mut(v.len())), |((rows, u), sums)| {
-            Isa::best().run(#[inline(always)] || general_pass(rows, u, [y, v], scale, sums));
+            Isa::best().run(
+                #[inline(always)]
+                || general_pass(rows, u, [y, v], scale, sums),
+            );
         });
         let product = total(&mut partials, v.len(), count);
         let (element, scale) = reflection(u, 0);
@@ -152,7 +159,13 @@ fn bidiagonal(crew: &Crew, matrix: &mut [f64], rows: usize) -> Vec<f64> {
 /// Updates and reflects the ends of some rows. Their first column then replaces `u`, and `sums` gets
 /// its product with them.
 #[inline(always)]
-fn general_pass(rows: &mut [f64], u: &mut [f64], [y, v]: [&[f64]; 2], scale: f64, sums: &mut [f64]) {
+fn general_pass(
+    rows: &mut [f64],
+    u: &mut [f64],
+    [y, v]: [&[f64]; 2],
+    scale: f64,
+    sums: &mut [f64],
+) {
     let width = rows.len() / u.len();
     sums.fill(0.0);
     // What the update takes from each row's product with `v`, for each unit of `u`.
@@ -179,9 +192,13 @@ fn bisect(crew: &Crew, diagonal: &[f64], beside: &[f64], values: &mut [f64]) {
     crew.for_each(values.chunks_mut(BISECTIONS).zip(ranks), |(values, first)| {
         let mut ends = [[!bound.to_bits() as i64, bound.to_bits() as i64]; BISECTIONS];
         for _ in 0..u64::BITS {
-            let middles = ends.map(|[low, high]| ((i128::from(low) + i128::from(high)) >> 1) as i64);
+            let middles =
+                ends.map(|[low, high]| ((i128::from(low) + i128::from(high)) >> 1) as i64);
             let limits = middles.map(number);
-            let counts = Isa::best().run(#[inline(always)] || count_below(diagonal, beside, limits));
+            let counts = Isa::best().run(
+                #[inline(always)]
+                || count_below(diagonal, beside, limits),
+            );
             for at in 0..BISECTIONS {
                 ends[at][usize::from(counts[at] > (first + at) as u64)] = middles[at];
             }

@@ -10,6 +10,7 @@ use arrow_buffer::NullBufferBuilder;
 use arrow_schema::DataType;
 
 use super::Aggregate;
+use super::moments::{self, Paired};
 use super::operand::{elements, present, time_scale};
 use super::picked::{Picked, Spelt};
 use super::recipe::{Family, Output, State};
@@ -24,6 +25,7 @@ pub(super) enum Accumulator {
     Reduced(Grouped, ReduceKind, DType),
     Picked(Picked),
     Spelt(Spelt),
+    Paired(Paired),
 }
 
 impl Accumulator {
@@ -35,6 +37,7 @@ impl Accumulator {
                 Self::Reduced(Grouped::new(reducer), kind, dtype)
             }
             Family::Pick(pick) => Self::Picked(Picked::new(pick, &state.data_type)),
+            Family::Paired => Self::Paired(Paired::default()),
             Family::Spelt { is_min } => Self::Spelt(Spelt::new(is_min, &state.data_type)?),
         })
     }
@@ -45,6 +48,7 @@ impl Accumulator {
             Self::Reduced(states, ..) => states.bytes(),
             Self::Picked(picked) => picked.bytes(),
             Self::Spelt(spelt) => spelt.bytes(),
+            Self::Paired(paired) => paired.bytes(),
         }
     }
 
@@ -54,6 +58,7 @@ impl Accumulator {
             Self::Reduced(states, ..) => states.grow(groups),
             Self::Picked(picked) => picked.grow(groups),
             Self::Spelt(spelt) => spelt.grow(groups),
+            Self::Paired(paired) => paired.grow(groups),
         }
     }
 
@@ -92,7 +97,7 @@ impl Accumulator {
             }
             (Self::Picked(picked), Some(column)) => picked.update(ids, column)?,
             (Self::Spelt(spelt), Some(column)) => spelt.update(ids, column)?,
-            (_, None) => {}
+            (Self::Paired(_), _) | (_, None) => {}
         }
         Ok(())
     }
@@ -107,6 +112,8 @@ impl Accumulator {
             })),
             Self::Picked(picked) => columns.push(picked.values(groups)?),
             Self::Spelt(spelt) => columns.push(spelt.values(groups)?),
+            Self::Paired(paired) => columns
+                .extend((0..moments::PLANES).map(|at| column(paired.plane(at, groups.clone())))),
         }
         Ok(())
     }
@@ -124,6 +131,10 @@ impl Accumulator {
             }
             Self::Picked(picked) => picked.update(ids, &columns[0])?,
             Self::Spelt(spelt) => spelt.update(ids, &columns[0])?,
+            Self::Paired(paired) => {
+                paired.merge(ids, std::array::from_fn(words));
+                return Ok(moments::PLANES);
+            }
         }
         Ok(1)
     }
@@ -140,6 +151,7 @@ impl Accumulator {
             Self::Counts(all) => return from_words(&output.data_type, all[groups].to_vec(), None),
             Self::Picked(picked) => return picked.values(groups),
             Self::Spelt(spelt) => return spelt.values(groups),
+            Self::Paired(paired) => return Ok(paired.finish(groups, output.aggregate)),
             Self::Reduced(states, kind, dtype) => (states, *kind, *dtype),
         };
         // A result needs more values than `too_few`.

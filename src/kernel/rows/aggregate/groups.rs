@@ -54,6 +54,12 @@ impl Groups {
                     }
                     accumulator.update(&ids, groups, operands[at].as_ref())?;
                 }
+                Source::Pair([x, y]) => {
+                    if let Accumulator::Paired(paired) = accumulator {
+                        paired
+                            .update(&ids, [&plain(&rows.columns[x])?, &plain(&rows.columns[y])?])?;
+                    }
+                }
                 Source::Fed => {}
             }
         }

@@ -17,7 +17,6 @@ const BLOCK_OVERHEAD_BYTES: usize = 24;
 pub(super) enum Pick {
     First,
     Last,
-    FirstRow,
     /// The only value that is not null, which may be NaN.
     Fed,
 }
@@ -53,7 +52,6 @@ impl Picked {
     pub(super) fn update(&mut self, ids: &[u32], column: &ArrayRef) -> Result<()> {
         let present = match self.pick {
             Pick::First | Pick::Last => present(column),
-            Pick::FirstRow => None,
             Pick::Fed => column.logical_nulls(),
         };
         let (piece, is_last, mut rows) =

@@ -43,6 +43,7 @@ pub(super) enum Family {
     Count,
     Reduce(ReduceKind, DType),
     Pick(Pick),
+    Paired,
     /// The least or greatest of what no reducer takes.
     Spelt {
         is_min: bool,
@@ -54,6 +55,7 @@ pub(super) enum Source {
     Rows,
     /// A position among [`Recipe::columns`].
     Column(usize),
+    Pair([usize; 2]),
     Fed,
 }
 
@@ -69,7 +71,7 @@ impl Recipe {
     pub(crate) fn new(
         input: &Schema,
         keys: &[usize],
-        outputs: &[(Aggregate, Option<usize>)],
+        outputs: &[(Aggregate, Vec<usize>)],
     ) -> Result<Self> {
         let type_of = |column: usize| input.field(column).data_type();
         let mut recipe = Self {
@@ -79,12 +81,19 @@ impl Recipe {
             states: Vec::new(),
             outputs: Vec::new(),
         };
-        for &(aggregate, column) in outputs {
+        for (aggregate, columns) in outputs {
+            let (aggregate, column) = (*aggregate, columns.first().copied());
             let data_type = aggregate.output(column.map(type_of))?;
             let (state, count) = match (aggregate, column) {
                 (Aggregate::Len, _) | (_, None) => {
                     let (family, source) = (Family::Count, Source::Rows);
                     let state = State { family, source, data_type: DataType::Null };
+                    (intern(&mut recipe.states, state), None)
+                }
+                (Aggregate::Covariance | Aggregate::Correlation, _) => {
+                    let pair = [0, 1].map(|at| intern(&mut recipe.columns, columns[at]));
+                    let (family, source) = (Family::Paired, Source::Pair(pair));
+                    let state = State { family, source, data_type: DataType::Float64 };
                     (intern(&mut recipe.states, state), None)
                 }
                 (Aggregate::NUnique, Some(column)) => {
@@ -94,7 +103,7 @@ impl Recipe {
                     (recipe.defer(column, Some(q), &data_type), None)
                 }
                 (_, Some(column)) => {
-                    let has_mean = outputs.contains(&(Aggregate::Mean, Some(column)));
+                    let has_mean = outputs.contains(&(Aggregate::Mean, vec![column]));
                     let family = family(aggregate, type_of(column), has_mean);
                     let needs_count = matches!(family, Family::Reduce(_, dtype) if !dtype.is_float())
                         && !matches!(aggregate, Aggregate::Sum | Aggregate::Product);
@@ -156,7 +165,6 @@ fn family(aggregate: Aggregate, input: &DataType, has_mean: bool) -> Family {
         Aggregate::Max => Family::Reduce(ReduceKind::Max, dtype),
         Aggregate::First => Family::Pick(Pick::First),
         Aggregate::Last => Family::Pick(Pick::Last),
-        Aggregate::FirstRow => Family::Pick(Pick::FirstRow),
         _ => Family::Count,
     }
 }

@@ -144,7 +144,9 @@ impl Binder {
         let to = DataType::Timestamp(TimeUnit::Microsecond, has_offset.then(|| "UTC".into()));
         let complaint = match format {
             Some(format) => format!("is no time in the format {format:?}"),
-            None => "is no time in ISO 8601; give its format, such as \"%d/%b/%Y:%H:%M:%S %z\"".into(),
+            None => {
+                "is no time in ISO 8601; give its format, such as \"%d/%b/%Y:%H:%M:%S %z\"".into()
+            }
         };
         let rule = if is_strict { Rule::Checked(complaint) } else { Rule::Pure };
         self.kernel(rule, &[x], to.clone(), move |columns| {

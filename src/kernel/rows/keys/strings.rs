@@ -4,8 +4,9 @@ use arrow_array::{Array, BinaryArray};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::hash::{SALTS, fold};
-use super::{ABSENT, STRIP_ROWS, slots_for};
+use super::{ABSENT, STRIP_ROWS, has_room, slots_for};
 use crate::kernel::simd::{is_distant, prefetch};
+use crate::memory::table_of;
 
 const INLINE_BYTES: usize = 16;
 
@@ -101,6 +102,11 @@ impl Strings {
         self.bytes.capacity() + 8 * self.offsets.capacity() + size_of_val(&self.slots[..])
     }
 
+    pub(super) fn reserve(&mut self, keys: usize) {
+        self.offsets.reserve_exact(keys.saturating_sub(self.len()));
+        self.grow(keys.max(self.len()));
+    }
+
     pub(super) fn null(&self) -> u32 {
         self.null
     }
@@ -162,15 +168,15 @@ impl Strings {
             self.slots[at] = Slot { id: self.push(&bytes[..len]), ..sought };
         }
         let id = self.slots[at].id;
-        if slots_for(self.len()) > self.slots.len() {
-            self.grow();
+        if !has_room(self.len(), self.slots.len()) {
+            self.grow(self.len());
         }
         id
     }
 
     #[cold]
-    fn grow(&mut self) {
-        let mut slots = vec![Slot::EMPTY; slots_for(self.len())];
+    fn grow(&mut self, keys: usize) {
+        let mut slots = table_of(Slot::EMPTY, slots_for(keys));
         for slot in self.slots.iter().filter(|slot| slot.id != ABSENT) {
             let mut at = slot.home(slots.len());
             while slots[at].id != ABSENT {

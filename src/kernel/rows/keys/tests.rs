@@ -89,7 +89,7 @@ fn small_keys_keep_their_ids_when_a_large_one_comes() {
         [Arc::new(Int64Array::from(left)), Arc::new(Int64Array::from(right))]
     };
     let small = [(Some(0), Some(1)), (None, Some(1)), (Some(1), None), (Some(1), Some(0))];
-    for large in [-1, (1 << 31) - 1, 1 << 31, i64::MIN] {
+    for large in [-1, 3, 1 << 31, 1 << 60, 1 << 61, i64::MIN] {
         let mut table = KeyTable::new(&[DataType::Int64, DataType::Int64]).unwrap();
         let (all, mut ids) = (pairs(&[&[(Some(large), Some(1))], &small[..]].concat()), [0; 5]);
         table.insert(&pairs(&small), &mut Memo::default(), &mut ids[..4]).unwrap();

@@ -3,8 +3,9 @@
 use arrow_buffer::NullBuffer;
 
 use super::hash::{SALTS, fold};
-use super::{ABSENT, STRIP_ROWS, slots_for};
+use super::{ABSENT, STRIP_ROWS, has_room, slots_for};
 use crate::kernel::simd::{LOOKAHEAD, is_distant, prefetch};
+use crate::memory::table_of;
 
 /// A range this many times the number of keys takes no more memory indexed than hashed.
 const DENSE_SPREAD: usize = 4;
@@ -17,6 +18,8 @@ pub(super) struct Words {
     null: u32,
     /// How many low bits can be dropped with no two keys becoming equal.
     spare_bits: u32,
+    /// How many keys its index is made for, even while it has fewer.
+    expected: usize,
     index: Index,
 }
 
@@ -32,7 +35,7 @@ enum Index {
 impl Words {
     pub(super) fn new(spare_bits: u32) -> Self {
         let index = Index::Direct { first: 0, ids: Vec::new() };
-        Self { keys: Vec::new(), null: ABSENT, spare_bits, index }
+        Self { keys: Vec::new(), null: ABSENT, spare_bits, expected: 0, index }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -45,6 +48,13 @@ impl Words {
                 Index::Direct { ids, .. } => size_of_val(&ids[..]),
                 Index::Hashed(slots) => size_of_val(&slots[..]),
             }
+    }
+
+    /// It has a key that is not null.
+    pub(super) fn reserve(&mut self, keys: usize) {
+        self.keys.reserve_exact(keys.saturating_sub(self.len()));
+        self.expected = keys;
+        self.reindex();
     }
 
     pub(super) fn null(&self) -> u32 {
@@ -109,7 +119,7 @@ impl Words {
                 (ids.get_mut(offset(key, self.spare_bits, *first)), true)
             }
             Index::Hashed(slots) => {
-                let (at, has_room) = (probe(slots, key), slots_for(next + 1) <= slots.len());
+                let (at, has_room) = (probe(slots, key), has_room(next + 1, slots.len()));
                 slots[at].0 = key;
                 (Some(&mut slots[at].1), has_room)
             }
@@ -135,16 +145,16 @@ impl Words {
         let entries = || (0..).zip(&self.keys).filter(|&(id, _)| id != self.null);
         let places = entries().map(|(_, &key)| key as i64 >> self.spare_bits);
         let (low, high) = places.fold((i64::MAX, i64::MIN), |(l, h), at| (l.min(at), h.max(at)));
-        let range = high.abs_diff(low);
-        self.index = if range < (DENSE_SPREAD * self.keys.len() + SMALL_RANGE) as u64 {
+        let (range, count) = (high.abs_diff(low), self.keys.len().max(self.expected));
+        self.index = if range < (DENSE_SPREAD * count + SMALL_RANGE) as u64 {
             // The margins make a growing range reindex only as often as it grows by half.
             let margin = range as usize / 2 + 8;
             let first = low.wrapping_sub(margin as i64);
-            let mut ids = vec![ABSENT; range as usize + 2 * margin];
+            let mut ids = table_of(ABSENT, range as usize + 2 * margin);
             entries().for_each(|(id, &key)| ids[offset(key, self.spare_bits, first)] = id);
             Index::Direct { first, ids }
         } else {
-            let mut slots = vec![(0, ABSENT); slots_for(self.keys.len())];
+            let mut slots = table_of((0, ABSENT), slots_for(count));
             for (id, &key) in entries() {
                 if let Some(&later) = self.keys.get(id as usize + LOOKAHEAD) {
                     prefetch(&slots[home(later, slots.len())]);

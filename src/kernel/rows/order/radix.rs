@@ -1,17 +1,14 @@
-//! A stable sort that takes some leading bits of a key at a time, and goes on only within the ties.
+//! A stable sort that takes one word of the keys at a time, and goes on only within the ties.
 //!
-//! An item is up to 32 such bits above a row's number. The rows of a tie always ascend.
+//! The rows of a tie always ascend.
 
+use super::digits::{self, Item, bounds};
 use super::{Key, Text, Values};
 use crate::kernel::rows::pack::short_lived;
 use crate::types::Result;
 
 /// A row's number, two items, and half a tie.
-pub(super) const ROW_BYTES: usize = 4 + 2 * 8 + size_of::<Tie>() / 2;
-/// Counts of this many bits, and the lines that a pass writes to, stay in the cache.
-const DIGIT_BITS: u32 = 11;
-/// Below this, clearing the counts costs more than comparing.
-const RADIX_ROWS: usize = 768;
+pub(super) const ROW_BYTES: usize = 4 + 2 * size_of::<Item>() + size_of::<Tie>() / 2;
 /// A word of text has this many bytes, and then how many were left, up to one more.
 const WORD_TEXT_BYTES: usize = 7;
 
@@ -27,18 +24,20 @@ struct Tie {
 struct Sorter<'a> {
     ties: Vec<Tie>,
     /// Each has room for every row.
-    items: &'a mut [u64],
-    spare: &'a mut [u64],
+    items: &'a mut [Item],
+    spare: &'a mut [Item],
+    counts: Vec<u32>,
     keys: u32,
 }
 
 pub(super) fn order(keys: &[Key], rows: usize) -> Result<Vec<u32>> {
     let mut order = Vec::from_iter(0..rows as u32);
-    let bytes = 2 * rows * size_of::<u64>();
+    let bytes = 2 * rows * size_of::<Item>();
     let mut scratch = short_lived(bytes)?;
     let (items, spare) =
         bytemuck::cast_slice_mut(&mut scratch.bytes_mut()[..bytes]).split_at_mut(rows);
-    let mut sorter = Sorter { ties: Vec::new(), items, spare, keys: keys.len() as u32 };
+    let counts = digits::counts(rows);
+    let mut sorter = Sorter { ties: Vec::new(), items, spare, counts, keys: keys.len() as u32 };
     sorter.add(Tie { start: 0, end: rows as u32, key: 0, depth: 0 });
     while let Some(tie) = sorter.ties.pop() {
         let key = &keys[tie.key as usize];
@@ -47,21 +46,41 @@ pub(super) fn order(keys: &[Key], rows: usize) -> Result<Vec<u32>> {
         let items = sorter.items.iter_mut().zip(&*rows);
         match &key.values {
             Values::Words(words) => {
-                items.for_each(|(item, &row)| *item = words.get(row as usize));
-                sorter.sort(tie, rows, &|_| tie.next_key());
+                items.for_each(|(item, &row)| *item = Item { word: words.get(row as usize), row });
+                let later = if tie.key == 0 { &keys[1..] } else { &[] };
+                let fused = later.iter().take_while(|it| fuse(&mut sorter.items[..rows.len()], it));
+                let next = Tie { key: tie.key + fused.count() as u32, ..tie }.next_key();
+                let after: &dyn Fn(u64) -> Tie = &|_| next;
+                sorter.sort(tie.start, rows, (next.key < sorter.keys).then_some(after));
             }
             Values::Text(text) => {
                 let flip = if key.how.descending { u64::MAX } else { 0 };
                 items.for_each(|(item, &row)| {
-                    *item = text_word(text, row, tie.depth as usize) ^ flip
+                    *item = Item { word: text_word(text, row, tie.depth as usize) ^ flip, row }
                 });
                 let deeper = Tie { depth: tie.depth + WORD_TEXT_BYTES as u32, ..tie };
-                let goes_on = |row: u32| text.get(row as usize).len() > deeper.depth as usize;
-                sorter.sort(tie, rows, &|row| if goes_on(row) { deeper } else { tie.next_key() });
+                let goes_on = |word: u64| usize::from((word ^ flip) as u8) > WORD_TEXT_BYTES;
+                let after = |word| if goes_on(word) { deeper } else { tie.next_key() };
+                sorter.sort(tie.start, rows, Some(&after));
             }
         }
     }
     Ok(order)
+}
+
+/// Appends `key` to the words of `items` if both ranges fit in one word, and tells whether they did.
+fn fuse(items: &mut [Item], key: &Key) -> bool {
+    let (Values::Words(words), None, false) = (&key.values, &key.nulls, items.is_empty()) else {
+        return false;
+    };
+    let (first, last) = bounds(items.iter().map(|item| item.word));
+    let (min, max) = bounds(items.iter().map(|item| words.get(item.row as usize)));
+    let bits = u64::BITS - (max - min).leading_zeros();
+    let fits = bits < (last - first).leading_zeros();
+    for item in items.iter_mut().take_while(|_| fits) {
+        item.word = (item.word - first) << bits | (words.get(item.row as usize) - min);
+    }
+    fits
 }
 
 fn text_word(text: &Text, row: u32, depth: usize) -> u64 {
@@ -98,10 +117,10 @@ impl Sorter<'_> {
                 rows[early] = rows[at];
                 early += 1;
             } else {
-                self.spare[at - early] = rows[at].into();
+                self.spare[at - early].row = rows[at];
             }
         }
-        rows[early..].iter_mut().zip(&*self.spare).for_each(|(row, &late)| *row = late as u32);
+        rows[early..].iter_mut().zip(&*self.spare).for_each(|(row, late)| *row = late.row);
         let middle = tie.start + early as u32;
         let (early, late) = (Tie { end: middle, ..tie }, Tie { start: middle, ..tie });
         let (null, valid) = if key.how.nulls_first { (early, late) } else { (late, early) };
@@ -109,64 +128,20 @@ impl Sorter<'_> {
         valid
     }
 
-    /// Sorts `rows` by the leading bits of their words, which are in `items`, and notes the ties.
-    /// `after` says how to go on with a row that has the same word as others.
-    fn sort(&mut self, tie: Tie, rows: &mut [u32], after: &dyn Fn(u32) -> Tie) {
-        let items = &mut self.items[..rows.len()];
-        let bounds = |(min, max): (u64, u64), &word: &u64| (min.min(word), max.max(word));
-        let (min, max) = items.iter().fold((u64::MAX, 0), bounds);
-        let Some(span) = max.checked_sub(min) else { return };
-        let bits = u64::BITS - span.leading_zeros();
-        let dropped = bits.saturating_sub(32);
-        for (item, &row) in items.iter_mut().zip(&*rows) {
-            *item = (*item - min) >> dropped << 32 | u64::from(row);
-        }
-        if rows.len() < RADIX_ROWS {
-            items.sort_unstable();
-        } else if !items.is_sorted() {
-            self.sort_by_digits(rows.len(), bits - dropped);
-        }
-        rows.iter_mut().zip(&*self.items).for_each(|(row, &item)| *row = item as u32);
-
-        let (items, mut start) = (std::mem::take(&mut self.items), tie.start);
-        for equal in items[..rows.len()].chunk_by(|a, b| a >> 32 == b >> 32) {
+    /// Sorts `rows`, which begin at `start`, by their words in `items`, and notes the ties. `after`
+    /// says how to go on with rows that share a word, unless that settles them.
+    fn sort(&mut self, mut start: u32, rows: &mut [u32], after: Option<&dyn Fn(u64) -> Tie>) {
+        let (items, spare) = (&mut self.items[..rows.len()], &mut self.spare[..rows.len()]);
+        let sorted = if digits::sort(items, spare, &mut self.counts) { spare } else { items };
+        rows.iter_mut().zip(&*sorted).for_each(|(row, item)| *row = item.row);
+        let Some(after) = after else { return };
+        for equal in sorted.chunk_by(|a, b| a.word == b.word) {
             let end = start + equal.len() as u32;
             if equal.len() > 1 {
-                let next = if dropped > 0 { tie } else { after(equal[0] as u32) };
-                self.add(Tie { start, end, ..next });
+                let next = Tie { start, end, ..after(equal[0].word) };
+                self.ties.extend((next.key < self.keys).then_some(next));
             }
             start = end;
-        }
-        self.items = items;
-    }
-
-    /// Sorts the first `len` items by the `bits` above their rows, least significant digit first.
-    #[inline(never)]
-    fn sort_by_digits(&mut self, len: usize, bits: u32) {
-        const MASK: usize = (1 << DIGIT_BITS) - 1;
-        let passes = bits.div_ceil(DIGIT_BITS);
-        let width = bits.div_ceil(passes.max(1));
-        let digit = |item: u64, pass: u32| {
-            (item >> 32 >> (pass * width)) as usize & ((1 << width) - 1) & MASK
-        };
-        let mut counts = [[0u32; MASK + 1]; 3];
-        for &item in &self.items[..len] {
-            for pass in 0..passes.min(3) {
-                counts[pass as usize][digit(item, pass)] += 1;
-            }
-        }
-        for (pass, next) in (0..passes).zip(&mut counts) {
-            if next[digit(self.items[0], pass)] as usize == len {
-                continue;
-            }
-            next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-            let spare = &mut self.spare[..len];
-            for &item in &self.items[..len] {
-                let at = &mut next[digit(item, pass)];
-                spare[*at as usize] = item;
-                *at += 1;
-            }
-            std::mem::swap(&mut self.items, &mut self.spare);
         }
     }
 }

@@ -5,28 +5,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::BooleanArray;
-use arrow_array::cast::AsArray;
-use arrow_buffer::BooleanBufferBuilder;
-
 use super::grouper::{Content, Grouper, Shard};
-use super::intake::Run;
 use super::results::Resident;
 use crate::io::rows::{Spread, Task};
 use crate::journal::{Replicated, State};
-use crate::kernel::rows::keys::Memo;
 use crate::kernel::rows::pack::Block;
-use crate::kernel::rows::scatter::place_rows;
 use crate::stage::rows::Rounds;
 use crate::stage::rows::partition::for_each;
 use crate::store::Exchange;
-use crate::types::{Batch, Result};
+use crate::types::Result;
 
 /// A task merges so many shards that its share of a run is a batch divided by this, or more.
 const SHARES_A_BATCH: usize = 32;
 
-/// What the tasks of one round have stored, with a partition a shard. A last column marks the first
-/// row of each piece.
+/// What the tasks of one round have stored, with a partition a shard.
 pub(super) struct Backlog {
     content: Content,
     /// A task gives all its states before its first row.
@@ -39,10 +31,15 @@ impl Backlog {
         Self { content, states: sibling.sibling(shards), rows: sibling.sibling(shards) }
     }
 
-    pub(super) fn store(&self, task: Task, runs: Vec<Run>) -> Result<()> {
-        let (states, rows) = runs.into_iter().partition(|run| run.has_states);
-        store(&self.states, task, states)?;
-        store(&self.rows, task, rows)
+    pub(super) fn store(
+        &self,
+        task: Task,
+        has_states: bool,
+        block: Block,
+        starts: &[usize],
+    ) -> Result<()> {
+        let exchange = if has_states { &self.states } else { &self.rows };
+        exchange.put(task, block, starts).map(drop)
     }
 
     /// Its runs, in the order in which they were made.
@@ -54,27 +51,6 @@ impl Backlog {
         runs.sort_by_key(|&(exchange, run, _)| exchange.run_task(run));
         runs
     }
-}
-
-fn store(exchange: &Exchange, task: Task, runs: Vec<Run>) -> Result<()> {
-    let (mut batches, mut places) = (Vec::new(), Vec::new());
-    for Run { mut batch, starts, .. } in runs {
-        let mut firsts = BooleanBufferBuilder::new(batch.rows);
-        for (shard, rows) in (0..).zip(starts.windows(2)).filter(|(_, it)| it[0] < it[1]) {
-            places.resize(places.len() + rows[1] - rows[0], shard);
-            firsts.append(true);
-            firsts.append_n(rows[1] - rows[0] - 1, false);
-        }
-        batch.columns.push(Arc::new(BooleanArray::new(firsts.finish(), None)));
-        batches.push(batch);
-    }
-    if places.is_empty() {
-        return Ok(());
-    }
-    let starts = place_rows(&mut places, exchange.partitions());
-    exchange
-        .put(task, Block::new(batches, Some(&places), exchange.partitions())?, &starts)
-        .map(drop)
 }
 
 /// The bytes and the groups of each shard that did not overflow.
@@ -136,17 +112,14 @@ fn fill(
         if all.is_empty() {
             continue;
         }
-        let Batch { mut columns, rows } = exchange.read_rows(run, all.clone(), None)?;
-        let firsts = columns.remove(columns.len() - 1);
-        let batch = Batch::new(columns, rows);
+        let batch = exchange.read_rows(run, all.clone(), None)?;
         for ((at, shard), share) in own.clone().zip(&mut shards).zip(shares) {
-            let (start, mut memo) = (share.start - all.start, Memo::default());
-            let marks = firsts.as_boolean().values().slice(start, share.len());
-            let starts = Vec::from_iter(marks.set_indices().chain([share.len()]));
-            for piece in starts.windows(2) {
-                let piece = batch.slice(start + piece[0], piece[1] - piece[0]);
-                grouper.add(at, shard, (content, &piece), &mut memo, task)?;
-            }
+            grouper.add(
+                at,
+                shard,
+                (content, &batch.slice(share.start - all.start, share.len())),
+                task,
+            )?;
         }
     }
     Ok(shards)

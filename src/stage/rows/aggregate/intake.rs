@@ -10,18 +10,16 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 
 use super::backlog::Backlog;
-use super::grouper::{Content, Grouper};
-use super::{slice_bytes, slices};
+use super::grouper::{Content, Delivery, Grouper};
+use super::{SCRATCH_BYTES, slice_bytes, slices};
 use crate::io::rows::{Consumer, Drain, Sizes, Spread, Task, Turns};
 use crate::kernel::rows::aggregate::Groups;
 use crate::kernel::rows::keys::{Memo, shard_rows};
-use crate::kernel::rows::pack::take;
-use crate::kernel::rows::scatter::scatter;
-use crate::types::pile::{ARRAY_BYTES, batch_bytes, lean, plain_type};
-use crate::types::{Batch, Result, lock, plain};
+use crate::kernel::rows::pack::Block;
+use crate::kernel::rows::scatter::place_rows;
+use crate::types::pile::{ARRAY_BYTES, Pile, Share, plain_type};
+use crate::types::{Batch, Result, plain};
 
-/// What a row needs on its way into a table, for its id and its converted values.
-const SCRATCH_BYTES: usize = 16;
 /// A full table that has fewer rows a group than this costs more than it saves.
 const WORTHWHILE_ROWS: usize = 3;
 /// If this many rows are nearly all distinct, there are too many groups for a task's table.
@@ -55,14 +53,19 @@ impl Round {
         self.grouper.sizes
     }
 
-    /// The most that a task's own table grows from: about the size of L2.
+    /// The most that a task's own table grows from: a core's share of the last cache.
     fn table_bytes(&self) -> usize {
-        (self.sizes().task_bytes / 16).min(2 << 20)
+        (self.sizes().task_bytes / 16).min(4 << 20)
     }
 
     /// The most that waits for the shards. A task that has more holds up all later ones.
     fn waiting_bytes(&self) -> usize {
-        (self.sizes().task_bytes / 4).min(4 * self.sizes().part_bytes)
+        (self.sizes().task_bytes / 3).min(6 * self.sizes().part_bytes)
+    }
+
+    /// The rows that are cut by shard at once. Each has its shard in a vector that doubles.
+    fn run(&self) -> Share {
+        Share { bytes: self.waiting_bytes() / 6, row_bytes: 2 * size_of::<u32>() }
     }
 
     /// A task's own table has every state, which is a waste where a few of many are fed.
@@ -87,21 +90,25 @@ impl Drain for Round {
     fn open<'a>(&'a self, task: Task<'a>) -> Result<Box<dyn Consumer + 'a>> {
         Ok(Box::new(Intake {
             round: self,
-            task,
             own: self.has_own_tables().then(|| Own::new(&self.grouper)).transpose()?,
-            waiting: Vec::new(),
-            waiting_bytes: 0,
+            pile: Pile::new(self.run()),
+            outbox: Outbox {
+                round: self,
+                task,
+                has_states: true,
+                shards: Vec::new(),
+                delivery: Delivery::default(),
+            },
         }))
     }
 }
 
 struct Intake<'a> {
     round: &'a Round,
-    task: Task<'a>,
     /// None once it has proved not to be worthwhile.
     own: Option<Own>,
-    waiting: Vec<Run>,
-    waiting_bytes: usize,
+    pile: Pile,
+    outbox: Outbox<'a>,
 }
 
 /// A task's own table.
@@ -117,11 +124,14 @@ impl Own {
     }
 }
 
-/// Rows or states, in the order of their shards.
-pub(super) struct Run {
-    pub(super) batch: Batch,
-    pub(super) starts: Vec<usize>,
-    pub(super) has_states: bool,
+/// What is on its way from a task to the shards.
+struct Outbox<'a> {
+    round: &'a Round,
+    task: Task<'a>,
+    /// Whether the rows that are not yet in a run are states, and the shard of each.
+    has_states: bool,
+    shards: Vec<u32>,
+    delivery: Delivery,
 }
 
 impl Consumer for Intake<'_> {
@@ -148,7 +158,7 @@ impl Consumer for Intake<'_> {
             round.content.add(&mut own.groups, &rows, &mut own.memo)?;
             own.rows += rows.rows;
             let groups = own.groups.len();
-            let is_hopeless = own.rows >= TELLING_ROWS && 5 * groups > 4 * own.rows;
+            let is_hopeless = own.rows >= TELLING_ROWS && 16 * groups > 15 * own.rows;
             if is_hopeless && own.rows == rows.rows {
                 // The rows cost the shards less than their states would.
                 self.own = None;
@@ -164,7 +174,8 @@ impl Consumer for Intake<'_> {
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.queue_own()?;
-        self.deliver(true)
+        self.pile.flush(&mut |run| self.outbox.put(run))?;
+        self.outbox.deliver(true)
     }
 }
 
@@ -176,42 +187,55 @@ impl Intake<'_> {
     }
 
     fn queue(&mut self, batch: Batch, has_states: bool) -> Result<()> {
-        let (grouper, rows) = (&self.round.grouper, batch.rows);
-        // Each shard would decode a dictionary of numbers for itself.
+        let Self { round, pile, outbox, .. } = self;
+        if outbox.has_states != has_states {
+            pile.flush(&mut |run| outbox.put(run))?;
+            outbox.has_states = has_states;
+        }
+        // Only text keeps its dictionary in a run, and so is not decoded twice.
         let decode = |column: &ArrayRef| match plain_type(column).is_string() {
             true => Ok(column.clone()),
             false => plain(column),
         };
         let batch =
-            lean(Batch::new(batch.columns.iter().map(decode).collect::<Result<_>>()?, rows))?;
-        let (keys, shards) = (&batch.columns[..grouper.recipe.keys.len()], grouper.shards.len());
-        let (order, starts) = scatter(&shard_rows(keys, rows, shards)?, shards);
-        self.waiting_bytes += batch_bytes(&batch) + ARRAY_BYTES * batch.columns.len();
-        self.waiting.push(Run { batch: take(&batch, order)?, starts, has_states });
-        // A backlog makes a copy.
-        let copies = 1 + usize::from(self.round.backlog.is_some());
-        if copies * self.waiting_bytes > self.round.waiting_bytes() {
+            Batch::new(batch.columns.iter().map(decode).collect::<Result<_>>()?, batch.rows);
+        let keys = &batch.columns[..round.grouper.recipe.keys.len()];
+        outbox.shards.extend(shard_rows(keys, batch.rows, round.grouper.shards.len())?);
+        pile.push(batch, &mut |run| outbox.put(run))
+    }
+}
+
+impl Outbox<'_> {
+    fn put(&mut self, run: Vec<Batch>) -> Result<()> {
+        let (round, count) = (self.round, self.round.grouper.shards.len());
+        let rows = run.iter().map(|batch| batch.rows).sum();
+        let starts = place_rows(&mut self.shards[..rows], count);
+        let block = Block::new(run, Some(&self.shards[..rows]), count)?;
+        self.shards.drain(..rows);
+        if let Some(backlog) = &round.backlog {
+            return backlog.store(self.task, self.has_states, block, &starts);
+        }
+        self.delivery.bytes += block.buffer.len() + ARRAY_BYTES * block.types.len();
+        let content = if self.has_states { Content::States } else { round.content.clone() };
+        self.delivery.runs.push((content, block.into_batch()?, starts));
+        if self.delivery.bytes > round.waiting_bytes() - 2 * round.run().bytes {
             self.deliver(false)?;
         }
         Ok(())
     }
 
-    /// Adds what waits to the shards. The turns are kept unless this `is_last`.
+    /// Brings what waits to the shards. The turns are kept unless this `is_last`.
     fn deliver(&mut self, is_last: bool) -> Result<()> {
-        let (round, grouper) = (self.round, &self.round.grouper);
-        let waiting = std::mem::take(&mut self.waiting);
-        self.waiting_bytes = 0;
-        if let Some(backlog) = &round.backlog {
-            return backlog.store(self.task, waiting);
+        let (grouper, mut delivery) = (&self.round.grouper, std::mem::take(&mut self.delivery));
+        if self.round.backlog.is_some() {
+            return Ok(());
         }
-        for (at, turns) in round.turns.iter().enumerate() {
-            let mut memo = Memo::default();
-            for run in waiting.iter().filter(|run| run.starts[at] < run.starts[at + 1]) {
+        delivery.allowed = grouper.room.spill.hold(delivery.bytes);
+        let delivery = Arc::new(delivery);
+        for (at, turns) in self.round.turns.iter().enumerate() {
+            if !delivery.runs.is_empty() {
                 let _turn = turns.wait(self.task)?;
-                let shard = &mut *lock(&grouper.shards[at]);
-                let share = run.batch.slice(run.starts[at], run.starts[at + 1] - run.starts[at]);
-                let content = if run.has_states { &Content::States } else { &round.content };
-                grouper.add(at, shard, (content, &share), &mut memo, self.task)?;
+                grouper.receive(at, &delivery, self.task)?;
             }
             if is_last {
                 turns.pass(self.task);

@@ -111,13 +111,24 @@ impl Ranker {
         (self.sizes.task_bytes / 2).min(1 << 30)
     }
 
-    /// Reads a partition in slices that add little to a table of keys.
-    fn read(&self, task: Task, (exchange, at): (&Exchange, usize), emit: Emit) -> Result<()> {
-        let bytes = slice_bytes(self.sizes);
-        exchange.read_batches(0..exchange.runs(), at, bytes, &mut |batch| {
+    /// Reads some columns of a partition, or all, in slices that add little to a table of keys.
+    fn read(
+        &self,
+        task: Task,
+        (exchange, at): (&Exchange, usize),
+        columns: Option<&[usize]>,
+        emit: Emit,
+    ) -> Result<()> {
+        for run in 0..exchange.runs() {
             task.control.check()?;
-            slices(&batch, bytes, KEY_BYTES * self.keys.len()).try_for_each(&mut *emit)
-        })
+            let rows = exchange.rows_of(run, at)?;
+            if !rows.is_empty() {
+                let batch = exchange.read_rows(run, rows, columns)?;
+                let row_bytes = KEY_BYTES * self.keys.len();
+                slices(&batch, slice_bytes(self.sizes), row_bytes).try_for_each(&mut *emit)?;
+            }
+        }
+        Ok(())
     }
 
     fn rank(
@@ -134,13 +145,13 @@ impl Ranker {
         let (mut table, mut ids) = (KeyTable::new(&self.key_types)?, Vec::with_capacity(rows));
         let is_full =
             |table: &KeyTable| table.bytes() > self.sorting_bytes() / 4 && table.len() > 1;
-        self.read(task, partition, &mut |batch| {
+        self.read(task, partition, Some(&self.keys), &mut |batch| {
             if is_full(&table) {
                 return Ok(());
             }
             let start = ids.len();
             ids.resize(start + batch.rows, 0);
-            table.insert(&batch.columns[..self.keys.len()], &mut Memo::default(), &mut ids[start..])
+            table.insert(&batch.columns, &mut Memo::default(), &mut ids[start..])
         })?;
         if ids.len() < rows {
             drop((table, ids));
@@ -152,7 +163,7 @@ impl Ranker {
         ids.iter().for_each(|&id| places[id as usize] += 1);
         places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
         let (mut sorted, mut ids) = (vec![0; rows], ids.into_iter());
-        self.read(task, partition, &mut |batch| {
+        self.read(task, partition, Some(&[self.column]), &mut |batch| {
             for (&word, id) in words(&batch).iter().zip(&mut ids) {
                 sorted[places[id as usize]] = word;
                 places[id as usize] += 1;
@@ -187,7 +198,7 @@ impl Ranker {
         let mut to_finer = Scatterer::new(&finer, task, run_bytes);
         let mut to_apart = Scatterer::new(&apart, task, run_bytes);
         let mut commonest = KeyTable::new(&self.key_types)?;
-        self.read(task, partition, &mut |batch| {
+        self.read(task, partition, None, &mut |batch| {
             let mut ids = vec![0; batch.rows];
             if commonest.len() == 0 {
                 let key = self.commonest(&batch.columns[..keys], &mut ids)?;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, ArrayRef, NullArray};
-use arrow_buffer::NullBuffer;
 use arrow_cast::cast;
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
@@ -63,12 +62,6 @@ impl Keys {
         let columns = keys.columns.iter().zip(&self.conversions).map(|(key, to)| to.apply(key));
         Ok(Batch::new(columns.collect::<Result<_>>()?, keys.rows))
     }
-}
-
-/// The rows in which some key is null.
-pub(super) fn nulls(keys: &Batch) -> Option<NullBuffer> {
-    let all = keys.columns.iter().map(|key| key.logical_nulls());
-    all.fold(None, |all, next| NullBuffer::union(all.as_ref(), next.as_ref()))
 }
 
 fn meet(a: &DataType, b: &DataType) -> Option<(DataType, [Conversion; 2])> {

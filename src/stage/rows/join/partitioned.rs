@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::probe::{Marks, Prober};
 use super::table::{self, Table};
-use super::{BUILD, Lone, PROBE, Plan, Wanted, keys};
+use super::{BUILD, Lone, PROBE, Plan, Wanted};
 use crate::io::rows::{Consumer, Drain, Emit, Parts, Spread, Task};
 use crate::kernel::rows::keys::hash_rows;
 use crate::stage::rows::partition::Partition;
@@ -30,14 +30,14 @@ pub(super) fn then(
     plan: &Arc<Plan>,
     rows: &Arc<Exchange>,
     rounds: &dyn Rounds,
-) -> Result<Gathered> {
+) -> Result<Arc<dyn Gather>> {
     let count = plan.partitions(plan.table_bytes(rows.extent(0)));
     // A file of their own lets that of the uncut rows be freed.
     let [build, probe] = [(); 2].map(|()| Exchange::new(&plan.room.spill, count));
     cut(plan, BUILD, (rows, 0), &build, 0, rounds)?;
     let columns = plan.sides[PROBE].columns.clone();
     let cutter = Cutter { plan: Arc::clone(plan), side: PROBE, columns, out: probe, seed: 0 };
-    Ok(Gathered::Then(Arc::new(Probe { cutter, build })))
+    Ok(Arc::new(Probe { cutter, build }))
 }
 
 impl Plan {
@@ -121,7 +121,7 @@ impl Consumer for Cutting<'_> {
             let hashes = hash_rows(&keys.columns, keys.rows, *seed)?;
             let partition = |hash: &u64| (((hash >> 32) * count as u64) >> 32) as u32;
             let mut partitions = Vec::from_iter(hashes.iter().map(partition));
-            if let Some(nulls) = keys::nulls(&keys) {
+            if let Some(nulls) = plan.unmatchable(&keys) {
                 for row in (!nulls.inner()).set_indices() {
                     self.nulls += 1;
                     partitions[row] = (self.nulls % count) as u32;

@@ -13,7 +13,7 @@ use arrow_schema::DataType;
 use super::table::Table;
 use super::{BUILD, Lone, Plan, Wanted};
 use crate::io::rows::{Emit, Sizes, Task};
-use crate::kernel::rows::keys::{ABSENT, Memo};
+use crate::kernel::rows::keys::{ABSENT, Memo, mark_nulls};
 use crate::kernel::rows::pack::take;
 use crate::types::pile::{Share, longest_row};
 use crate::types::{Batch, Result};
@@ -79,7 +79,9 @@ impl<'a> Prober<'a> {
         let side = 1 - self.table.side;
         self.share().cut(batch, &mut |batch, bytes| {
             self.task.control.check()?;
-            let keys = self.table.find(&self.plan.sides[side].keys.of(&batch)?, &mut self.memos)?;
+            let sought = self.plan.sides[side].keys.of(&batch)?;
+            let mut keys = self.table.find(&sought, &mut self.memos)?;
+            mark_nulls(self.plan.unmatchable(&sought).as_ref(), ABSENT, &mut keys);
             self.marks.set(&keys);
             if let Some(found) = &mut self.found {
                 let present = keys.iter().filter(|&&key| key != ABSENT);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::{Plan, keys};
-use crate::kernel::rows::keys::{ABSENT, KeyTable, Memo, mark_nulls, shard_rows, word_bits};
+use super::Plan;
+use crate::kernel::rows::keys::{KeyTable, Memo, shard_rows, word_bits};
 use crate::kernel::rows::pack::{concat, take};
 use crate::kernel::rows::scatter::scatter;
 use crate::store::Extent;
@@ -24,6 +24,9 @@ const TEXT_KEY_BYTES: usize = 160;
 const PACKED_WORD_BYTES: usize = 24;
 /// A row's key, its number and its place among the rows of that key, and the key's start and mark.
 const ROW_BYTES: usize = 28;
+
+/// If this many rows have nearly as many keys, room is made for a key in every row.
+const TELLING_ROWS: usize = 16 << 10;
 
 /// The most that a table of `extent` takes while it is built. `key_bytes` of the extent are keys.
 pub(super) fn peak_bytes(types: &[DataType], extent: Extent, key_bytes: usize) -> usize {
@@ -44,6 +47,8 @@ pub(super) fn peak_bytes(types: &[DataType], extent: Extent, key_bytes: usize) -
 pub(super) struct Shard {
     keys: KeyTable,
     memo: Memo,
+    /// How many rows it will have.
+    count: usize,
     /// The key of each row.
     ids: Vec<u32>,
     /// The number of each row in the table, or none if the shard has all rows.
@@ -60,13 +65,22 @@ pub(super) struct Index {
 impl Shard {
     pub(super) fn new(types: &[DataType], shards: usize, rows: usize) -> Result<Self> {
         let (keys, ids) = (KeyTable::for_shard(types, shards)?, Vec::with_capacity(rows));
-        Ok(Self { keys, memo: Memo::default(), ids, rows: Vec::new() })
+        Ok(Self { keys, memo: Memo::default(), count: rows, ids, rows: Vec::new() })
     }
 
     pub(super) fn add(&mut self, keys: &Batch) -> Result<()> {
         let start = self.ids.len();
         self.ids.resize(start + keys.rows, 0);
-        self.keys.insert(&keys.columns, &mut self.memo, &mut self.ids[start..])
+        let trial = TELLING_ROWS.saturating_sub(start).min(keys.rows);
+        let (first, rest) = self.ids[start..].split_at_mut(trial);
+        if trial > 0 {
+            self.keys.insert(&keys.slice(0, trial).columns, &mut self.memo, first)?;
+            if start + trial == TELLING_ROWS && self.keys.len() > TELLING_ROWS - TELLING_ROWS / 256
+            {
+                self.keys.reserve(self.count);
+            }
+        }
+        self.keys.insert(&keys.slice(trial, rest.len()).columns, &mut self.memo, rest)
     }
 
     pub(super) fn finish(self) -> Index {
@@ -151,7 +165,7 @@ impl Table {
         self.rows.get(place as usize).map_or(place, |&row| row)
     }
 
-    /// The number of each row's key, or [`ABSENT`]. `memos` serve this table only.
+    /// The number of each row's key, as [`KeyTable::find`]. `memos` serve this table only.
     pub(super) fn find(&self, keys: &Batch, memos: &mut Vec<Memo>) -> Result<Vec<u32>> {
         memos.resize_with(self.shards.len(), Memo::default);
         let mut ids = vec![0; keys.rows];
@@ -159,7 +173,6 @@ impl Table {
             [(only, _)] => only.find(&keys.columns, &mut memos[0], &mut ids)?,
             _ => self.find_in_shards(keys, memos, &mut ids)?,
         }
-        mark_nulls(keys::nulls(keys).as_ref(), ABSENT, &mut ids);
         Ok(ids)
     }
 
