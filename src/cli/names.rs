@@ -313,14 +313,10 @@ mod tests {
     fn the_reference_lists_every_name() {
         let reference = concat!(
             include_str!("../../docs/cli.md"),
-            include_str!("../../docs/factorisations.md"),
-            include_str!("../../docs/fourier.md"),
-            include_str!("../../docs/groups.md"),
             include_str!("../../docs/images.md"),
-            include_str!("../../docs/linalg.md"),
-            include_str!("../../docs/shapes.md"),
             include_str!("../../docs/indexing.md"),
-            include_str!("../../docs/order.md")
+            include_str!("../../docs/linalg.md"),
+            include_str!("../../docs/statistics.md")
         );
         let words: Vec<_> = reference.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let names = TABLE.keys().flat_map(|spelling| bare_name(spelling).split('.'));
