@@ -162,7 +162,7 @@ fn true_positions(mask: &DynArray, at: Origin) -> Result<DynArray> {
         total += count;
         before.push(total);
     }
-    let (total, before) = (total as usize, DynArray::from(before).held()?.1);
+    let (total, before) = (total as usize, DynArray::from(before).charged()?.held()?.1);
     let positions = over_flags(Box::new(Nonzero { line, before }), total, piece * PIECES_PER_CHUNK);
     // Few positions take less than the mask, which can then go.
     let are_few = total > 0 && total * size_of::<i64>() <= room.table_bytes() / 4;

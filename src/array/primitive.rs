@@ -111,6 +111,11 @@ impl DynArray {
         }
     }
 
+    /// A copy that the budget counts, of a table that was built outside it.
+    pub(super) fn charged(&self) -> Result<Self> {
+        Ok(Self::of_node(compute::persist(&self.node()?, usize::MAX, &Runtime::current()?)))
+    }
+
     /// Evaluates now, into memory. Gives an array that reads the result, and its row-major elements.
     pub(crate) fn held(&self) -> Result<(Self, Held)> {
         let node = self.stored(usize::MAX)?;

@@ -132,6 +132,20 @@ def test_stacks(tmp_path: Path, program: str, dtype: str) -> None:
 
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize(
+    "program",
+    [
+        "np.linalg.solve(a[0] + 40 * np.eye(300), a[1, :, :7])",
+        "np.linalg.cholesky(a[0] @ a[0].conj().T + np.eye(300))",
+        "np.linalg.svdvals(a[..., :260])",
+        "np.linalg.svdvals(a[:, :260])",
+    ],
+)
+def test_matrices_of_several_panels(tmp_path: Path, program: str, dtype: str) -> None:
+    check(tmp_path, program, (1, 100, 100), rtol=1e-9, a=draw((2, 300, 300), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
 def test_large_eigenproblem_with_repeated_values(tmp_path: Path, dtype: str) -> None:
     half = with_values(180, np.repeat([1.0, 1e-4, 0.0], 60), dtype)
     x = half @ half.conj().T

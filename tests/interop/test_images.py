@@ -206,6 +206,12 @@ def test_measurements(tmp_path: Path, objects: str) -> None:
         agree(tmp_path, program, 4, 1e-12, x=x, n=(x * 1000).astype(int) % 7)
 
 
+def test_extremes_of_objects_keep_their_dtype(tmp_path: Path) -> None:
+    x = (noise((5, 9, 11)) * 100).astype("uint16") + 1
+    for name in ["minimum", "maximum"]:
+        agree(tmp_path, f"ndimage.{name}(x, n, [2, 9, 1])", 4, 0, x=x, n=x % 7)
+
+
 def test_tables_of_objects(tmp_path: Path) -> None:
     x = noise((6, 15, 17))
     labels, count = ndimage.label(x > 50)

@@ -44,6 +44,9 @@ impl DynArray {
     /// let (slope, intercept) = x.linear_fit(LazyArray::<i32>::arange(0, 3, 1), 1).compute()?;
     /// assert_eq!(slope.as_slice(), Some(&[2.0, -1.0][..]));
     /// assert_eq!(intercept.as_slice(), Some(&[1.0, 4.0][..]));
+    ///
+    /// let (slope, _) = x.linear_fit(LazyArray::from_ndarray(ndarray::array![0.1, 0.1, 0.1]), 1);
+    /// assert!(slope.compute()?.iter().all(|it| it.is_nan()));
     /// # Ok::<(), ndtile::Error>(())
     /// ```
     #[doc(alias = "polyfit", alias = "linregress", alias = "trend")]
@@ -85,7 +88,11 @@ impl Pairs {
         let are_present = !(x.is_nan() | y.is_nan());
         let (x, y) = (are_present.if_else(x, f64::NAN), are_present.if_else(y, f64::NAN));
         let kept = keepdims(axes.clone());
-        let deviations = [&x - x.nanmean_axis(kept.clone()), &y - y.nanmean_axis(kept)];
+        // The mean of equal values may differ from them by rounding, but their variance is exactly 0.
+        let deviations = [&x, &y].map(|side| {
+            let varies = !side.nanvar_axis(kept.clone(), 0.0).equal(0);
+            (side - side.nanmean_axis(kept.clone())) * varies
+        });
         Self { sides: [x, y], deviations, are_present, axes }
     }
 

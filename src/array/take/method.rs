@@ -9,7 +9,7 @@ use crate::kernel::block::{Apply, Gather, Need, Reading};
 use crate::kernel::indexing::pick::Pick;
 use crate::kernel::indexing::table::{TableRows, look_up};
 use crate::memory::Held;
-use crate::types::{AxisSet, Chunks, Dims, Origin, Result, volume};
+use crate::types::{AxisSet, Chunks, Dims, Origin, Result, halve_longest, volume};
 
 /// What a chunk of a result aims for: enough to amortise its calls, and still in a near cache.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -112,8 +112,8 @@ fn by_known(
     if wanted.len() <= shape[axis] / 2 {
         // One sorted pass leaves less to take from at random.
         let rank = |position| wanted.partition_point(|other| other < position) as i64;
-        let ranks = DynArray::from(Vec::from_iter(positions.iter().map(rank))).kept()?;
-        let fewer = take(x, &DynArray::from(wanted).kept()?, axis, Order::Rising, room, at)?;
+        let ranks = DynArray::from(Vec::from_iter(positions.iter().map(rank))).charged()?;
+        let fewer = take(x, &DynArray::from(wanted).charged()?, axis, Order::Rising, room, at)?;
         return at_random(&fewer, &ranks, axis, room, at);
     }
     at_random(x, &flat, axis, room, at)
@@ -194,11 +194,7 @@ fn chunk_of(grain: &[usize], shape: &[usize], wanted: usize, most: usize) -> Dim
         let grains = (wanted.min(most) / volume(&chunk)).max(1);
         chunk[axis] = (chunk[axis] * grains).min(shape[axis].max(1));
     }
-    while volume(&chunk) > most.max(1)
-        && let Some(longest) = chunk.iter_mut().max()
-    {
-        *longest = longest.div_ceil(2);
-    }
+    halve_longest(&mut chunk, most.max(1));
     chunk
 }
 

@@ -16,8 +16,8 @@ pub(super) const ROWS: &[Function] = &[
     array("ndimage.mean", MEASURE, |c| measure(c, |it| it.mean())),
     array("ndimage.variance", MEASURE, |c| measure(c, |it| it.var(0.0))),
     array("ndimage.standard_deviation", MEASURE, |c| measure(c, |it| it.std(0.0))),
-    array("ndimage.minimum", MEASURE, |c| measure(c, |it| it.min())),
-    array("ndimage.maximum", MEASURE, |c| measure(c, |it| it.max())),
+    array("ndimage.minimum", MEASURE, |c| extreme(c, |it| it.min())),
+    array("ndimage.maximum", MEASURE, |c| extreme(c, |it| it.max())),
     array("ndimage.median", MEASURE, |c| measure(c, |it| it.median())),
     array("ndimage.center_of_mass", MEASURE, |c| {
         let (objects, mass) = (Objects::of(c)?, values(c)?);
@@ -76,6 +76,19 @@ fn values(call: &Call) -> Result<DynArray> {
 
 fn measure(call: &Call, reduce: fn(&GroupedArray) -> DynArray) -> Result<DynArray> {
     Ok(Objects::of(call)?.each(&values(call)?, reduce))
+}
+
+/// In the input's dtype, and 0 for a label that is absent.
+fn extreme(call: &Call, reduce: fn(&GroupedArray) -> DynArray) -> Result<DynArray> {
+    let (objects, x) = (Objects::of(call)?, call.array()?.drop_labels());
+    let is_present = objects.each(&DynArray::ones(x.shape()?, DType::Bool), |it| it.sum());
+    // Only floats have a value for an empty group, so they stand in wherever they are exact.
+    let (floats, dtype) = (values(call)?, x.dtype()?);
+    let large = floats.abs().greater_equal((1u64 << f64::MANTISSA_DIGITS) as f64).sum();
+    let is_exact = !matches!(dtype, DType::I64 | DType::U64)
+        || call.session.integer::<usize>(&large.into())? == 0;
+    let found = objects.each(if is_exact { &floats } else { &x }, reduce);
+    Ok(is_present.greater(0).if_else(found, 0).astype(dtype))
 }
 
 fn regionprops_table(call: &Call) -> Result<Value> {

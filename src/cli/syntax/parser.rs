@@ -183,6 +183,10 @@ impl<'a> Parser<'a> {
         }
         self.expect("import")?;
         if self.eat("*") {
+            if matches!(module, "scipy" | "xarray") {
+                let cause = "some of its names are NumPy's too; import them one by one";
+                return Err(Failure::new(cause).at(at));
+            }
             // Every name is known already, so this only checks the module.
             self.emit(at, step());
             self.emit(at, Step::Store("*"));

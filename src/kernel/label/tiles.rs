@@ -3,12 +3,12 @@
 //! A *segment* is a part of a tile that is contiguous in the whole array's row-major order. Objects
 //! are counted by the segment in which they begin, which is what numbers them in that order.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::runs::{Runs, advance};
 use super::{Structure, WORD};
 use crate::kernel::block::Fetch;
-use crate::types::{Dims, Region, Result, volume};
+use crate::types::{Dims, Region, Result, lock, volume};
 
 /// Segments are at least this long where tiles allow, so that a count for each takes little.
 const SEGMENT_ELEMENTS: usize = 1 << 13;
@@ -80,8 +80,7 @@ impl Tiles {
 
     /// Swaps `pieces` for those that are kept of `tile`, if any may be.
     pub(super) fn swap_kept(&self, tile: &Region, pieces: Option<Pieces>) -> Option<Pieces> {
-        let mut slot =
-            self.kept.get(self.number(tile))?.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(self.kept.get(self.number(tile))?);
         std::mem::replace(&mut slot, pieces)
     }
 

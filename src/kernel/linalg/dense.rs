@@ -57,7 +57,12 @@ pub(crate) fn gather(
     let width = sides.as_ref().map_or(0, |it| it[depth + 1]);
     let own = with_field!(dtype, T => routine.scratch_bytes::<T>(rows, columns));
     let heap_bytes = (PACKING_DEPTH.min(rows) * size).saturating_mul(rows + columns + width);
-    let threads = (rows.min(columns) >= SHARED_SIDE).then_some(threads);
+    let can_share = match routine {
+        Routine::Svd | Routine::Eigh => false,
+        Routine::SingularValues | Routine::Eigvalsh => dtype == DType::F64,
+        Routine::Cholesky | Routine::Solve => true,
+    };
+    let threads = (can_share && rows.min(columns) >= SHARED_SIDE).then_some(threads);
     Gather {
         kernel: Box::new(Dense { routine, shape: shape.into(), threads, heap_bytes }),
         chunks: Chunks::regular(output, &chunk),

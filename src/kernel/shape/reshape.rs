@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::placement::{Move, Placement};
 use crate::kernel::block::{BlockMut, Fetch, Gather, GatherKernel, Reading};
 use crate::types::{
-    Chunks, Dims, Region, Result, Strides, greatest_common_divisor, row_major_strides, volume,
+    Chunks, Dims, Region, Result, Strides, greatest_common_divisor, halve_longest,
+    row_major_strides, volume,
 };
 
 /// A chunk of this size amortises its calls and stays in L2.
@@ -122,11 +123,7 @@ fn chunk_lens(bands: &[Bands], size: usize, most: usize) -> Dims {
     let mut lens: Dims = bands.iter().map(|group| group.band).collect();
     let large = most.min(LARGE_CHUNK_BYTES / size);
     if volume(&lens) > most {
-        while volume(&lens) > large
-            && let Some(longest) = lens.iter_mut().max()
-        {
-            *longest = longest.div_ceil(2);
-        }
+        halve_longest(&mut lens, large.max(1));
         return lens;
     }
     let good = (GOOD_CHUNK_BYTES / size).min(most / 4);

@@ -7,10 +7,11 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::memory::Reservation;
+use crate::types::lock;
 
 /// More would find no pieces.
 const MOST_HELPERS: usize = 31;
@@ -59,10 +60,6 @@ struct Round {
 unsafe impl Send for Round {}
 // SAFETY: as above.
 unsafe impl Sync for Round {}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Whether `is_due` came true, after a short wait at most.
 fn pause(is_due: impl Fn() -> bool) -> bool {
