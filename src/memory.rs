@@ -8,6 +8,10 @@ mod dense;
 mod heap;
 mod held;
 mod limit;
+#[cfg(target_os = "linux")]
+mod pages;
+#[cfg(target_os = "linux")]
+mod spare;
 
 #[cfg(feature = "tables")]
 pub(crate) use account::Account;

@@ -26,6 +26,7 @@ FILES = {
     "widec": "wide.csv",
     "s": "small.csv",
 }
+WORD = r"(?<![.\w\"])\w+"
 SCANS = {".parquet": pl.scan_parquet, ".jsonl": pl.scan_ndjson, ".arrow": pl.scan_ipc}
 
 
@@ -115,17 +116,19 @@ def agrees(path: Path, expected: Any) -> bool:
 def trial(case: Case, folder: Path) -> Trial:
     if not (folder / FILES["ipc"]).exists():
         make(folder)
-    words = re.findall(r"(?<![.\w\"])\w+", case.program)
+    words = re.findall(WORD, case.program)
     files = {name: folder / file for name, file in FILES.items() if name in words}
     inputs = [f"{name}={path}" for name, path in files.items()]
     # A heading such as `@ save.csv` names the format that both sides write.
     suffix = Path(case.input).suffix
     answer = folder / "scratch" / f"answer{suffix or '.parquet'}"
     checked: list[str | Path] = [case.program, *inputs, "-o", answer, "--overwrite"]
-    *statements, last = case.program.split("; ")
-    kept = "; ".join([*statements, last if case.input == "scalar" else f"({last}).persist()"])
+    kept = f"({case.program}).persist()"
+    # As the peers do, it warms up in the process that is timed, on inputs that it opens apart.
+    warm_up = re.sub(WORD, lambda it: f"{it[0]}_" if it[0] in files else it[0], kept)
+    twins = [f"{name}_={path}" for name, path in files.items()]
     return Trial(
-        timed=checked if suffix else [kept, *inputs],
+        timed=checked if suffix else [f"warm = {warm_up}; warm = 0; {kept}", *inputs, *twins],
         checked=checked,
         peers=partial(peers, case, files, answer.with_stem("peer")),
         agrees=partial(agrees, answer),

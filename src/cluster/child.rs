@@ -235,6 +235,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let stage = Stage::create(folder.path())?;
         stage.put_settings(8 << 20)?;
+        // A process that had only been a worker would complete no interrupted write in other tests.
+        crate::journal::Session::new(crate::journal::Role::Driver, stage.depot());
         let names = [std::any::type_name_of_val(&hoard), std::any::type_name_of_val(&fill)];
         let create = |part, position: usize| {
             let name = names[position].into();

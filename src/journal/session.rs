@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -213,7 +213,7 @@ impl Session {
 
     /// The file whose change keeps workers from following the job any further, if there is one.
     #[cfg(feature = "cluster")]
-    pub(crate) fn changed_input(&self) -> Option<PathBuf> {
+    pub(crate) fn changed_input(&self) -> Option<std::path::PathBuf> {
         self.files.borrow().changed.clone()
     }
 

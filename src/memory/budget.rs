@@ -121,6 +121,8 @@ impl Budget {
     /// `bytes` have been added to the `earlier` count.
     fn grant(self: &Arc<Self>, earlier: usize, bytes: usize) -> Reservation {
         self.peak.fetch_max(earlier + bytes, SeqCst);
+        #[cfg(target_os = "linux")]
+        super::spare::follow(self.limit, earlier + bytes);
         Reservation { budget: Arc::clone(self), bytes, term: Term::Stage }
     }
 }

@@ -1,16 +1,21 @@
-//! Aligned bytes that go back to the operating system when dropped.
+//! Aligned bytes, and the layout of their parts.
 //!
 //! Large buffers bypass the allocator, which would keep freed memory resident in one arena a thread.
 
 use std::alloc;
 use std::ptr::NonNull;
 
+#[cfg(target_os = "linux")]
+use super::{pages, spare};
 use crate::types::{ByteSize, Error, ErrorKind, Result};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
 
-/// Zeroed, aligned memory. Its bytes are reached through a raw pointer, because tasks fill
+/// A debug build soils buffers up to this size, so that tests find what counts on zeros.
+const SOILED_BYTES: usize = 1 << 20;
+
+/// Aligned memory with any contents. Its bytes are reached through a raw pointer, because tasks fill
 /// disjoint parts of one buffer at once.
 pub(crate) struct Buffer {
     ptr: NonNull<u8>,
@@ -26,11 +31,15 @@ impl Buffer {
     pub(crate) fn new(len: usize) -> Result<Self> {
         let ptr = match len {
             #[cfg(target_os = "linux")]
-            pages::MAPPED_BYTES.. => pages::map(len),
+            pages::MAPPED_BYTES.. => spare::take(len).or_else(|| pages::map(len)),
             // SAFETY: the layout is not empty.
             _ => heap_layout(len).and_then(|l| NonNull::new(unsafe { alloc::alloc_zeroed(l) })),
         };
-        Ok(Self { ptr: ptr.ok_or_else(|| refused(len))?, len })
+        let mut buffer = Self { ptr: ptr.ok_or_else(|| refused(len))?, len };
+        if cfg!(debug_assertions) && len <= SOILED_BYTES {
+            buffer.bytes_mut().fill(0xa5);
+        }
+        Ok(buffer)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -52,7 +61,7 @@ impl Drop for Buffer {
         match heap_layout(self.len) {
             #[cfg(target_os = "linux")]
             // SAFETY: `new` mapped exactly this range.
-            _ if self.len >= pages::MAPPED_BYTES => unsafe { pages::unmap(self.ptr(), self.len) },
+            _ if self.len >= pages::MAPPED_BYTES => unsafe { spare::leave(self.ptr(), self.len) },
             // SAFETY: `new` allocated with this layout.
             Some(layout) => unsafe { alloc::dealloc(self.ptr(), layout) },
             None => {}
@@ -101,56 +110,5 @@ impl Layout {
 
     pub(crate) fn padded(len: usize) -> usize {
         len.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
-    }
-}
-
-#[cfg(target_os = "linux")]
-pub(super) mod pages {
-    use std::ptr::NonNull;
-
-    /// Below this, the system calls and page faults of a fresh mapping cost more than they save.
-    pub(super) const MAPPED_BYTES: usize = 256 << 10;
-    const HUGE_PAGE_BYTES: usize = 2 << 20;
-    /// A multiple of every page size in use.
-    const GRAIN_BYTES: usize = 64 << 10;
-
-    /// Maps `len` bytes that start on a huge page.
-    pub(super) fn map(len: usize) -> Option<NonNull<u8>> {
-        let len = len.checked_next_multiple_of(GRAIN_BYTES)?;
-        let slack = if len >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 0 };
-        let (access, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-        // SAFETY: a new anonymous mapping, of which only the unused ends are unmapped again.
-        unsafe {
-            let base =
-                libc::mmap(std::ptr::null_mut(), len.checked_add(slack)?, access, kind, -1, 0);
-            if base == libc::MAP_FAILED {
-                return None;
-            }
-            let head = if slack > 0 { base.addr().wrapping_neg() % slack } else { 0 };
-            if slack > 0 {
-                libc::munmap(base, head);
-                libc::munmap(base.add(head + len), slack - head);
-            }
-            advise_huge(base.add(head).cast(), len);
-            NonNull::new(base.add(head).cast())
-        }
-    }
-
-    /// # Safety
-    /// `ptr` and `len` must be those of one call to `map`, and the memory no longer in use.
-    pub(super) unsafe fn unmap(ptr: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { libc::munmap(ptr.cast(), len.next_multiple_of(GRAIN_BYTES)) };
-    }
-
-    /// Asks for huge pages under the aligned part of a range. They halve the time of a plain pass.
-    pub(in crate::memory) fn advise_huge(ptr: *mut u8, len: usize) {
-        let head = ptr.addr().wrapping_neg() % HUGE_PAGE_BYTES;
-        let whole = len.saturating_sub(head) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-        if whole > 0 {
-            // SAFETY: this advice changes no contents, and a refusal is harmless.
-            unsafe { libc::madvise(ptr.add(head).cast(), whole, libc::MADV_HUGEPAGE) };
-        }
     }
 }

@@ -32,7 +32,7 @@ impl Dense {
             _ => NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?,
         };
         #[cfg(target_os = "linux")]
-        super::buffer::pages::advise_huge(ptr.as_ptr(), layout.size());
+        super::pages::advise_huge(ptr.as_ptr(), layout.size());
         Ok(Self { ptr, layout, dtype, shape: shape.into() })
     }
 

@@ -85,11 +85,13 @@ impl Wishes {
                 .for_each(|a| wish[a] = shape[a]);
             raise(&mut reuse, wish);
         }
+        let is_transposed = orders.iter().any(|order| order.first() != finest_first.first());
+        // Runs that are long both ways would make tiles far larger than the cache.
+        let read_bytes = if is_transposed { GOOD_READ } else { 4 * GOOD_READ };
         for window in windows.iter().filter(|window| window.whole_chunks().is_none()) {
             raise(&mut stream, haloed_tile(window.footprint(), shape));
-            raise(&mut stream, window.contiguous(shape, GOOD_READ));
+            raise(&mut stream, window.contiguous(shape, read_bytes));
         }
-        let is_transposed = orders.iter().any(|order| order.first() != finest_first.first());
         let mut lines = Dims::from_elem(1, shape.len());
         for order in orders.iter().filter(|_| is_transposed) {
             raise(&mut lines, run_along(order, shape, LINE_ELEMENTS));

@@ -69,8 +69,11 @@ pub(crate) fn positions<'a>(
     schema: &Schema,
     names: impl IntoIterator<Item = &'a String>,
 ) -> Result<Vec<usize>> {
-    let known: foldhash::HashMap<_, _> =
-        schema.fields().iter().map(|it| it.name()).zip(0..).collect();
+    /// Searching for so few names costs less than indexing the schema.
+    const FEW_NAMES: usize = 8;
+    let names = Vec::from_iter(names);
+    let indexed = if names.len() > FEW_NAMES { &schema.fields()[..] } else { &[] };
+    let known: foldhash::HashMap<_, _> = indexed.iter().map(|it| it.name()).zip(0..).collect();
     let find = |name: &String| known.get(name).map_or_else(|| position(schema, name), |&at| Ok(at));
     names.into_iter().map(find).collect()
 }

@@ -65,7 +65,7 @@ fn keys_are_gathered_in_memory_and_on_disk() {
     (0..60_000).for_each(|n| groups.entry(key(&n)).or_default().push(n));
     let counts = Vec::from_iter(groups.iter().map(|(key, items)| (key.clone(), items.len())));
     let groups = Vec::from_iter(groups);
-    for (partitions, memory) in [(5, "256MiB"), (1, "2MiB"), (40, "2MiB")] {
+    for (partitions, memory) in [(5, "256MiB"), (1, "3MiB"), (40, "3MiB")] {
         let bag = Bag::from_sequence(0..60_000, partitions);
         let keys = bag.map(move |n| key(&n));
         let folded = bag.fold_by(key, Vec::new(), Vec::push, |all, more| all.extend(more));

@@ -122,7 +122,7 @@ fn a_small_result_of_much_work_is_shared_among_tasks() {
     let x = LazyArray::<f64>::random([4096, 4096], 1);
     let save = x.matmul(LazyArray::full([4096], 1.0)).save(files.folder.path().join("y.zarr"));
     let plan = save.explain_on(&files.runtime).unwrap();
-    assert!(plan.contains("128 tasks"), "{plan}");
+    assert!(plan.contains("256 tasks"), "{plan}");
 }
 
 #[test]

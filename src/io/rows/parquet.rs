@@ -16,6 +16,7 @@ mod pages;
 mod prune;
 mod reel;
 mod scan;
+mod snappy;
 mod values;
 
 use std::sync::Arc;

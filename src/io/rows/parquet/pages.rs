@@ -235,7 +235,7 @@ fn decompress(
     let written = match codec {
         _ if header.plain_bytes == levels => 0,
         Compression::UNCOMPRESSED => return copy(stored),
-        Compression::SNAPPY => snap::raw::Decoder::new().decompress(stored, out).ok()?,
+        Compression::SNAPPY => return super::snappy::decompress(stored, out),
         Compression::ZSTD(_) => {
             zstd.get_or_insert_default().decompress_to_buffer(stored, out).ok()?
         }

@@ -1,4 +1,4 @@
-//! Copying the pieces of a column into zeroed bytes, in order or with each row at its own place.
+//! Copying the pieces of a column into a block, in order or with each row at its own place.
 
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, bit_util};
@@ -17,6 +17,7 @@ pub(super) fn write_bits(pieces: Vec<BooleanBuffer>, places: Option<&[u32]>, out
     match places {
         None => put(out, 0, all.as_slice()),
         Some(places) => {
+            out[..places.len().div_ceil(8)].fill(0);
             all.finish().set_indices().for_each(|row| bit_util::set_bit(out, places[row] as usize));
         }
     }
@@ -59,6 +60,7 @@ pub(super) fn write_text(
     let (offsets, text) = out.split_at_mut(header.text);
     let offsets: &mut [i32] =
         &mut cast_slice_mut(&mut offsets[header.offsets..])[..=header.entries];
+    offsets[0] = 0;
     let Some(places) = places else { return write_text_in_order(pieces, offsets, text) };
     let each = |visit: &mut dyn FnMut(&BinaryArray, &[u32])| {
         pieces.iter().fold(0, |row, piece| {
