@@ -45,6 +45,12 @@ impl Strided {
         Self { origin, strides, size: self.size }
     }
 
+    /// Whether the elements of `region` follow one another in row-major order.
+    pub(crate) fn is_dense(&self, region: &Region) -> bool {
+        let dense = row_major_strides(&region.len);
+        (0..region.rank()).all(|axis| region.len[axis] == 1 || self.strides[axis] == dense[axis])
+    }
+
     pub(crate) fn at(&self, index: &[usize]) -> *mut u8 {
         self.origin.wrapping_offset(offset(index, &self.strides).wrapping_mul(self.size as isize))
     }

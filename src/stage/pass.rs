@@ -7,6 +7,7 @@
 
 mod cell;
 mod computed;
+mod direct;
 mod feed;
 mod kernel;
 mod mirror;
@@ -96,6 +97,8 @@ struct Task<'a> {
     /// For each window of a feed that reads ranges: its region for this tile, and where that lies.
     loaded: Vec<Option<(Region, *mut u8)>>,
     walker: Walker,
+    /// Whether it serves a gather, which may ask for a box again.
+    is_revisited: bool,
 }
 
 impl Stage for Pass {
@@ -157,6 +160,7 @@ impl<'a> Task<'a> {
             caches: pass.feeds.iter().map(|_| Cache::default()).collect(),
             loaded: vec![None; pass.windows.len()],
             walker: Walker::default(),
+            is_revisited: false,
         }
     }
 
@@ -192,15 +196,7 @@ impl<'a> Task<'a> {
         let pass = self.pass;
         self.tile.clone_from(tile);
         self.load_windows()?;
-        tile.split(
-            |axis, index| index + pass.slab[axis],
-            |slab| {
-                pass.sweeps.iter().try_for_each(|sweep| match sweep {
-                    AnySweep::Fused(sweep) => self.run_sweep(sweep, slab, twin),
-                    AnySweep::Kernel(sweep) => self.run_kernel(sweep, slab),
-                })
-            },
-        )?;
+        tile.split(|axis, index| index + pass.slab[axis], |slab| self.run_slab(slab, twin))?;
         if let Some(main) = pass.fused().next_back() {
             main.share(tile)?;
             if let Some(mirror) = twin.and(pass.mirror) {
@@ -208,6 +204,28 @@ impl<'a> Task<'a> {
             }
         }
         pass.staged.iter().try_for_each(|staged| self.flush(staged))
+    }
+
+    fn run_slab(&mut self, slab: &Region, twin: Option<&Twin>) -> Result<()> {
+        let mut sweeps = &self.pass.sweeps[..];
+        while let Some(sweep) = sweeps.split_off_first() {
+            match (sweep, sweeps) {
+                (AnySweep::Fused(sweep), _) => self.run_sweep(sweep, slab, twin)?,
+                (AnySweep::Kernel(kernel), [AnySweep::Fused(last)])
+                    if let Some(out) = self.kernel_target(kernel, last, slab)? =>
+                {
+                    // SAFETY: the last sweep would have put as much there.
+                    return unsafe { self.run_kernel(kernel, slab, out) };
+                }
+                (AnySweep::Kernel(kernel), _) => {
+                    // SAFETY: the plan keeps the buffer apart, and sized it for the largest slab.
+                    unsafe {
+                        self.run_kernel(kernel, slab, self.workspace.ptr(kernel.output.buffer))?
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     fn flush(&self, staged: &Staged) -> Result<()> {

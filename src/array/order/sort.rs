@@ -160,6 +160,8 @@ impl DynArray {
             let kept = sorted.kept()?;
             let ends = Slice::new(segment as isize - 1, None, segment as isize);
             let ends = kept.ending_with(&[0.into(), ends.into()])?.converted(DType::I64, at);
+            // In a file they would be a read each, many times over.
+            let ends = ends.kept()?;
             let shape = shaped(&[groups, merge.chunks(), 2, group]);
             let chunks =
                 Chunks::regular(&shape, &one(&[1, CUT_CHUNKS.min(merge.chunks()), 2, group]));

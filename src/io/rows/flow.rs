@@ -33,7 +33,7 @@ impl Sizes {
         let wide_bytes = columns.saturating_mul(COLUMN_BYTES);
         Self {
             batch_bytes: (room / 256).clamp(4 << 10, wide_bytes.max(512 << 10)),
-            part_bytes: (room / 64).clamp(16 << 10, wide_bytes.saturating_mul(8).max(8 << 20)),
+            part_bytes: (room / 64).clamp(16 << 10, wide_bytes.saturating_mul(4).max(8 << 20)),
             task_bytes: (room / 8).max(128 << 10),
         }
     }

@@ -80,27 +80,33 @@ impl Computed {
     }
 
     /// The tasks that compute a gather's inputs, in `state`.
-    pub(super) fn begin<'a>(
-        &'a self,
-        workspace: Workspace,
-        state: Span,
-        context: &'a Context,
-    ) -> Inputs<'a> {
+    fn begin<'a>(&'a self, workspace: Workspace, state: Span, context: &'a Context) -> Inputs<'a> {
         let parts = self.parts.iter().flatten();
         let mut offset = state.offset;
         let tasks = parts.filter(|_| matches!(self.method, Method::Gather { .. })).map(|part| {
             let own = Span { offset, len: part.pass.needs.workspace };
             offset += Layout::padded(own.len);
-            (part, Task::inner(&part.pass, workspace.within(own), context))
+            (
+                part,
+                Task {
+                    is_revisited: true,
+                    ..Task::inner(&part.pass, workspace.within(own), context)
+                },
+            )
         });
         Inputs(tasks.collect())
     }
 
-    /// Computes a chunk into `out`, in row-major order.
-    pub(super) fn read(
+    pub(super) fn can_fill(&self, chunk: &Region, out: &Strided) -> bool {
+        matches!(self.method, Method::Concat { .. }) || out.is_dense(chunk)
+    }
+
+    /// # Safety
+    /// `out` must hold `chunk`, in a way that it [can fill](Self::can_fill), for this task alone.
+    unsafe fn read(
         &self,
         chunk: &Region,
-        out: &mut [u8],
+        out: Strided,
         scratch: &mut [u8],
         inputs: &mut Inputs,
         context: &Context,
@@ -113,17 +119,39 @@ impl Computed {
                     return Ok(());
                 };
                 let region = chunk.within(&part.start);
-                let out = Strided::row_major(out.as_mut_ptr(), &region, part.size);
+                let out = Strided::new(out.at(&chunk.start), &region, out.strides, part.size);
                 Task::inner(&part.pass, Workspace::new(scratch), context).fill(&region, out)
             }
             Method::Gather { gather, dtype, origin } => {
                 context.check()?;
-                let bytes = &mut out[..chunk.volume() * dtype.size()];
+                let len = chunk.volume() * dtype.size();
+                // SAFETY: the caller's promise.
+                let bytes = unsafe { std::slice::from_raw_parts_mut(out.at(&chunk.start), len) };
                 let output = BlockMut { region: chunk.clone(), dtype: *dtype, bytes };
                 let scratch = &mut scratch[..gather.scratch_bytes];
                 gather.kernel.run(inputs, output, scratch).map_err(|error| error.at(*origin))
             }
         }
+    }
+}
+
+impl<'a> Task<'a> {
+    /// Computes a chunk of the feed `number`, which `computed` supplies.
+    ///
+    /// # Safety
+    /// That of [`Computed::read`].
+    pub(super) unsafe fn compute_chunk(
+        &mut self,
+        number: usize,
+        computed: &'a Computed,
+        chunk: &Region,
+        out: Strided,
+    ) -> Result<()> {
+        let Self { pass, workspace, context, .. } = *self;
+        let inputs = self.inner[number]
+            .get_or_insert_with(|| computed.begin(workspace, pass.feeds[number].state, context));
+        // SAFETY: the caller's promise, and one read or write runs at a time.
+        unsafe { computed.read(chunk, out, workspace.bytes(pass.io_scratch), inputs, context) }
     }
 }
 

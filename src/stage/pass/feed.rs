@@ -235,15 +235,10 @@ impl Task<'_> {
                     match supply {
                         Supply::Source(source, _) => self.read(&**source, &part, out, true),
                         Supply::Computed(computed) => {
-                            // SAFETY: one read or write runs at a time.
-                            let scratch = unsafe { self.workspace.bytes(self.pass.io_scratch) };
-                            let (workspace, context) = (self.workspace, self.context);
-                            let inputs = self.inner[number].get_or_insert_with(|| {
-                                computed.begin(workspace, feed.state, context)
-                            });
-                            computed
-                                .read(&part, out, scratch, inputs, context)
-                                .map(|()| row_major_strides(&part.len))
+                            let out = Strided::row_major(out.as_mut_ptr(), &part, feed.size);
+                            // SAFETY: the slot has room for a chunk.
+                            unsafe { self.compute_chunk(number, computed, &part, out)? };
+                            Ok(row_major_strides(&part.len))
                         }
                         Supply::Pieces(_) => {
                             unreachable!("windows on pieces are loaded with the tile")

@@ -25,7 +25,14 @@ pub(crate) struct LocalArray {
 }
 
 impl Task<'_> {
-    pub(super) fn run_kernel(&self, sweep: &KernelSweep, slab: &Region) -> Result<()> {
+    /// # Safety
+    /// `out` must have room for the result, apart from the kernel's inputs and scratch.
+    pub(super) unsafe fn run_kernel(
+        &self,
+        sweep: &KernelSweep,
+        slab: &Region,
+        out: *mut u8,
+    ) -> Result<()> {
         self.context.check()?;
         let inputs = sweep.inputs.iter().map(|input| {
             let (region, dtype) = (input.footprint.region(slab), input.dtype);
@@ -34,13 +41,13 @@ impl Task<'_> {
             Block { bytes: unsafe { std::slice::from_raw_parts(first, len) }, region, dtype }
         });
         let inputs: SmallVec<[Block; 2]> = inputs.collect();
-        // SAFETY: the plan keeps both apart from each other and from the inputs.
-        let (buffer, scratch) = unsafe {
-            (self.workspace.bytes(sweep.output.buffer), self.workspace.bytes(sweep.scratch))
-        };
         let (region, dtype) = (sweep.output.footprint.region(slab), sweep.output.dtype);
-        let output =
-            BlockMut { bytes: &mut buffer[..region.volume() * dtype.size()], region, dtype };
+        // SAFETY: the caller's promise, and the plan keeps the scratch apart from the inputs.
+        let (bytes, scratch) = unsafe {
+            let bytes = std::slice::from_raw_parts_mut(out, region.volume() * dtype.size());
+            (bytes, self.workspace.bytes(sweep.scratch))
+        };
+        let output = BlockMut { bytes, region, dtype };
         sweep.apply.kernel.run(&inputs, output, scratch).map_err(|error| error.at(sweep.origin))
     }
 }

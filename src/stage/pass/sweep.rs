@@ -136,6 +136,9 @@ impl Task<'_> {
         [slab, region, cell]: [&Region; 3],
         twin: Option<&Twin>,
     ) -> Result<()> {
+        if self.compute_cell_in_place(sweep, [region, cell])? {
+            return Ok(());
+        }
         self.walker.clear(&cell.len);
         for load in &sweep.loads {
             let array = match &load.from {
@@ -182,7 +185,34 @@ impl Task<'_> {
     ) -> Result<()> {
         let size = sweep.sizes().nth(drain.value).unwrap_or(0);
         let seen = |array: Strided| map.map(|map| array.through(map, cell.rank())).unwrap_or(array);
-        let array = match &drain.to {
+        if let Some(array) = self.target(drain, size, [region, cell])? {
+            self.walker.push(&seen(array), &cell.start);
+        } else if let DrainTo::Fold(fold) = &drain.to {
+            let covered = if matches!(fold.to, FoldTo::Local(_)) { region } else { &self.covered };
+            let slots =
+                Strided::new(std::ptr::null_mut(), covered, fold.strides(&covered.len, false), 1);
+            let mut positions = fold.strides(&sweep.shape, true);
+            if !fold.needs_positions {
+                positions.fill(0);
+            }
+            let states = fold.states(self.workspace, fold.kept(covered).volume());
+            self.walker.push_fold(
+                states,
+                [seen(slots), seen(Strided::counter(&positions))],
+                &cell.start,
+            );
+        }
+        Ok(())
+    }
+
+    /// The memory in which `drain` puts `cell`, unless it folds.
+    pub(super) fn target(
+        &self,
+        drain: &Drain,
+        size: usize,
+        [region, cell]: [&Region; 2],
+    ) -> Result<Option<Strided>> {
+        Ok(Some(match &drain.to {
             DrainTo::Whole(array) => array.view(size)?,
             DrainTo::Local(span) => Strided::row_major(self.workspace.ptr(*span), region, size),
             DrainTo::Part => self.out.clone(),
@@ -195,29 +225,7 @@ impl Task<'_> {
                     .wrapping_add(self.tile.offset_of(&part) * size);
                 Strided::row_major(first, &part, size)
             }
-            DrainTo::Fold(fold) => {
-                let covered =
-                    if matches!(fold.to, FoldTo::Local(_)) { region } else { &self.covered };
-                let slots = Strided::new(
-                    std::ptr::null_mut(),
-                    covered,
-                    fold.strides(&covered.len, false),
-                    1,
-                );
-                let mut positions = fold.strides(&sweep.shape, true);
-                if !fold.needs_positions {
-                    positions.fill(0);
-                }
-                let states = fold.states(self.workspace, fold.kept(covered).volume());
-                self.walker.push_fold(
-                    states,
-                    [seen(slots), seen(Strided::counter(&positions))],
-                    &cell.start,
-                );
-                return Ok(());
-            }
-        };
-        self.walker.push(&seen(array), &cell.start);
-        Ok(())
+            DrainTo::Fold(_) => return Ok(None),
+        }))
     }
 }

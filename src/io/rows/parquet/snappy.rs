@@ -6,6 +6,8 @@
 
 use std::hint::select_unpredictable;
 
+use crate::types::simd::Isa;
+
 /// The most that the main loop moves for an element, and what it moves for a short one.
 const LONG_MOVE: usize = 64;
 const SHORT_MOVE: usize = 16;
@@ -48,17 +50,15 @@ pub(super) fn decompress(stored: &[u8], out: &mut [u8]) -> Option<()> {
     if len != out.len() as u64 {
         return None;
     }
-    let (mut rest, mut to, mut steps) = (&stored[header..], 0, [0; STRETCH_BYTES]);
+    let (mut rest, mut to, mut ends) = (&stored[header..], 0, [0; STRETCH_BYTES]);
     while !rest.is_empty() {
-        let steps = &mut steps[..rest.len().saturating_sub(1 + LONG_MOVE).min(STRETCH_BYTES)];
-        for (step, tag) in steps.iter_mut().zip(rest) {
-            *step = if tag & 3 == 0 { (tag >> 2) + 2 } else { (tag & 3) + 1 };
-        }
+        let ends = &mut ends[..rest.len().saturating_sub(1 + LONG_MOVE).min(STRETCH_BYTES)];
+        find_ends(rest, ends);
         let mut from = 0;
         loop {
             // SAFETY: a tag and a long move follow each byte of the stretch.
-            (from, to) = unsafe { common_elements(rest, steps, from, out, to) };
-            if from >= steps.len().max(1) {
+            (from, to) = unsafe { common_elements(rest, ends, from, out, to) };
+            if from >= ends.len().max(1) {
                 break;
             }
             (from, to) = any_element(rest, from, out, to)?;
@@ -68,21 +68,34 @@ pub(super) fn decompress(stored: &[u8], out: &mut [u8]) -> Option<()> {
     (to == out.len()).then_some(())
 }
 
-/// Goes on to the end of `steps`, or to an element that is rare, overlaps its source, is malformed,
+/// Where an element would end if it began at each byte, unless it is rare.
+fn find_ends(stored: &[u8], ends: &mut [u16]) {
+    Isa::best().run(
+        #[inline(always)]
+        || {
+            for (at, (end, tag)) in ends.iter_mut().zip(stored).enumerate() {
+                let len = if tag & 3 == 0 { (tag >> 2) + 2 } else { (tag & 3) + 1 };
+                *end = at as u16 + u16::from(len);
+            }
+        },
+    );
+}
+
+/// Goes on through the stretch, or to an element that is rare, overlaps its source, is malformed,
 /// or is near an end of `out`.
 ///
 /// # Safety
-/// `stored` is longer than `steps` by more than a long move, unless that is empty.
+/// `ends` is empty, or shorter than `stored` by more than a long move.
 #[inline(always)]
 unsafe fn common_elements(
     stored: &[u8],
-    steps: &[u8],
+    ends: &[u16],
     mut from: usize,
     out: &mut [u8],
     mut to: usize,
 ) -> (usize, usize) {
-    let (end, output) = (out.len().saturating_sub(LONG_MOVE), out.as_mut_ptr());
-    while from < steps.len() && to < end {
+    let (last, output) = (out.len().saturating_sub(LONG_MOVE), out.as_mut_ptr());
+    while from < ends.len() && to < last {
         // SAFETY: a long move fits after the tag and at `to`, and a copy's source starts before `to`.
         unsafe {
             let (tag, after) = (*stored.get_unchecked(from), stored.as_ptr().add(from + 1));
@@ -94,15 +107,16 @@ unsafe fn common_elements(
                 break;
             }
             let source = select_unpredictable(tag & 3 == 0, after, output.add(to - offset));
-            if len <= SHORT_MOVE {
-                std::ptr::copy(source, output.add(to), SHORT_MOVE);
-            } else {
+            if len > SHORT_MOVE {
+                std::hint::cold_path();
                 let bytes = source.cast::<[u8; LONG_MOVE]>().read();
                 output.add(to).cast::<[u8; LONG_MOVE]>().write(bytes);
+            } else {
+                std::ptr::copy(source, output.add(to), SHORT_MOVE);
             }
             to += len;
         }
-        from += usize::from(steps[from]);
+        from = usize::from(ends[from]);
     }
     (from, to)
 }

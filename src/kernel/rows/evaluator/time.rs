@@ -212,8 +212,15 @@ impl Binder {
             )
         })?;
         let per_second = ticks_per_second(unit);
-        let floor = move |clock: i64| match interval {
-            Interval::Nanoseconds(_) => clock.checked_sub(clock.rem_euclid(step)),
+        // Neighbours mostly share their interval, which spares a division.
+        let mut latest = 0i64;
+        let mut floor = move |clock: i64| match interval {
+            Interval::Nanoseconds(_) => {
+                if clock < latest || clock.abs_diff(latest) >= step as u64 {
+                    latest = clock.checked_sub(clock.rem_euclid(step))?;
+                }
+                Some(latest)
+            }
             Interval::Weeks(_) => {
                 let since_monday = clock.checked_add(EPOCH_WEEKDAY * DAY_SECONDS * per_second)?;
                 clock.checked_sub(since_monday.rem_euclid(step))
