@@ -4,6 +4,7 @@
 //! only `i32` and `i64` and contiguous lanes.
 
 mod grouped;
+mod moving;
 mod quantile;
 mod ranks;
 mod sort;

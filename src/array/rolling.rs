@@ -8,7 +8,7 @@ use super::{AxisId, DynArray, LazyArray};
 use crate::kernel::block::{Apply, Need};
 use crate::kernel::reduction::{ReduceKind, Reduction};
 use crate::kernel::rolling::Rolling;
-use crate::types::{AxisSet, Boundary, DType, Element, ErrorKind, Origin, Result};
+use crate::types::{AxisSet, Boundary, Element, ErrorKind, Origin, Result};
 
 /// The windows of an array, from [`rolling`](DynArray::rolling). A reduction gives floats in the
 /// array's shape, with NaN where a window has too few numbers.
@@ -94,7 +94,7 @@ impl<A> RollingArray<A> {
             let mut result = window.reduce(&values, axis, reduction, at)?;
             if let Statistic::Rank(rank) = statistic {
                 // A rank is NaN where the maximum is.
-                result = result.is_nan().if_else(f64::NAN, window.ranked(&values, axis, rank)?);
+                result = result.is_nan().if_else(f64::NAN, window.ranked(&values, axis, rank, at)?);
             }
             Ok(Built::new(result.node()?, x.grid.clone())
                 .labelled(x.own_labels().map(|it| statistic.relabel(it))))
@@ -109,10 +109,10 @@ impl Window {
         [self.len - 1 - after, after].map(|reach| reach.min(len.saturating_sub(1)))
     }
 
-    /// The rank among the numbers of each window that has enough. Windows are gathered along a new axis.
-    fn ranked(&self, x: &DynArray, axis: usize, rank: Rank) -> Result<DynArray> {
+    /// The rank among the numbers of each window that has enough.
+    fn ranked(&self, x: &DynArray, axis: usize, rank: Rank, at: Origin) -> Result<DynArray> {
         let len = x.shape()?[axis];
-        let ([before, after], mut widths) = (self.reaches(len), vec![(0, 0); x.ndim()?]);
+        let [before, after] = self.reaches(len);
         // The filter is far faster, and agrees on whole windows with a middle element.
         let is_plain = self.len % 2 == 1 && self.min_periods == self.len && self.len <= len;
         if is_plain && rank.quantile.is_none() {
@@ -121,12 +121,7 @@ impl Window {
             let lag = (self.len / 2 - after) as isize;
             return Ok(x.median_filter(size, Boundary::Edge).shift(lag, axis, f64::NAN));
         }
-        widths[axis] = (before, after);
-        let [starts, steps] =
-            [len, before + 1 + after].map(|it| DynArray::arange(0, it, 1, DType::I64));
-        let windows =
-            x.pad(widths, Boundary::constant(f64::NAN)).take(starts.insert_axis(1) + steps, axis);
-        Ok(Rank { skip_nan: true, ..rank }.along(&windows, (axis + 1).into()))
+        x.ranked_in_windows(axis, [before, after], rank, at)
     }
 
     fn reduce(

@@ -181,7 +181,7 @@ fn in_module(module: &str, name: &str) -> Option<Value> {
     callee(&format!("{module}.{name}"), None, false).map(Value::Function)
 }
 
-fn module_names<'a>(module: &'a str) -> impl Iterator<Item = &'a str> {
+fn module_names(module: &str) -> impl Iterator<Item = &str> {
     TABLE.keys().filter_map(move |it| it.strip_prefix(module)?.strip_prefix('.'))
 }
 

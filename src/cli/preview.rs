@@ -24,7 +24,7 @@ pub(super) struct Preview(Vec<Part>);
 
 enum Part {
     Text(String),
-    Array(Corners),
+    Array(Box<Corners>),
     Scalar(LazyFrame),
     /// One row more than prints whole.
     Table(LazyFrame),
@@ -56,7 +56,7 @@ impl Preview {
             _ => result.members(),
         };
         let part = |member: &Value| match member {
-            Value::Array(array) => Corners::of(&array.lazy).map(Part::Array),
+            Value::Array(array) => Corners::of(&array.lazy).map(|it| Part::Array(it.into())),
             Value::Frame(frame) => Ok(match (frame.borrow().kind, frame.borrow().delivered()?) {
                 (Kind::Scalar, scalar) => Part::Scalar(scalar),
                 (_, table) => Part::Table(table.head(SHOWN_ROWS + 1)),

@@ -4,7 +4,7 @@
 //! index. What pandas would hold as its index are the keys: they lead the output and stay out of
 //! arithmetic.
 
-mod align;
+pub(super) mod align;
 pub(super) mod cells;
 pub(super) mod groups;
 pub(super) mod intervals;

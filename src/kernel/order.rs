@@ -6,6 +6,7 @@ pub(crate) mod cuts;
 pub(crate) mod distinct;
 pub(crate) mod keys;
 pub(crate) mod merge;
+pub(crate) mod moving;
 pub(crate) mod narrow;
 #[cfg(target_arch = "x86_64")]
 mod network;

@@ -17,6 +17,7 @@ pub(crate) enum ReduceKind {
     Var(Ddof),
     Std(Ddof),
     /// The square root of the sum of squares, of `f64`. It skips nothing.
+    #[cfg_attr(not(feature = "linalg"), allow(dead_code))]
     Norm,
     Min,
     Max,

@@ -49,7 +49,9 @@ enum Term {
 
 impl Budget {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, ..Self::default() })
+        let mut budget = Self::default();
+        budget.limit = limit;
+        Arc::new(budget)
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -122,8 +124,15 @@ impl Budget {
     fn grant(self: &Arc<Self>, earlier: usize, bytes: usize) -> Reservation {
         self.peak.fetch_max(earlier + bytes, SeqCst);
         #[cfg(target_os = "linux")]
-        super::spare::follow(self.limit, earlier + bytes);
+        super::spare::follow(self.limit, &self.reserved);
         Reservation { budget: Arc::clone(self), bytes, term: Term::Stage }
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Budget {
+    fn drop(&mut self) {
+        super::spare::follow(0, &self.reserved);
     }
 }
 

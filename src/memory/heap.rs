@@ -5,14 +5,14 @@
 //! mapped block that has been freed (see `mallopt(3)`), so freeing one is enough. That leaves alone a
 //! program's own settings and any other allocator.
 
-/// glibc learns from no block over 32 MiB, its header included.
-const MOST_BYTES: usize = 31 << 20;
-/// A thread's arena keeps up to twice the block, so all of them keep a sixteenth of the limit.
+/// A thread's arena keeps up to twice its block. No budget counts that, so the blocks of all threads
+/// come to a quarter of the promised margin at most, and to the limit divided by `SHARE`.
+const MOST_BYTES: usize = 16 << 20;
 const SHARE: usize = 32;
 
 pub(crate) fn keep_freed_pages(limit: usize, threads: usize) {
     let mut block = Vec::<u8>::new();
-    if block.try_reserve_exact((limit / SHARE / threads).min(MOST_BYTES)).is_ok() {
+    if block.try_reserve_exact((limit / SHARE).min(MOST_BYTES) / threads).is_ok() {
         std::hint::black_box(&mut block);
     }
 }

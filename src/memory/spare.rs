@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 
 use super::pages::{self, GRAIN_BYTES, HUGE_PAGE_BYTES, MAPPED_BYTES};
 use crate::types::lock;
@@ -22,24 +22,27 @@ static BYTES: AtomicUsize = AtomicUsize::new(0);
 static MOST_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// Keeps them within what a budget leaves.
-pub(super) fn follow(limit: usize, reserved: usize) {
-    let most = limit.saturating_sub(reserved).min(limit / SHARE);
-    if MOST_BYTES.load(SeqCst) != most {
-        MOST_BYTES.store(most, SeqCst);
+pub(super) fn follow(limit: usize, reserved: &AtomicUsize) {
+    let most = || limit.saturating_sub(reserved.load(SeqCst)).min(limit / SHARE);
+    // Another thread may reserve more between the look and the store.
+    let mut stored = None;
+    while stored != Some(most()) {
+        MOST_BYTES.store(*stored.insert(most()), SeqCst);
     }
-    if BYTES.load(SeqCst) > most {
-        trim(&mut lock(&MAPPINGS));
+    if BYTES.load(SeqCst) > MOST_BYTES.load(SeqCst) {
+        trim(lock(&MAPPINGS));
     }
 }
 
 /// A mapping like a fresh one of `len` bytes, but for its contents.
 pub(super) fn take(len: usize) -> Option<NonNull<u8>> {
     let len = len.checked_next_multiple_of(GRAIN_BYTES)?;
-    let (mappings, is_huge) = (&mut *lock(&MAPPINGS), len >= HUGE_PAGE_BYTES);
+    let (mut mappings, is_huge) = (lock(&MAPPINGS), len >= HUGE_PAGE_BYTES);
     let fits = |it: &Range<usize>| it.len() >= len && (it.len() >= HUGE_PAGE_BYTES) == is_huge;
     // Of the shortest that fit, the latest is likeliest to be in a cache.
     let fitting = (0..mappings.len()).rev().filter(|&at| fits(&mappings[at]));
-    let Range { start, end } = mappings.remove(fitting.min_by_key(|&at| mappings[at].len())?);
+    let chosen = fitting.min_by_key(|&at| mappings[at].len())?;
+    let Range { start, end } = mappings.remove(chosen);
     let mut rest =
         if is_huge { start + len.next_multiple_of(HUGE_PAGE_BYTES) } else { start + len };
     if rest + MAPPED_BYTES <= end {
@@ -48,6 +51,7 @@ pub(super) fn take(len: usize) -> Option<NonNull<u8>> {
         rest = end;
     }
     BYTES.fetch_sub(rest - start, SeqCst);
+    drop(mappings);
     unmap(start + len..rest);
     NonNull::new(std::ptr::with_exposed_provenance_mut(start))
 }
@@ -61,17 +65,19 @@ pub(super) unsafe fn leave(ptr: *mut u8, len: usize) {
     }
     // SAFETY: the caller's promise.
     unsafe { pages::offer_back(ptr, len) };
-    let mappings = &mut *lock(&MAPPINGS);
+    let mut mappings = lock(&MAPPINGS);
     mappings.push(start..start + len);
     BYTES.fetch_add(len, SeqCst);
     trim(mappings);
 }
 
-fn trim(mappings: &mut Vec<Range<usize>>) {
+fn trim(mut mappings: MutexGuard<Vec<Range<usize>>>) {
+    let mut oldest = Vec::new();
     while BYTES.load(SeqCst) > MOST_BYTES.load(SeqCst) {
-        BYTES.fetch_sub(mappings[0].len(), SeqCst);
-        unmap(mappings.remove(0));
+        BYTES.fetch_sub(oldest.push_mut(mappings.remove(0)).len(), SeqCst);
     }
+    drop(mappings);
+    oldest.into_iter().for_each(unmap);
 }
 
 fn unmap(range: Range<usize>) {

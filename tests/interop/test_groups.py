@@ -136,6 +136,17 @@ def test_moving_medians(tmp_path: Path) -> None:
     agree(tmp_path, field(tmp_path), programs)
 
 
+def test_moving_quantile_of_a_long_series(tmp_path: Path) -> None:
+    x = np.random.default_rng(3).integers(0, 5000, 200_003) / 8
+    x[::7] = np.nan
+
+    def reference(x: Any) -> Any:
+        return pd.Series(x).rolling(1000, min_periods=3).quantile(0.25).to_numpy()
+
+    program = "x.rolling(1000, axis=0, min_periods=3).nanquantile(0.25)"
+    check(tmp_path, program, 30_000, "--memory", "8MiB", reference=reference, rtol=1e-14, x=x)
+
+
 def test_quantiles_and_cells(tmp_path: Path) -> None:
     programs = [
         'x.groupby("time.season").median(skipna=False)',

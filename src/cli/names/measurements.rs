@@ -21,14 +21,16 @@ pub(super) const ROWS: &[Function] = &[
     array("ndimage.median", MEASURE, |c| measure(c, |it| it.median())),
     array("ndimage.center_of_mass", MEASURE, |c| {
         let (objects, mass) = (Objects::of(c)?, values(c)?);
-        let total = objects.each(&mass, |it| it.sum());
+        // One at a time, since each may take most of the memory limit.
+        let sum = |x: &DynArray| c.session.persist(objects.each(x, |it| it.sum()));
+        let total = sum(&mass)?;
         let shape = mass.shape()?;
         let centre = |axis: usize| {
             let later = Vec::from_iter(1..shape.len() - axis);
             let index = DynArray::arange(0, shape[axis], 1, DType::F64).insert_axis(later);
-            objects.each(&(&mass * index), |it| it.sum()) / &total
+            Ok(sum(&(&mass * index))? / &total)
         };
-        Ok(DynArray::stack((0..shape.len()).map(centre), -1))
+        Ok(DynArray::stack((0..shape.len()).map(centre).collect::<Result<Vec<_>>>()?, -1))
     }),
     array("remove_small_objects", "a|ar min_size", |c| {
         Ok(c.array()?.remove_small_objects(c.or("min_size", 64)?))

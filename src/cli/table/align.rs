@@ -23,7 +23,7 @@ thread_local! {
 pub(super) type Lookup = dyn Fn(&LazyFrame) -> LazyFrame;
 
 /// `column` under a name that no other has.
-pub(super) fn hidden(column: &Expr) -> Expr {
+pub(in crate::cli) fn hidden(column: &Expr) -> Expr {
     column.alias(format!("\0h{}", HIDDEN.replace(HIDDEN.get() + 1)))
 }
 

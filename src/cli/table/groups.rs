@@ -10,7 +10,8 @@ use super::{Frame, KeyOrder, Kind, Shared, UNNAMED, cells, told_apart};
 use crate::cli::failure::{Result, fail};
 use crate::cli::session::Session;
 use crate::frame::{Expr, LazyFrame, col, lit, row_index, when};
-use crate::types::DType;
+use crate::kernel::rows::aggregate::Aggregate;
+use crate::kernel::rows::window::Window;
 
 #[derive(Clone)]
 pub(in crate::cli) struct Groups {
@@ -173,18 +174,14 @@ impl Groups {
         let values = self.values(session)?;
         let columns = values.columns(session)?;
         values.settle(session)?;
-        let widened = columns.iter().zip(values.types(&columns)?).map(|(column, own)| {
-            if own.is_floating() || own.is_null() {
-                Ok(hidden(&column.cast(DType::F64)))
-            } else if own.is_integer() || own == DataType::Boolean {
-                Ok(hidden(&column.cast(DType::I64)))
-            } else {
-                fail(format_args!("`cumsum` is for numbers, and {:?} has none", column.name()))
-            }
-        });
-        let widened = widened.collect::<Result<Vec<_>>>()?;
-        let totals = columns.iter().zip(&widened).map(|(own, it)| col(it.name()).alias(own.name()));
-        self.in_order(totals.collect(), session, move |all, by| all.totalled_within(by, &widened))
+        let (mut widened, mut totals) = (Vec::new(), Vec::new());
+        for (column, own) in columns.iter().zip(values.types(&columns)?) {
+            let result = Window::Cumulative(Aggregate::Sum).output(Some(&own))?;
+            let wide = if result.is_floating() { DataType::Float64 } else { result.clone() };
+            let name = widened.push_mut(hidden(&column.cast(wide))).name();
+            totals.push(col(name).cast(result).alias(column.name()));
+        }
+        self.in_order(totals, session, move |all, by| all.totalled_within(by, &widened))
     }
 
     /// How many rows come before each in its group.

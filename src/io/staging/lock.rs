@@ -51,6 +51,7 @@ impl Lock {
     }
 
     /// The same, and says so in `error`.
+    #[cfg(any(feature = "zarr", feature = "tables"))]
     pub(super) fn put_off(&mut self, error: io::Error) -> io::Error {
         self.leave_unfinished();
         io::Error::other(format!("{error}; the next open or write will complete this one"))

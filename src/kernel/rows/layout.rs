@@ -150,7 +150,7 @@ pub(crate) fn collect<T: ArrowNativeType>(
 }
 
 /// What [`push_piece`] writes for a short piece, before it cuts off the rest.
-const MOVED_BYTES: usize = 32;
+pub(crate) const MOVED_BYTES: usize = 32;
 
 /// Appends `piece`. If it is short and lies inside `around`, that takes one move of a fixed size.
 #[inline(always)]

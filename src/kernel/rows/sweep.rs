@@ -21,7 +21,7 @@ pub(crate) enum Carry {
     Count,
     /// The value, of a word or less, from so many rows earlier: one or more.
     Earlier(usize),
-    /// The total of a column of `i64` or `f64` up to this row. Missing values stay, and add nothing.
+    /// The total of a column of 64-bit numbers up to this row. Missing values stay, and add nothing.
     Total,
 }
 
@@ -128,14 +128,17 @@ impl Trail {
         self.totals.resize(self.counts.len(), [0; 2]);
         let (mut words, valid) = (elements::<u64>(column).to_vec(), validity(column));
         let is_float = column.data_type().is_floating();
+        let is_unsigned = column.data_type().is_unsigned_integer();
         for row in valid.set_indices() {
             let ([total, lost], word) = (&mut self.totals[ids[row] as usize], &mut words[row]);
             if !is_float {
-                let sum = (*total as i64).checked_add(*word as i64).ok_or_else(|| {
-                    let cause = "a cumulative sum overflows int64; cast to a float first";
-                    Error::new(ErrorKind::Value, cause)
-                })?;
-                (*total, *word) = (sum as u64, sum as u64);
+                let sum = match is_unsigned {
+                    true => total.checked_add(*word),
+                    false => (*total as i64).checked_add(*word as i64).map(i64::cast_unsigned),
+                };
+                let cause = "a cumulative sum overflows 64 bits; cast to a float first";
+                *total = sum.ok_or_else(|| Error::new(ErrorKind::Value, cause))?;
+                *word = *total;
             } else if !f64::from_bits(*word).is_nan() {
                 // Kahan's sum, as in pandas.
                 let before = f64::from_bits(*total);

@@ -189,7 +189,9 @@ fn quantiles(call: &Call, qs: &[f64]) -> Result<Frame> {
     let (keys, values) = stored.split_at(wide.keys.len() + 1);
     let values = values.iter().zip(names(own)).map(|(value, name)| value.alias(name));
     let sorted = Frame::from(long.sort(&keys[..keys.len() - 1]));
-    Ok(sorted.with(groups.kind, values.collect()).keyed(keys.into(), KeyOrder::Distinct))
+    let repeats = (1..qs.len()).any(|at| qs[..at].contains(&qs[at]));
+    let order = if repeats { KeyOrder::MayRepeat } else { KeyOrder::Distinct };
+    Ok(sorted.with(groups.kind, values.collect()).keyed(keys.into(), order))
 }
 
 fn agg(call: &Call) -> Result<Frame> {

@@ -6,6 +6,7 @@ use super::reductions::{Reducer, name_of, reducer};
 use crate::cli::call::{Call, Label};
 use crate::cli::failure::{Result, fail};
 use crate::cli::names::Function;
+use crate::cli::table::align::hidden;
 use crate::cli::table::groups::{Groups, Output};
 use crate::cli::table::{Frame, KeyOrder, Kind, cells};
 use crate::cli::value::Value;
@@ -66,12 +67,22 @@ fn unstacked(call: &Call, series: &Frame, fill: Option<Value>) -> Result<Frame> 
     }
     let place = series.look_up(last, &heads.series(row_index()), session)?.remove(0);
     let fill = fill.map(|fill| cells::constant(&fill, session)).transpose()?;
-    let column = |(number, name): (usize, Option<String>)| {
-        let input = Expr::from(when(place.eq(number)).then(&value));
-        let fill = fill.clone();
-        let reduce = move |x: &Expr| fill.iter().fold(x.first(), |x, fill| x.fill_null(fill));
-        Output { input: input.alias(name.unwrap_or("nan".into())), reduce: Box::new(reduce) }
+    let count = names.len();
+    let column = |(number, name): (usize, Option<String>)| Output {
+        input: Expr::from(when(place.eq(number)).then(&value)).alias(name.unwrap_or("nan".into())),
+        reduce: Box::new(Expr::first),
     };
-    let columns = Vec::from_iter(names.into_iter().enumerate().map(column));
-    Groups::new(&series, &keys).aggregate(Kind::Table, &columns, session)
+    let mut outputs = Vec::from_iter(names.into_iter().enumerate().map(column));
+    let groups = Groups::new(&series, &keys);
+    let Some(fill) = fill else { return groups.aggregate(Kind::Table, &outputs, session) };
+    // A cell that is there keeps its missing value.
+    let presence =
+        |number| Output { input: hidden(&place.eq(number)), reduce: Box::new(Expr::max) };
+    outputs.extend((0..count).map(presence));
+    let table = groups.aggregate(Kind::Table, &outputs, session)?;
+    let columns = table.columns(session)?;
+    let filled = |(cell, is_there): (&Expr, &Expr)| {
+        when(is_there).then(cell).otherwise(&fill).alias(cell.name())
+    };
+    Ok(table.with(Kind::Table, columns.iter().zip(&columns[count..]).map(filled).collect()))
 }

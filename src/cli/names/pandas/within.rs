@@ -3,7 +3,7 @@
 use super::frame;
 use super::groups::groups;
 use crate::cli::call::Call;
-use crate::cli::failure::Result;
+use crate::cli::failure::{Result, fail};
 use crate::cli::names::Function;
 use crate::cli::table::groups::{Groups, Output};
 use crate::cli::table::{Frame, KeyOrder, Kind};
@@ -22,7 +22,7 @@ pub(super) const ROWS: &[Function] = &[
     frame(".nlargest()", "a n", |c| extremes(c, SortBy::descending)),
     frame(".nsmallest()", "a n", |c| extremes(c, SortBy::from)),
     frame(".value_counts()", "a", |c| {
-        let mut groups = groups(c)?;
+        let mut groups = sorted_groups(c)?;
         let (values, outer) = (groups.values(c.session)?, groups.keys.len());
         let present = values.filter(!values.only()?.is_missing())?;
         groups.keys.push(values);
@@ -34,6 +34,13 @@ pub(super) const ROWS: &[Function] = &[
         counts.reordered(&by, |rows, by| rows.sort(by))
     }),
 ];
+
+fn sorted_groups(call: &Call) -> Result<Groups> {
+    match groups(call)? {
+        groups if groups.is_sorted => Ok(groups),
+        _ => fail(format_args!("`{}` of groups takes no `sort=False`", call.function)),
+    }
+}
 
 /// The position of each row in its group.
 fn places(call: &Call, groups: &Groups) -> Result<Frame> {
@@ -58,7 +65,7 @@ fn ends(call: &Call) -> Result<Frame> {
 
 /// The keys of the groups come before those that the Series has.
 fn extremes(call: &Call, order: fn(Expr) -> SortBy) -> Result<Frame> {
-    let (groups, rows) = (groups(call)?, call.or("n", 5)?);
+    let (groups, rows) = (sorted_groups(call)?, call.or("n", 5)?);
     let value = groups.values(call.session)?.only()?;
     let (table, keys) = groups.with_keys(call.session)?;
     let mut series =

@@ -19,7 +19,7 @@ use super::bind::{Binder, Id};
 use super::calendar::{Reading, compile_format};
 use super::step::Rule;
 use crate::kernel::rows::function::{Side, TextFunction};
-use crate::kernel::rows::layout::{TextBuilder, booleans, collect, push_piece};
+use crate::kernel::rows::layout::{MOVED_BYTES, TextBuilder, booleans, collect, push_piece};
 use crate::types::{Error, ErrorKind, Result};
 
 impl Binder {
@@ -87,11 +87,12 @@ impl Binder {
             Replace { pattern, with, limit } => {
                 let limit = if limit == 0 { usize::MAX } else { limit };
                 let literal = literal_of(&pattern);
+                let (len, padded) = (with.len(), with + &" ".repeat(MOVED_BYTES));
                 self.rewrite(x, move |text, all, out| {
                     let mut done = 0;
                     let replace = |found: Range<usize>| {
                         push_piece(out, &text[done..found.start], all);
-                        out.extend(with.chars());
+                        push_piece(out, &padded[..len], padded.as_bytes());
                         done = found.end;
                     };
                     match &literal {
