@@ -52,6 +52,7 @@ def options() -> argparse.Namespace:
     add("--ndtile", type=Path, default=Path("target/release/ndtile"))
     add("--data", type=Path, default=Path("target/survey"), help="the folder for inputs")
     add("--saved-peers", action="store_true", help="use the peers' last times, and check nothing")
+    add("--cold", action="store_true", help="time ndtile with no warm-up in its process")
     add("--rust", type=Path, help="the example survey_interfaces, to time the Rust API as well")
     return parser.parse_args()
 
@@ -82,10 +83,10 @@ def evaluate(ndtile: Path, *arguments: str | Path) -> None:
     subprocess.run([ndtile, "eval", *arguments], capture_output=True, text=True, check=True)
 
 
-def time_ndtile(ndtile: Path, trial: Trial, scratch: Path) -> float:
+def time_ndtile(ndtile: Path, arguments: list[str | Path], scratch: Path) -> float:
     stats, best = scratch / "stats.json", math.inf
     for _ in range(REPEATS):
-        evaluate(ndtile, *trial.timed, "--stats", stats)
+        evaluate(ndtile, *arguments, "--stats", stats)
         best = min(best, json.loads(stats.read_text())["seconds"])
         if best > LONG_SECONDS:
             break
@@ -107,7 +108,7 @@ def outcomes(given: argparse.Namespace) -> Iterator[Outcome]:
                 path.write_text(json.dumps(saved))
                 evaluate(given.ndtile, *trial.checked)
                 fault = "" if trial.agrees(answer) else "**differs**"
-            seconds = time_ndtile(given.ndtile, trial, scratch)
+            seconds = time_ndtile(given.ndtile, trial.cold if given.cold else trial.timed, scratch)
         except subprocess.CalledProcessError as error:
             fault = f"**fails**: {error.stderr.strip()}"
         peer, peer_seconds = min(saved[str(case)].items(), key=lambda item: item[1])

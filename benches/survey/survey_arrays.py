@@ -185,6 +185,7 @@ def trial(case: Case, folder: Path) -> Trial:
     return Trial(
         # As the peers do, it warms up in the process that is timed.
         timed=[f"x = {x}\n{prepared}warm = {kept}; warm = 0\n{prepared}{kept}"],
+        cold=[f"x = {x}\n{prepared}{kept}"],
         checked=[f"x = {x}; {case.program}", "-o", answer, "--overwrite"],
         peers=partial(peers, case, path),
         agrees=partial(agrees, answer),

@@ -26,8 +26,10 @@ class Case:
 
 @dataclass(frozen=True)
 class Trial:
-    # The arguments of `ndtile eval` that are timed, and those that save the answer.
+    # The arguments of `ndtile eval` that are timed, with a warm-up and without one.
     timed: list[str | Path]
+    cold: list[str | Path]
+    # Those that save the answer.
     checked: list[str | Path]
     # The first peer's answer is the reference.
     peers: Callable[[], Iterator[tuple[str, Work]]]

@@ -129,6 +129,7 @@ def trial(case: Case, folder: Path) -> Trial:
     twins = [f"{name}_={path}" for name, path in files.items()]
     return Trial(
         timed=checked if suffix else [f"warm = {warm_up}; warm = 0; {kept}", *inputs, *twins],
+        cold=checked if suffix else [kept, *inputs],
         checked=checked,
         peers=partial(peers, case, files, answer.with_stem("peer")),
         agrees=partial(agrees, answer),
